@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 3.18)
+project(squall VERSION 0.1.0 LANGUAGES C)
+
+option(SQUALL_TESTS "Build the tests" OFF)
+option(SQUALL_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE CL_TARGET_OPENCL_VERSION=120 SQ_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
+                    -Wno-missing-field-initializers -Wno-format-nonliteral $<$<BOOL:${SQUALL_WERROR}>:-Werror>)
+include_directories(include .)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARY_DEPENDENCIES REQUIRED IMPORTED_TARGET jansson libpcre2-8 libutf8proc libxxhash)
+pkg_check_modules(PROGRAM_DEPENDENCIES REQUIRED IMPORTED_TARGET libcurl nettle)
+
+# libsquall, static and shared, from one set of objects.
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS base/*.c taskgraph/*.c runtime/*.c models/*.c planners/*.c engine/*.c)
+add_library(squall_objects OBJECT ${library_sources})
+target_link_libraries(squall_objects PUBLIC PkgConfig::LIBRARY_DEPENDENCIES Threads::Threads m ${CMAKE_DL_LIBS})
+
+add_library(squall_static STATIC)
+add_library(squall_shared SHARED)
+target_link_libraries(squall_static PUBLIC squall_objects)
+target_link_libraries(squall_shared PRIVATE squall_objects)
+set_target_properties(squall_static squall_shared PROPERTIES OUTPUT_NAME squall)
+set_target_properties(squall_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt)
+  add_subdirectory(cli)
+endif()
+
+if(SQUALL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

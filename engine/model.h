@@ -1,0 +1,14 @@
+// What a public model handle holds.
+#ifndef SQ_ENGINE_MODEL_H
+#define SQ_ENGINE_MODEL_H
+
+#include "models/checkpoint.h"
+
+#include <squall/model.h>
+
+struct squall_model {
+  sq_checkpoint *checkpoint;
+  sq_warner warner;
+};
+
+#endif

@@ -1,0 +1,61 @@
+// What every other header needs: statuses, option structs, notices and element types.
+#ifndef SQUALL_BASE_H
+#define SQUALL_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+#define SQUALL_API extern "C" __attribute__((visibility("default")))
+#else
+#define SQUALL_API __attribute__((visibility("default")))
+#endif
+
+// Every public struct starts with its own size, and zero is the default of each field, so that fields can be added.
+// A NULL options pointer means all defaults. The caller sets `struct_size` in structs that the library fills, too.
+#define SQUALL_STRUCT(type, ...) (&(type){.struct_size = sizeof(type), __VA_ARGS__})
+
+// The library's version, such as "0.1.0".
+SQUALL_API const char *squall_version(void);
+
+// Releases memory that a function's comment says the caller owns. Like every destructor, it accepts NULL.
+SQUALL_API void squall_free(void *memory);
+
+// Functions that can fail return a status: NULL for success, or a failure that the caller owns.
+typedef struct squall_status squall_status;
+
+typedef enum {
+  SQUALL_OK,
+  SQUALL_INVALID_ARGUMENT, // the caller asked for something that makes no sense
+  SQUALL_NOT_FOUND,        // a file, tensor, key or device is absent
+  SQUALL_BAD_FILE,         // a file is damaged, or is not what it should be
+  SQUALL_UNSUPPORTED,      // valid, but beyond what Squall does
+  SQUALL_IO_ERROR,
+  SQUALL_OUT_OF_MEMORY,
+  SQUALL_DEVICE_ERROR, // a driver failed, or a device gave an impossible result
+  SQUALL_CONTEXT_FULL, // the tokens do not fit the cache
+} squall_code;
+
+SQUALL_API squall_code squall_status_code(const squall_status *status);
+// One sentence that names the cause. It lives as long as the status.
+SQUALL_API const char *squall_status_message(const squall_status *status);
+SQUALL_API void squall_status_free(squall_status *status);
+
+// The library never prints. It passes warnings, a line each, to a function of this type.
+typedef void squall_warning_fn(void *user, const char *message);
+
+// Element types, numbered as in GGUF.
+typedef enum {
+  SQUALL_F32 = 0,
+  SQUALL_F16 = 1,
+  SQUALL_Q4_0 = 2,
+  SQUALL_Q8_0 = 8,
+  SQUALL_Q6_K = 14,
+  SQUALL_I32 = 26,
+  SQUALL_BF16 = 30,
+} squall_type;
+
+typedef int32_t squall_token;
+
+#endif

@@ -1,0 +1,71 @@
+// Running a model: a context holds its weights and cache on a device, and steps sequences through batches of tokens.
+#ifndef SQUALL_CONTEXT_H
+#define SQUALL_CONTEXT_H
+
+#include <squall/device.h>
+#include <squall/model.h>
+
+typedef struct squall_context squall_context;
+
+typedef enum {
+  SQUALL_ROPE_SCALING_DEFAULT, // what the model's file says
+  SQUALL_ROPE_SCALING_NONE,
+  SQUALL_ROPE_SCALING_LINEAR,
+  SQUALL_ROPE_SCALING_YARN,
+} squall_rope_scaling;
+
+typedef struct {
+  size_t struct_size;
+  int32_t context_size;  // tokens that the cache holds in all; by default the trained context, at most 32,768
+  int32_t batch_size;    // tokens a step; longer batches take several steps. Default 512
+  int32_t max_sequences; // default 1
+
+  // Overrides of the file's rope settings.
+  squall_rope_scaling rope_scaling;
+  float rope_base;
+  float rope_scale; // how many times the context is stretched
+  int32_t yarn_original_context;
+  float yarn_attention_factor; // multiplies YaRN's own magnitude scale
+  float yarn_beta_fast, yarn_beta_slow;
+  const float *yarn_extrapolation; // 0 interpolates every frequency, and 1 is YaRN
+} squall_context_options;
+#define SQUALL_CONTEXT_OPTIONS(...) SQUALL_STRUCT(squall_context_options, __VA_ARGS__)
+
+// Plans the model and loads its weights onto the device.
+SQUALL_API squall_status *squall_context_create(const squall_model *model, squall_device *device,
+                                                const squall_context_options *options, squall_context **context);
+// Frees its sequences too.
+SQUALL_API void squall_context_free(squall_context *context);
+SQUALL_API int32_t squall_context_size(const squall_context *context);
+SQUALL_API int32_t squall_context_vocabulary_size(const squall_context *context);
+
+// A run of tokens whose keys and values are in the context's cache.
+typedef struct squall_sequence squall_sequence;
+
+SQUALL_API squall_status *squall_sequence_create(squall_context *context, squall_sequence **sequence);
+SQUALL_API void squall_sequence_free(squall_sequence *sequence);
+SQUALL_API int32_t squall_sequence_length(const squall_sequence *sequence);
+// Forgets all but the first `length` tokens.
+SQUALL_API squall_status *squall_sequence_rewind(squall_sequence *sequence, int32_t length);
+
+typedef struct {
+  size_t struct_size;
+  size_t count;
+  const squall_token *tokens;        // [count]
+  squall_sequence *sequence;         // the sequence that every token extends, or
+  squall_sequence *const *sequences; // [count] the one that each extends
+  const int32_t *positions;          // [count]; by default a token's index in its sequence
+  const bool *outputs;               // [count] which tokens need logits; by default the last alone
+} squall_batch;
+#define SQUALL_BATCH(...) SQUALL_STRUCT(squall_batch, __VA_ARGS__)
+
+// Appends the tokens to their sequences. A batch that fails leaves every sequence as it was.
+SQUALL_API squall_status *squall_context_run(squall_context *context, const squall_batch *batch);
+
+// Results of the last batch. `output` counts the tokens that asked for logits, from 0.
+// The token with the largest logit. The device finds it, so greedy decoding never moves logits to the host.
+SQUALL_API squall_status *squall_context_best_token(squall_context *context, size_t output, squall_token *token);
+// Copies one logit for each token of the vocabulary.
+SQUALL_API squall_status *squall_context_logits(squall_context *context, size_t output, float *logits);
+
+#endif

@@ -1,0 +1,57 @@
+// Devices: listing them, and opening one to run on.
+#ifndef SQUALL_DEVICE_H
+#define SQUALL_DEVICE_H
+
+#include <squall/base.h>
+
+typedef enum { SQUALL_DEVICE_CPU, SQUALL_DEVICE_GPU, SQUALL_DEVICE_OTHER } squall_device_kind;
+
+typedef struct {
+  size_t struct_size;
+  const char *id;       // what selects it: "cpu" or "opencl:0"
+  const char *name;     // "NVIDIA GeForce RTX 4090"
+  const char *platform; // the OpenCL platform, or "native"
+  const char *driver;   // its version
+  const char *problem;  // why it cannot be used; NULL if it can
+  const char *kernels;  // of an open device: the kernel shape and dialect, such as "cpu/avx2", or "reference"
+  squall_device_kind kind;
+  int32_t compute_units; // of an open CPU: the threads in use
+  uint64_t memory;       // bytes
+} squall_device_info;
+
+// The OpenCL devices, best first, and then the CPU executor.
+typedef struct squall_device_list squall_device_list;
+
+// Finds and probes every device. A machine without OpenCL lists the CPU alone.
+SQUALL_API squall_status *squall_device_list_create(squall_device_list **list);
+// False past the last index. Strings live as long as the list.
+SQUALL_API bool squall_device_list_get(const squall_device_list *list, size_t index, squall_device_info *info);
+SQUALL_API void squall_device_list_free(squall_device_list *list);
+
+// One thread at a time may use a device and the contexts on it. It must outlive them.
+typedef struct squall_device squall_device;
+
+typedef enum { SQUALL_AUTO, SQUALL_ON, SQUALL_OFF } squall_switch;
+
+typedef struct {
+  size_t struct_size;
+  // "auto" (the default) is the best working GPU, else "cpu". "opencl" is the best OpenCL device of any kind.
+  // "opencl:N" is that entry of the list. "reference" is the scalar reference, on the CPU.
+  const char *id;
+  // "auto" (the default); a kernel shape: "cpu", "gpu" or "portable"; or a shape and dialect, such as "cpu/avx2".
+  const char *kernels;
+  const char *gemm;         // "auto" (the default), or "clblast" for the float matrices of a prompt
+  squall_switch specialize; // bake sizes into OpenCL kernels; by default for all but tiny models
+  int32_t threads;          // of a CPU, natively or through OpenCL; by default the cores that the process may use
+  bool no_fuse;             // a launch for each task
+  squall_warning_fn *warn;  // hears of devices that were skipped
+  void *warn_user;
+} squall_device_options;
+#define SQUALL_DEVICE_OPTIONS(...) SQUALL_STRUCT(squall_device_options, __VA_ARGS__)
+
+SQUALL_API squall_status *squall_device_open(const squall_device_options *options, squall_device **device);
+// Strings live as long as the device.
+SQUALL_API void squall_device_describe(const squall_device *device, squall_device_info *info);
+SQUALL_API void squall_device_free(squall_device *device);
+
+#endif

@@ -1,0 +1,77 @@
+// A model's files: their metadata and tensors. No device is involved.
+#ifndef SQUALL_MODEL_H
+#define SQUALL_MODEL_H
+
+#include <squall/base.h>
+
+// Immutable once open, so threads may share it. It must outlive everything made from it.
+typedef struct squall_model squall_model;
+
+typedef struct {
+  size_t struct_size;
+  squall_warning_fn *warn; // also gets the warnings of tokenizers and contexts made from the model
+  void *warn_user;
+} squall_model_options;
+#define SQUALL_MODEL_OPTIONS(...) SQUALL_STRUCT(squall_model_options, __VA_ARGS__)
+
+// Maps a GGUF file (the first of a split set too) or a Hugging Face folder. Weights are not read.
+// A file that holds only a vocabulary opens, and serves for a tokenizer.
+SQUALL_API squall_status *squall_model_open(const char *path, const squall_model_options *options,
+                                            squall_model **model);
+SQUALL_API void squall_model_free(squall_model *model);
+
+// Metadata in file order: GGUF's keys, or those of config.json with nested names joined by dots.
+// The key is NULL past the last index.
+SQUALL_API const char *squall_model_key(const squall_model *model, size_t index);
+// The value of `key` as JSON text, which the caller owns.
+SQUALL_API squall_status *squall_model_value(const squall_model *model, const char *key, char **json);
+
+typedef struct {
+  size_t struct_size;
+  const char *name;      // as the file spells it
+  const char *type_name; // "Q4_0"
+  int32_t rank;
+  int64_t shape[4]; // outermost first: a matrix is [rows, columns]
+  uint64_t bytes;
+} squall_tensor_info;
+
+// Describes a tensor; false past the last index. Strings live as long as the model.
+SQUALL_API bool squall_model_tensor(const squall_model *model, size_t index, squall_tensor_info *info);
+
+typedef struct {
+  size_t struct_size;
+  const char *architecture; // GGUF's name for it, for a Hugging Face folder too
+  int32_t layers, embedding_size, vocabulary_size;
+  int32_t trained_context;
+  int32_t default_context; // the context that is used when none is asked for
+  uint64_t parameters, weight_bytes;
+  uint64_t cache_bytes_per_token;
+} squall_model_summary;
+
+// Plans the model without reading weights, so it fails on an unknown architecture, a missing tensor or a wrong shape.
+SQUALL_API squall_status *squall_model_summarize(const squall_model *model, squall_model_summary *summary);
+
+typedef struct {
+  size_t struct_size;
+  const char *architecture;       // a value of GGUF's general.architecture
+  const char *description;        // one line
+  const char *const *model_types; // Hugging Face model_type values; ends with NULL
+} squall_architecture_info;
+
+// Describes an architecture that a planner serves; false past the last index.
+SQUALL_API bool squall_architecture(size_t index, squall_architecture_info *info);
+
+typedef struct {
+  size_t struct_size;
+  const char *type; // of the matrices, such as "q4_0"; default "f32"
+  uint64_t seed;
+  const char *const *settings; // "key=value" changes to the metadata, such as "block_count=4"; ends with NULL
+} squall_synth_options;
+#define SQUALL_SYNTH_OPTIONS(...) SQUALL_STRUCT(squall_synth_options, __VA_ARGS__)
+
+// Writes a GGUF file of random weights. `name` is an architecture, for a tiny model, or a real shape.
+SQUALL_API squall_status *squall_synth(const char *name, const char *path, const squall_synth_options *options);
+// A name that squall_synth takes; NULL past the last index.
+SQUALL_API const char *squall_synth_name(size_t index);
+
+#endif

@@ -1,0 +1,17 @@
+# Each folder of tests is one Criterion program, and one CTest test.
+pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC squall_static PkgConfig::CRITERION)
+target_compile_definitions(test_support PUBLIC SQ_SOURCE_DIR="${PROJECT_SOURCE_DIR}" SQ_BUILD_DIR="${PROJECT_BINARY_DIR}")
+target_compile_options(test_support PUBLIC -Wno-missing-prototypes)
+
+foreach(folder base taskgraph runtime models planners engine cli)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
+  if(sources)
+    add_executable(test_${folder} ${sources})
+    target_link_libraries(test_${folder} PRIVATE test_support)
+    add_test(NAME ${folder} COMMAND test_${folder})
+  endif()
+endforeach()
