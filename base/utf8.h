@@ -1,0 +1,25 @@
+// UTF-8: checking it, stepping through it, and mending it.
+#ifndef SQ_BASE_UTF8_H
+#define SQ_BASE_UTF8_H
+
+#include "base/text.h"
+
+// Fails with SQUALL_INVALID_ARGUMENT, giving the offset of the first bad byte.
+squall_status *sq_utf8_check(sq_span text);
+
+// These three take valid UTF-8.
+static inline bool sq_utf8_is_continuation(char byte) { return ((uint8_t)byte & 0xc0) == 0x80; }
+// The bytes of the character that starts with `lead`.
+static inline size_t sq_utf8_size(char lead) {
+  const uint8_t byte = (uint8_t)lead;
+  return byte < 0xc0 ? 1 : byte < 0xe0 ? 2 : byte < 0xf0 ? 3 : 4;
+}
+int32_t sq_utf8_decode(const char *character);
+
+void sq_utf8_append(sq_text *text, int32_t code_point);
+
+// Appends `bytes` with U+FFFD in place of each invalid sequence, and returns how many it took.
+// Unless they are the `last`, it leaves an unfinished character at their end, which is at most three bytes.
+size_t sq_utf8_mend(sq_text *text, sq_span bytes, bool last);
+
+#endif
