@@ -34,8 +34,12 @@ typedef struct {
 } sq_checkpoint;
 
 // Opens a GGUF file, the first file of a split set, or a Hugging Face folder.
+// A file or a folder that holds only a vocabulary opens, with no tensors.
 squall_status *sq_checkpoint_open(const char *path, sq_checkpoint **checkpoint);
 void sq_checkpoint_free(sq_checkpoint *checkpoint);
+
+// Fails, saying what is missing, if the checkpoint holds only a vocabulary.
+squall_status *sq_checkpoint_require_weights(const sq_checkpoint *checkpoint);
 
 // NULL if there is no such tensor.
 const sq_tensor *sq_checkpoint_tensor(const sq_checkpoint *checkpoint, const char *name);
