@@ -15,3 +15,5 @@ foreach(folder base taskgraph runtime models planners engine cli)
     add_test(NAME ${folder} COMMAND test_${folder})
   endif()
 endforeach()
+
+add_subdirectory(layer)
