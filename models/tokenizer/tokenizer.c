@@ -1,0 +1,93 @@
+// Loading a tokenizer, and the questions that need no encoding.
+#include "models/tokenizer/pipeline.h"
+
+#include <stdlib.h>
+
+squall_status *sq_token_list_append(sq_tokenizer *tokenizer, sq_token_list *list, squall_token id) {
+  if (id == SQ_NO_TOKEN) return NULL;
+  squall_token *ids = sq_arena_grow(&tokenizer->arena, list->ids, list->count, sizeof *ids);
+  if (!ids) return sq_out_of_memory();
+  list->ids = ids;
+  list->ids[list->count++] = id;
+  return NULL;
+}
+
+squall_status *sq_tokenizer_keep(sq_tokenizer *tokenizer, sq_span *span) {
+  span->data = sq_arena_copy(&tokenizer->arena, span->data, span->size);
+  return span->data ? NULL : sq_out_of_memory();
+}
+
+squall_status *sq_tokenizer_add_template(sq_tokenizer *tokenizer, sq_span name, sq_span source) {
+  SQ_TRY(sq_tokenizer_keep(tokenizer, &name));
+  SQ_TRY(sq_tokenizer_keep(tokenizer, &source));
+  sq_named_template *all =
+      sq_arena_grow(&tokenizer->arena, tokenizer->templates, tokenizer->template_count, sizeof *all);
+  if (!all) return sq_out_of_memory();
+  tokenizer->templates = all;
+  all[tokenizer->template_count++] = (sq_named_template){name, source};
+  return NULL;
+}
+
+static squall_status *add_normal_form(sq_tokenizer *tokenizer, sq_added_token token) {
+  sq_searcher searcher = {0};
+  sq_normalizer_buffers buffers = {0};
+  sq_marked_text normal = {token.spelling};
+  squall_status *status = sq_normalize(&tokenizer->normalizer, &searcher, &buffers, &normal);
+  token.spelling = normal.text;
+  if (!status) status = sq_tokenizer_keep(tokenizer, &token.spelling);
+  if (!status && token.spelling.size) status = sq_added_append(&tokenizer->added_normalized, &tokenizer->arena, token);
+  sq_normalizer_buffers_free(&buffers);
+  sq_searcher_free(&searcher);
+  return status;
+}
+
+static squall_status *fill(sq_tokenizer *tokenizer, const sq_checkpoint *checkpoint, const sq_warner *warner) {
+  if (checkpoint->format == SQ_FORMAT_GGUF)
+    SQ_TRY(sq_annotate(sq_tokenizer_read_gguf(tokenizer, &checkpoint->metadata, warner), "%s", checkpoint->path));
+  else
+    SQ_TRY(sq_tokenizer_read_folder(tokenizer, checkpoint));
+  for (size_t i = 0; i < tokenizer->added.count; i++)
+    if (tokenizer->added.tokens[i].normalized) SQ_TRY(add_normal_form(tokenizer, tokenizer->added.tokens[i]));
+  sq_added_sort(&tokenizer->added);
+  sq_added_sort(&tokenizer->added_normalized);
+  return NULL;
+}
+
+squall_status *sq_tokenizer_load(const sq_checkpoint *checkpoint, const sq_warner *warner, sq_tokenizer **tokenizer) {
+  *tokenizer = calloc(1, sizeof **tokenizer);
+  if (!*tokenizer) return sq_out_of_memory();
+  squall_status *status = fill(*tokenizer, checkpoint, warner);
+  if (status) {
+    sq_tokenizer_free(*tokenizer);
+    *tokenizer = NULL;
+  }
+  return status;
+}
+
+void sq_tokenizer_free(sq_tokenizer *tokenizer) {
+  if (!tokenizer) return;
+  sq_vocabulary_free(&tokenizer->vocabulary);
+  sq_normalizer_free(&tokenizer->normalizer);
+  sq_splitter_free(&tokenizer->splitter);
+  sq_arena_free(&tokenizer->arena);
+  free(tokenizer);
+}
+
+bool sq_tokenizer_find_control(const sq_tokenizer *tokenizer, sq_span text, size_t from, sq_byte_range *found) {
+  const sq_added_filter filter = {.control = true, .normalized = true};
+  return sq_added_find(&tokenizer->added, filter, (sq_marked_text){text}, from, found) != NULL;
+}
+
+sq_span sq_tokenizer_spelling(const sq_tokenizer *tokenizer, sq_token_role role) { return tokenizer->spellings[role]; }
+
+sq_span sq_tokenizer_chat_template(const sq_tokenizer *tokenizer, const char *name) {
+  for (size_t i = tokenizer->template_count; i-- > 0;)
+    if (sq_span_is(tokenizer->templates[i].name, name)) return tokenizer->templates[i].source;
+  return (sq_span){0};
+}
+
+bool sq_tokenizer_is_end(const sq_tokenizer *tokenizer, squall_token token) {
+  for (size_t i = 0; i < tokenizer->ends.count; i++)
+    if (tokenizer->ends.ids[i] == token) return true;
+  return false;
+}
