@@ -11,6 +11,9 @@
 #define WEIGHTS_FILE "model.safetensors"
 #define INDEX_FILE "model.safetensors.index.json"
 
+// Each flat key repeats the names above it, so a small file could otherwise take a great deal of memory.
+enum { MAX_FLAT_CONFIG_BYTES = 64 << 20 };
+
 // Whether a name in the folder matches a shell pattern.
 static bool holds(const sq_checkpoint *checkpoint, const char *pattern) {
   DIR *folder = opendir(checkpoint->path);
@@ -70,6 +73,7 @@ static squall_status *flatten(sq_checkpoint *checkpoint, const char *key, json_t
   sq_arena *arena = &checkpoint->arena;
   if (!key) return sq_out_of_memory();
   SQ_TRY(sq_check_name(sq_span_of(key), "key"));
+  if (arena->total > MAX_FLAT_CONFIG_BYTES) return sq_fail(SQUALL_BAD_FILE, "too large for a model's configuration");
   sq_meta entry = {
       .key = key, .is_array = json_is_array(value), .count = json_is_array(value) ? json_array_size(value) : 1};
   if (find_kind(value, &entry)) {

@@ -200,7 +200,7 @@ static squall_status *part_path(sq_checkpoint *checkpoint, part opened, int64_t 
 }
 
 static squall_status *read_later_part(sq_checkpoint *checkpoint, part wanted) {
-  const char *path = NULL;
+  const char *path = "";
   SQ_TRY(part_path(checkpoint, (part){1, wanted.count}, wanted.number, &path));
   if (access(path, F_OK) != 0)
     return sq_fail_errno("part %" PRId64 " of the split set is missing: %s", wanted.number, path);
@@ -215,7 +215,7 @@ static squall_status *read_later_part(sq_checkpoint *checkpoint, part wanted) {
 
 static squall_status *read_split_set(sq_checkpoint *checkpoint, part opened) {
   if (opened.number != 1) {
-    const char *first = NULL;
+    const char *first = "";
     SQ_TRY(part_path(checkpoint, opened, 1, &first));
     return sq_fail(SQUALL_INVALID_ARGUMENT, "%s is part %" PRId64 " of a split set; name the first part, %s",
                    checkpoint->path, opened.number, first);
