@@ -1,0 +1,108 @@
+// What a command line says, and the tables of commands and flags that give it meaning.
+#ifndef SQ_CLI_ARGUMENTS_H
+#define SQ_CLI_ARGUMENTS_H
+
+#include "cli/memory.h"
+
+#include <squall/squall.h>
+
+// The code of a failure that is the command line's fault. The program then exits with status 2.
+#define SQ_WRONG_USAGE ((squall_code)64)
+#define SQ_ANY_SEED UINT64_MAX
+
+typedef struct {
+  int32_t *items;
+  size_t count;
+} sq_integers;
+
+typedef enum { SQ_REPORT_MARKDOWN, SQ_REPORT_JSON, SQ_REPORT_CSV } sq_report_format;
+
+typedef struct {
+  sq_arena *arena;     // lasts as long as the command
+  const char *operand; // MODEL or NAME
+  const char *revision, *prompt, *file, *output, *system, *template_file, *request;
+  bool help, json, verbose, reference, raw, ignore_end, no_bos, no_parse_special;
+  int32_t max_tokens;       // -1 for no limit
+  int32_t chunks;           // -1 for all
+  float yarn_extrapolation; // negative for the file's
+  sq_integers tokens;
+  sq_words settings;
+  squall_device_options device;
+  squall_context_options context;
+  squall_sampler_options sampler;
+  squall_synth_options synth;
+  struct {
+    sq_integers prompts, answers, depths, threads, batches;
+    sq_words devices;
+    int32_t repetitions;
+    sq_report_format format;
+  } bench;
+} sq_arguments;
+
+// A flag belongs to groups, and a command takes the flags of its groups.
+enum {
+  SQ_FLAGS_RUN = 1 << 0,
+  SQ_FLAGS_LOGITS = 1 << 1,
+  SQ_FLAGS_TOKENIZE = 1 << 2,
+  SQ_FLAGS_TEMPLATE = 1 << 3,
+  SQ_FLAGS_SYNTH = 1 << 4,
+  SQ_FLAGS_BENCH = 1 << 5,
+  SQ_FLAGS_PERPLEXITY = 1 << 6,
+  SQ_FLAGS_JSON = 1 << 7,
+  SQ_FLAGS_MODEL = 1 << 8,   // which model
+  SQ_FLAGS_PLACE = 1 << 9,   // one device, and sizes on it
+  SQ_FLAGS_ENGINE = 1 << 10, // how it computes
+  SQ_FLAGS_COMMON = 1 << 11,
+};
+
+typedef enum {
+  SQ_SWITCH,   // bool
+  SQ_WORD,     // const char *
+  SQ_WORDS,    // sq_words; the flag may repeat
+  SQ_CHOICE,   // an enum: the index of the value among those in `value`, "a|b|c"
+  SQ_INTEGER,  // int32_t
+  SQ_INTEGERS, // sq_integers, from a list with commas; the flag may repeat
+  SQ_REAL,     // float
+  SQ_SEED,     // uint64_t
+} sq_flag_kind;
+
+typedef struct {
+  unsigned groups;
+  const char *short_name, *name; // "-c" or NULL, and "--ctx-size"
+  const char *value;             // what help calls the value
+  const char *help;
+  sq_flag_kind kind;
+  size_t offset;      // in sq_arguments
+  double least, most; // of a number
+} sq_flag;
+
+typedef struct {
+  const char *name;
+  squall_status *(*run)(const sq_arguments *arguments);
+  const char *operand; // "MODEL", in brackets if it is optional; NULL if there is none
+  const char *needs;   // the flags that the usage line shows
+  unsigned groups;
+  const char *summary;
+  const char *examples[4];
+} sq_command;
+
+// Both end with an entry that has no name.
+extern const sq_flag sq_flags[];
+extern const sq_command sq_commands[];
+
+static inline bool sq_command_takes(const sq_command *command, const sq_flag *flag) {
+  return (command->groups | SQ_FLAGS_COMMON) & flag->groups;
+}
+
+sq_arguments sq_default_arguments(sq_arena *arena);
+squall_status *sq_find_command(const char *name, const sq_command **command);
+// `words` follow the command's name, and end with NULL.
+squall_status *sq_parse_arguments(const sq_command *command, char *const *words, sq_arguments *arguments);
+
+// Turns the library's SQUALL_INVALID_ARGUMENT into wrong usage, for a call whose arguments are the user's.
+squall_status *sq_blame_usage(squall_status *status);
+
+void sq_print_overview(sq_arena *arena);
+void sq_print_help(sq_arena *arena, const sq_command *command);
+
+#endif
