@@ -1,0 +1,74 @@
+// The limits on a run, and its failures.
+#include "models/jinja/run.h"
+
+#include <locale.h>
+
+enum { MAX_WORK = 400 * 1000 * 1000, MAX_DEPTH = 600, MAX_MEMORY = 256 << 20 };
+
+static squall_status *catch_failure(jinja_run *run, void (*job)(jinja_run *run, void *state), void *state) {
+  if (!setjmp(run->exit)) job(run, state);
+  return run->status;
+}
+
+squall_status *sq_jinja_attempt(jinja_run *run, void (*job)(jinja_run *run, void *state), void *state) {
+  const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+  if (!plain) return sq_out_of_memory();
+  const locale_t callers = uselocale(plain);
+  squall_status *status = catch_failure(run, job, state);
+  uselocale(callers);
+  freelocale(plain);
+  return status;
+}
+
+static _Noreturn void stop(jinja_run *run, squall_status *status) {
+  run->status = run->line ? sq_annotate(status, "line %d", run->line) : status;
+  longjmp(run->exit, 1);
+}
+
+void sq_jinja_fail(jinja_run *run, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  squall_status *status = sq_vfail(run->code, format, arguments);
+  va_end(arguments);
+  stop(run, status);
+}
+
+void sq_jinja_refuse(jinja_run *run, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  squall_status *status = sq_vfail(SQUALL_UNSUPPORTED, format, arguments);
+  va_end(arguments);
+  stop(run, status);
+}
+
+void sq_jinja_spend(jinja_run *run, uint64_t work) {
+  if (work > MAX_WORK - run->work) sq_jinja_refuse(run, "the template takes too many steps");
+  run->work += work;
+}
+
+void sq_jinja_enter(jinja_run *run) {
+  if (++run->depth > MAX_DEPTH) sq_jinja_refuse(run, "nesting goes deeper than %d levels", MAX_DEPTH);
+  sq_jinja_spend(run, JINJA_STEP_COST);
+}
+
+static void check_room(jinja_run *run, size_t count, size_t size) {
+  size_t bytes;
+  if (__builtin_mul_overflow(count, size, &bytes) || bytes > MAX_MEMORY || run->arena.total > MAX_MEMORY - bytes)
+    sq_jinja_refuse(run, "the template needs more than %d MiB of memory", MAX_MEMORY >> 20);
+}
+
+void *sq_jinja_alloc(jinja_run *run, size_t count, size_t size) {
+  check_room(run, count, size);
+  sq_jinja_spend(run, count * size * JINJA_BYTE_COST);
+  void *memory = sq_arena_alloc(&run->arena, count, size);
+  if (!memory) stop(run, sq_out_of_memory());
+  return memory;
+}
+
+void *sq_jinja_grow(jinja_run *run, void *items, size_t count, size_t size) {
+  check_room(run, count, 2 * size);
+  sq_jinja_spend(run, 2 * size * JINJA_BYTE_COST);
+  void *grown = sq_arena_grow(&run->arena, items, count, size);
+  if (!grown) stop(run, sq_out_of_memory());
+  return grown;
+}
