@@ -6,6 +6,8 @@
 
 // Fails with SQUALL_INVALID_ARGUMENT, giving the offset of the first bad byte.
 squall_status *sq_utf8_check(sq_span text);
+// The same with SQUALL_BAD_FILE, for text that is part of a file.
+squall_status *sq_utf8_check_file(sq_span text);
 
 // These three take valid UTF-8.
 static inline bool sq_utf8_is_continuation(char byte) { return ((uint8_t)byte & 0xc0) == 0x80; }

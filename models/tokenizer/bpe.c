@@ -1,5 +1,5 @@
 // The byte-pair word model, by a list of merges or by SentencePiece's scores.
-// A word is a linked list of symbols, and a heap says which two neighbours merge next.
+// A word is a linked list of symbols, and a queue says which two neighbours merge next.
 #include "base/utf8.h"
 #include "models/tokenizer/word_model.h"
 
@@ -65,32 +65,8 @@ typedef struct {
   sq_span word;
   symbol *symbols; // `count`, and one more that marks the end
   int32_t count;
-  sq_text *heap; // of uint64_t: rank << 32 | symbol. An entry is stale once the symbol's rank differs
+  sq_queue *queue; // of rank << 32 | symbol. An entry is stale once the symbol's rank differs
 } merging;
-
-static void heap_push(sq_text *heap, uint64_t entry) {
-  sq_text_append(heap, &entry, sizeof entry);
-  if (heap->failed) return;
-  uint64_t *entries = (uint64_t *)heap->data;
-  size_t at = heap->size / sizeof entry - 1;
-  for (; at && entries[(at - 1) / 2] > entry; at = (at - 1) / 2) entries[at] = entries[(at - 1) / 2];
-  entries[at] = entry;
-}
-
-static uint64_t heap_pop(sq_text *heap) {
-  uint64_t *entries = (uint64_t *)heap->data;
-  heap->size -= sizeof *entries;
-  const size_t count = heap->size / sizeof *entries;
-  const uint64_t least = entries[0], last = entries[count];
-  size_t at = 0;
-  for (size_t child; (child = 2 * at + 1) < count; at = child) {
-    child += entries[child + 1] < entries[child]; // at worst that is `last` itself
-    if (entries[child] >= last) break;
-    entries[at] = entries[child];
-  }
-  entries[at] = last;
-  return least;
-}
 
 // Works out whether a symbol merges with the next, and queues that.
 static void consider(merging *m, int32_t index) {
@@ -107,13 +83,13 @@ static void consider(merging *m, int32_t index) {
     left->rank = *slot_of(model, left->id, right->id);
     if (left->rank != NO_MERGE) left->merged = model->merges[left->rank].merged;
   }
-  if (left->rank != NO_MERGE) heap_push(m->heap, (uint64_t)left->rank << 32 | (uint32_t)index);
+  if (left->rank != NO_MERGE) sq_queue_push(m->queue, (uint64_t)left->rank << 32 | (uint32_t)index);
 }
 
 static void merge_all(merging *m) {
+  sq_queue_start(m->queue, (size_t)m->count);
   for (int32_t i = 0; i < m->count; i++) consider(m, i);
-  while (m->heap->size) {
-    const uint64_t entry = heap_pop(m->heap);
+  for (uint64_t entry; sq_queue_pop(m->queue, &entry);) {
     const int32_t index = (int32_t)(entry & INT32_MAX);
     symbol *left = &m->symbols[index];
     if (left->rank != entry >> 32) continue;
@@ -145,11 +121,11 @@ static void append_symbol(sq_text *symbols, squall_token id, size_t start) {
 
 // Merges and emits the symbols gathered so far, which reach up to byte `end` of the word.
 static squall_status *flush(const bpe *model, sq_span word, size_t end, sq_word_output *output) {
-  sq_text *symbols = &output->scratch[0];
+  sq_text *symbols = &output->scratch;
   const int32_t count = (int32_t)(symbols->size / sizeof(symbol));
   append_symbol(symbols, SQ_NO_TOKEN, end);
   SQ_TRY(sq_text_status(symbols));
-  merging m = {model, word, (symbol *)symbols->data, count, &output->scratch[1]};
+  merging m = {model, word, (symbol *)symbols->data, count, &output->queue};
   merge_all(&m);
   for (int32_t i = 0; i < count; i = m.symbols[i].next) {
     squall_token tokens[4] = {m.symbols[i].id};
@@ -157,7 +133,7 @@ static squall_status *flush(const bpe *model, sq_span word, size_t end, sq_word_
     sq_text_append(&output->tokens, tokens, found * sizeof *tokens);
   }
   symbols->size = 0;
-  return sq_text_status(m.heap);
+  return m.queue->failed ? sq_out_of_memory() : NULL;
 }
 
 static squall_status *encode(const sq_word_model *base, sq_span word, sq_word_output *output) {
@@ -170,7 +146,7 @@ static squall_status *encode(const sq_word_model *base, sq_span word, sq_word_ou
     return NULL;
   }
 
-  sq_text *symbols = &output->scratch[0];
+  sq_text *symbols = &output->scratch;
   symbols->size = 0;
   int32_t previous = -1; // the character before, if it is a symbol as it stands
   bool after_unknown = false;
@@ -183,7 +159,7 @@ static squall_status *encode(const sq_word_model *base, sq_span word, sq_word_ou
     // Under scores, a character with no token may yet merge into one, so it falls back only afterwards.
     const bool stands = tokens[0] != SQ_NO_TOKEN || model->options.scores;
     const size_t count = stands ? 1 : fall_back(model, word.data + at, after_unknown, tokens);
-    // SentencePiece's word is the whole text. Cutting it wherever that changes nothing keeps the heap small.
+    // SentencePiece's word is the whole text. Cutting it wherever that changes nothing keeps the work in the cache.
     const size_t bit = neighbor_bit(previous, character);
     if (stands && previous >= 0 && !(model->neighbors[bit / 8] >> bit % 8 & 1)) SQ_TRY(flush(model, word, at, output));
     for (size_t i = 0; i < count; i++) append_symbol(symbols, tokens[i], at);

@@ -34,7 +34,7 @@ static void append_token(const sq_decoder *decoder, sq_token_kind kind, sq_span 
     else if (!(decoder->tidy && hugs_word_before(spelling)))
       sq_text_append(bytes, " ", 1);
   }
-  append_with_spaces(spelling, kind == SQ_TOKEN_CONTROL ? (sq_span){0} : decoder->space_sign, bytes);
+  append_with_spaces(spelling, decoder->space_sign, bytes);
 }
 
 squall_status *sq_tokenizer_decode(const sq_tokenizer *tokenizer, sq_decoding *decoding, squall_token token,

@@ -94,7 +94,8 @@ squall_status *sq_tokenizer_encode(const sq_tokenizer *tokenizer, sq_span text, 
   if (status) sq_text_free(&e.output.tokens);
   *tokens = (squall_token *)e.output.tokens.data;
   *count = e.output.tokens.size / sizeof **tokens;
-  for (size_t i = 0; i < SQ_COUNT(e.output.scratch); i++) sq_text_free(&e.output.scratch[i]);
+  sq_text_free(&e.output.scratch);
+  sq_queue_free(&e.output.queue);
   sq_splitting_free(&e.splitting);
   sq_normalizer_buffers_free(&e.normal);
   sq_searcher_free(&e.searcher);

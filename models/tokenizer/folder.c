@@ -34,12 +34,7 @@ static void leave_out(sq_span member, sq_span *rest, sq_text *outline) {
 
 static squall_status *parse_outline(loading *l) {
   sq_span rest = {(const char *)l->mapping.data, l->mapping.size};
-  squall_status *invalid = sq_utf8_check(rest);
-  if (invalid) {
-    squall_status *status = sq_fail(SQUALL_BAD_FILE, "%s", squall_status_message(invalid));
-    squall_status_free(invalid);
-    return status;
-  }
+  SQ_TRY(sq_utf8_check_file(rest));
   const sq_span byte_order_mark = sq_span_of("\ufeff");
   if (sq_starts_with(rest, byte_order_mark)) rest = sq_slice(rest, byte_order_mark.size, rest.size);
   const sq_span model = sq_json_member(rest, "model");

@@ -119,7 +119,7 @@ static bool is_phi3(const loading *l) {
   return strcasestr(text, "phi-3") || strcasestr(text, "phi3");
 }
 
-// GGUF does not say which tokens swallow white space. Those that do are known here by name.
+// GGUF does not say which tokens swallow white space. Most of Phi-3's do, and its prompts depend on that.
 static squall_status *read_added(loading *l) {
   sq_tokenizer *tokenizer = l->tokenizer;
   const bool phi3 = is_phi3(l);
@@ -127,7 +127,7 @@ static squall_status *read_added(loading *l) {
     const sq_token_kind kind = tokenizer->vocabulary.entries[id].kind;
     const sq_span spelling = sq_vocabulary_spelling(&tokenizer->vocabulary, id);
     if ((kind != SQ_TOKEN_ADDED && kind != SQ_TOKEN_CONTROL) || !spelling.size) continue;
-    SQ_TRY(sq_annotate(sq_utf8_check(spelling), "token %d", id));
+    SQ_TRY(sq_annotate(sq_utf8_check_file(spelling), "token %d", id));
     sq_added_token token = {spelling, id, .control = kind == SQ_TOKEN_CONTROL};
     token.rstrip = phi3 && !sq_span_is(spelling, "<unk>") && !sq_span_is(spelling, "<s>") &&
                    !sq_span_is(spelling, "<|endoftext|>");
@@ -205,9 +205,7 @@ static squall_status *read_gemma4(loading *l) { return read_merges(l, sq_span_of
 static squall_status *read_bert(loading *l) {
   enum { MAX_WORD_CHARACTERS = 100 };
   sq_tokenizer *tokenizer = l->tokenizer;
-  bool lowercase = true;
-  SQ_TRY(sq_metadata_bool(l->metadata, KEY("normalizer.lowercase"), &lowercase));
-  SQ_TRY(sq_normalizer_add_bert(&tokenizer->normalizer, (sq_bert_options){true, true, lowercase, lowercase}));
+  SQ_TRY(sq_normalizer_add_bert(&tokenizer->normalizer, (sq_bert_options){true, true, true, true}));
   SQ_TRY(sq_splitter_add_bert(&tokenizer->splitter));
   tokenizer->decoder = (sq_decoder){.space_sign = sq_span_of(SQ_SPACE_SIGN), .strip_space = true};
   if (l->specials[CLASSIFIER] != SQ_NO_TOKEN) l->specials[SQ_TOKEN_BOS] = l->specials[CLASSIFIER];

@@ -1,4 +1,4 @@
-// The table of GGUF pre-tokenizers. A row has the patterns of its models' own tokenizer.json, in Oniguruma's syntax.
+// The table of GGUF pre-tokenizers. Patterns are in Oniguruma's syntax, as those of tokenizer.json are.
 #include "models/tokenizer/gguf_pre.h"
 
 #include "models/tokenizer/splitter.h"

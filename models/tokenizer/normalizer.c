@@ -62,11 +62,14 @@ static void keep_until(pass *p, size_t end) {
   p->done = end;
 }
 
+// New bytes are literal if any that they replace was. Leading bytes that stay the same keep their own marks.
 static void replace(pass *p, size_t start, size_t end, sq_span content) {
-  if (sq_spelled_alike(sq_slice(p->input.text, start, end), content)) return;
+  const char mark = sq_marked_any(p->input, start, end);
+  for (; start < end && content.size && p->input.text.data[start] == content.data[0]; start++)
+    content = sq_slice(content, 1, content.size);
+  if (start == end && !content.size) return;
   keep_until(p, start);
   sq_text_append(p->text, content.data, content.size);
-  const char mark = sq_marked_any(p->input, start, end);
   for (size_t i = 0; p->input.literal && i < content.size; i++) sq_text_append(p->literal, &mark, 1);
   p->done = end;
 }

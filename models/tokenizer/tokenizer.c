@@ -33,9 +33,13 @@ static squall_status *add_normal_form(sq_tokenizer *tokenizer, sq_added_token to
   sq_normalizer_buffers buffers = {0};
   sq_marked_text normal = {token.spelling};
   squall_status *status = sq_normalize(&tokenizer->normalizer, &searcher, &buffers, &normal);
+  const bool is_piece = sq_vocabulary_find(&tokenizer->vocabulary, token.spelling) == token.id;
   token.spelling = normal.text;
   if (!status) status = sq_tokenizer_keep(tokenizer, &token.spelling);
   if (!status && token.spelling.size) status = sq_added_append(&tokenizer->added_normalized, &tokenizer->arena, token);
+  // It decodes to all that it matches, which may take in the space before it.
+  sq_token_entry *entry = &tokenizer->vocabulary.entries[token.id];
+  if (!status && !is_piece) *entry = (sq_token_entry){token.spelling.data, (uint32_t)token.spelling.size, entry->kind};
   sq_normalizer_buffers_free(&buffers);
   sq_searcher_free(&searcher);
   return status;

@@ -3,12 +3,14 @@
 #define SQ_MODELS_TOKENIZER_WORD_MODEL_H
 
 #include "base/arena.h"
+#include "models/tokenizer/queue.h"
 #include "models/tokenizer/vocabulary.h"
 
 // Where one thread's words go. Failed allocations stick in the buffers.
 typedef struct {
-  sq_text tokens;     // an array of squall_token
-  sq_text scratch[2]; // the model's own
+  sq_text tokens;  // an array of squall_token
+  sq_text scratch; // the model's own, as the queue is
+  sq_queue queue;
 } sq_word_output;
 
 static inline void sq_word_emit(sq_word_output *output, squall_token token) {

@@ -11,7 +11,7 @@ typedef struct {
 
 // Emits the longest piece that `rest` starts with, and returns how many of its bytes that took: 0 if there is none.
 static size_t take_piece(const wordpiece *model, sq_span prefix, sq_span rest, sq_word_output *output) {
-  sq_text *spelling = &output->scratch[0];
+  sq_text *spelling = &output->scratch;
   size_t size = rest.size < model->longest_spelling ? rest.size : model->longest_spelling;
   spelling->size = 0;
   sq_text_append(spelling, prefix.data, prefix.size);
@@ -42,7 +42,7 @@ static squall_status *encode(const sq_word_model *base, sq_span word, sq_word_ou
     output->tokens.size = tokens_before;
     sq_word_emit(output, model->options.unknown);
   }
-  return sq_text_status(&output->scratch[0]);
+  return sq_text_status(&output->scratch);
 }
 
 squall_status *sq_wordpiece_create(sq_arena *arena, const sq_vocabulary *vocabulary, sq_wordpiece_options options,
