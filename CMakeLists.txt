@@ -24,9 +24,27 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARY_DEPENDENCIES REQUIRED IMPORTED_TARGET jansson libpcre2-8 libutf8proc libxxhash)
 pkg_check_modules(PROGRAM_DEPENDENCIES REQUIRED IMPORTED_TARGET libcurl nettle)
 
+# The kernels are embedded as text for OpenCL, and compiled as C for the CPU executor, once for each instruction set.
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cl kernels/*.h)
+add_custom_command(
+  OUTPUT embedded_kernels.c
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=embedded_kernels.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${kernel_sources} cmake/embed.cmake
+  VERBATIM)
+set(native_flags -ffp-contract=fast -fno-strict-aliasing -fno-math-errno -Wno-unused-parameter -Wno-shadow
+                 -Wno-enum-compare)
+set(avx2_flags ${native_flags} -mavx2 -mfma -mf16c)
+set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+set_source_files_properties(runtime/cpu/native_portable.c PROPERTIES COMPILE_OPTIONS "${native_flags}")
+set_source_files_properties(runtime/cpu/native_avx2.c PROPERTIES COMPILE_OPTIONS "${avx2_flags}")
+set_source_files_properties(runtime/cpu/native_avx512.c PROPERTIES COMPILE_OPTIONS "${avx512_flags}")
+
 # libsquall, static and shared, from one set of objects.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS base/*.c taskgraph/*.c runtime/*.c models/*.c planners/*.c engine/*.c)
-add_library(squall_objects OBJECT ${library_sources})
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(FILTER library_sources EXCLUDE REGEX "native_avx")
+endif()
+add_library(squall_objects OBJECT ${library_sources} embedded_kernels.c)
 target_link_libraries(squall_objects PUBLIC PkgConfig::LIBRARY_DEPENDENCIES Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_library(squall_static STATIC)

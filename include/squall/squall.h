@@ -1,7 +1,8 @@
-// Everything that a program needs to run a model. Planners include <squall/planner.h>.
+// Everything that a program needs to run a model or a graph. Planners include <squall/blocks.h>.
 #ifndef SQUALL_SQUALL_H
 #define SQUALL_SQUALL_H
 
 #include <squall/generate.h>
+#include <squall/plan.h>
 
 #endif

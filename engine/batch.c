@@ -1,0 +1,139 @@
+// Running a batch: checking it whole, cutting it into steps, and keeping its results.
+#include "base/api.h"
+#include "engine/context.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static squall_sequence *sequence_at(const squall_batch *batch, size_t i) {
+  return batch->sequences ? batch->sequences[i] : batch->sequence;
+}
+
+static bool is_output(const squall_batch *batch, size_t i) {
+  return batch->outputs ? batch->outputs[i] : i + 1 == batch->count;
+}
+
+static size_t logits_bytes(const squall_context *c) { return sq_buffer_bytes(c->model.logits->buffer, 1); }
+
+static squall_status *check_batch(const squall_context *c, const squall_batch *batch) {
+  const int32_t size = c->model.context_size, vocabulary = squall_context_vocabulary_size(c);
+  if (batch->count == 0 || !batch->tokens) return sq_fail(SQUALL_INVALID_ARGUMENT, "the batch has no tokens");
+  if (batch->count > (size_t)(size - c->used_tokens))
+    return c->used_tokens ? sq_fail(SQUALL_CONTEXT_FULL, "%zu more tokens do not fit a context of %d that holds %d",
+                                    batch->count, size, c->used_tokens)
+                          : sq_fail(SQUALL_CONTEXT_FULL, "the prompt of %zu tokens is longer than the context of %d",
+                                    batch->count, size);
+  for (size_t i = 0; i < batch->count; i++) {
+    if (batch->tokens[i] < 0 || batch->tokens[i] >= vocabulary)
+      return sq_fail(SQUALL_INVALID_ARGUMENT, "the token %d is outside the vocabulary of %d", batch->tokens[i],
+                     vocabulary);
+    if (!sequence_at(batch, i) || sequence_at(batch, i)->context != c)
+      return sq_fail(SQUALL_INVALID_ARGUMENT, "token %zu of the batch has no sequence of this context", i);
+  }
+  return NULL;
+}
+
+static squall_status *reserve_results(squall_context *c, const squall_batch *batch) {
+  size_t count = 0;
+  for (size_t i = 0; i < batch->count; i++) count += is_output(batch, i);
+  if (count <= c->best_capacity) return NULL;
+  squall_token *best = realloc(c->best, count * sizeof *best);
+  if (!best) return sq_out_of_memory();
+  c->best = best;
+  c->best_capacity = count;
+  return NULL;
+}
+
+// Brings the device's logits to the host, before another step overwrites them.
+static squall_status *save_logits(squall_context *c) {
+  if (c->first_on_device == c->output_count) return NULL;
+  if (!c->earlier_logits && !(c->earlier_logits = calloc(c->best_capacity, logits_bytes(c)))) return sq_out_of_memory();
+  SQ_TRY(squall_plan_read(c->plan, c->model.logits, 0, (char *)c->earlier_logits + c->first_on_device * logits_bytes(c),
+                          (c->output_count - c->first_on_device) * logits_bytes(c)));
+  c->first_on_device = c->output_count;
+  return NULL;
+}
+
+static squall_status *run_step(squall_context *c, size_t tokens, size_t outputs) {
+  const squall_planner *model = &c->model;
+  if (outputs) SQ_TRY(save_logits(c));
+  SQ_TRY(squall_plan_set_rows(c->plan, model->tokens, (int64_t)tokens));
+  SQ_TRY(squall_plan_set_rows(c->plan, model->outputs, (int64_t)outputs));
+  SQ_TRY(squall_plan_write(c->plan, model->step.tokens, 0, c->tokens, tokens * sizeof(int32_t)));
+  SQ_TRY(squall_plan_write(c->plan, model->step.positions, 0, c->positions, tokens * sizeof(int32_t)));
+  SQ_TRY(squall_plan_write(c->plan, model->step.places, 0, c->places, 2 * tokens * sizeof(int32_t)));
+  SQ_TRY(squall_plan_write(c->plan, model->step.outputs, 0, c->outputs, outputs * sizeof(int32_t)));
+  SQ_TRY(squall_plan_start(c->plan));
+  if (!outputs) return squall_plan_wait(c->plan);
+
+  SQ_TRY(squall_plan_read(c->plan, model->best, 0, c->best + c->output_count, outputs * sizeof *c->best));
+  for (; outputs > 0; outputs--)
+    if (c->best[c->output_count++] < 0)
+      return sq_fail(SQUALL_DEVICE_ERROR,
+                     "the logits are not finite: the weights are damaged, or the device miscomputed "
+                     "them, which a run of the reference would tell");
+  return NULL;
+}
+
+static squall_status *run_steps(squall_context *c, const squall_batch *batch) {
+  size_t tokens = 0, outputs = 0;
+  for (size_t i = 0; i < batch->count; i++) {
+    squall_sequence *sequence = sequence_at(batch, i);
+    c->tokens[tokens] = batch->tokens[i];
+    c->positions[tokens] = batch->positions ? batch->positions[i] : sequence->length;
+    c->places[2 * tokens] = (int32_t)(sequence - c->sequences);
+    c->places[2 * tokens + 1] = sequence->length;
+    if (is_output(batch, i)) c->outputs[outputs++] = (int32_t)tokens;
+    tokens++;
+    SQ_TRY(sq_sequence_grow(sequence));
+
+    const bool full = tokens == (size_t)c->model.tokens->capacity || outputs == (size_t)c->model.outputs->capacity;
+    if (!full && i + 1 < batch->count) continue;
+    SQ_TRY(run_step(c, tokens, outputs));
+    tokens = outputs = 0;
+  }
+  return NULL;
+}
+
+static void forget_results(squall_context *c) {
+  free(c->earlier_logits);
+  c->earlier_logits = NULL;
+  c->output_count = c->first_on_device = 0;
+}
+
+squall_status *squall_context_run(squall_context *context, const squall_batch *batch) {
+  squall_batch ours;
+  SQ_STRUCT_READ(&ours, batch);
+  SQ_TRY(check_batch(context, &ours));
+  SQ_TRY(reserve_results(context, &ours));
+  forget_results(context);
+  for (size_t i = 0; i < ours.count; i++) sequence_at(&ours, i)->length_before = sequence_at(&ours, i)->length;
+
+  squall_status *status = run_steps(context, &ours);
+  if (!status) return NULL;
+  forget_results(context);
+  for (size_t i = 0; i < ours.count; i++)
+    squall_status_free(squall_sequence_rewind(sequence_at(&ours, i), sequence_at(&ours, i)->length_before));
+  return status;
+}
+
+static squall_status *check_output(const squall_context *c, size_t output) {
+  if (output < c->output_count) return NULL;
+  return sq_fail(SQUALL_INVALID_ARGUMENT, "there is no output %zu: the last batch has %zu", output, c->output_count);
+}
+
+squall_status *squall_context_best_token(squall_context *context, size_t output, squall_token *token) {
+  SQ_TRY(check_output(context, output));
+  *token = context->best[output];
+  return NULL;
+}
+
+squall_status *squall_context_logits(squall_context *context, size_t output, float *logits) {
+  SQ_TRY(check_output(context, output));
+  const size_t bytes = logits_bytes(context);
+  if (output >= context->first_on_device)
+    return squall_plan_read(context->plan, context->model.logits, (output - context->first_on_device) * bytes, logits,
+                            bytes);
+  memcpy(logits, (const char *)context->earlier_logits + output * bytes, bytes);
+  return NULL;
+}

@@ -1,0 +1,157 @@
+// Making a context: planning the model with the caller's overrides, and loading it onto a device.
+#include "engine/context.h"
+
+#include "base/api.h"
+#include "base/numbers.h"
+#include "engine/model.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { DEFAULT_BATCH = 512, MAX_CONTEXT = 1 << 24, MAX_SEQUENCES = 1 << 16 };
+
+static squall_status * override(sq_model_source *source, sq_arena *arena, sq_meta entry, const void *value,
+                                size_t size) {
+  entry.count = 1;
+  entry.integers = (const int64_t *)sq_arena_copy(arena, value, size);
+  return entry.integers ? sq_metadata_set(&source->settings, arena, entry) : sq_out_of_memory();
+}
+
+static squall_status *override_real(sq_model_source *source, sq_arena *arena, const char *key, double value) {
+  if (!isfinite(value) || value < 0) return sq_fail(SQUALL_INVALID_ARGUMENT, "%s cannot be %g", key, value);
+  return override(source, arena, (sq_meta){key, SQ_META_REAL}, &value, sizeof value);
+}
+
+// A scale alone stretches by YaRN if the file does, and otherwise linearly.
+static squall_status *scaling_type(const sq_model_source *source, const squall_context_options *options,
+                                   const char **type) {
+  static const char *const names[] = {[SQUALL_ROPE_SCALING_NONE] = "none",
+                                      [SQUALL_ROPE_SCALING_LINEAR] = "linear",
+                                      [SQUALL_ROPE_SCALING_YARN] = "yarn"};
+  if ((size_t)options->rope_scaling >= SQ_COUNT(names))
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "there is no rope scaling %d", options->rope_scaling);
+  *type = names[options->rope_scaling];
+  if (*type || options->rope_scale == 0) return NULL;
+  squall_planner reader = {*source, .layer = -1};
+  SQ_TRY(squall_graph_create(&reader.graph));
+  *type = strcmp(squall_key_text(&reader, "rope.scaling.type", ""), "yarn") == 0 ? "yarn" : "linear";
+  squall_graph_free(reader.graph);
+  return NULL;
+}
+
+static squall_status *override_rope(sq_model_source *source, sq_arena *arena, const squall_context_options *options) {
+  const char *type = NULL;
+  SQ_TRY(scaling_type(source, options, &type));
+  const sq_span span = type ? sq_span_of(type) : (sq_span){0};
+  if (type) SQ_TRY(override(source, arena, (sq_meta){"rope.scaling.type", SQ_META_STRING}, &span, sizeof span));
+
+  const int64_t original = options->yarn_original_context;
+  if (original)
+    SQ_TRY(override(source, arena, (sq_meta){"rope.scaling.original_context_length", SQ_META_INTEGER}, &original,
+                    sizeof original));
+  if (options->yarn_extrapolation)
+    SQ_TRY(override_real(source, arena, "rope.scaling.yarn_ext_factor", *options->yarn_extrapolation));
+
+  const struct {
+    const char *key;
+    float value;
+  } reals[] = {{"rope.freq_base", options->rope_base},
+               {"rope.scaling.factor", options->rope_scale},
+               {"rope.scaling.attn_factor", options->yarn_attention_factor},
+               {"rope.scaling.yarn_beta_fast", options->yarn_beta_fast},
+               {"rope.scaling.yarn_beta_slow", options->yarn_beta_slow}};
+  for (size_t i = 0; i < SQ_COUNT(reals); i++)
+    if (reals[i].value != 0) SQ_TRY(override_real(source, arena, reals[i].key, reals[i].value));
+  return NULL;
+}
+
+static squall_status *read_limits(const squall_context_options *options, sq_step_limits *limits) {
+  *limits = (sq_step_limits){options->context_size, options->batch_size ? options->batch_size : DEFAULT_BATCH,
+                             options->max_sequences ? options->max_sequences : 1};
+  if (limits->context_size < 0 || limits->context_size > MAX_CONTEXT)
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "a context of %d tokens is outside 1 to %d", limits->context_size,
+                   MAX_CONTEXT);
+  if (limits->batch_size < 0)
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "a step cannot take %d tokens", limits->batch_size);
+  if (limits->max_sequences < 0 || limits->max_sequences > MAX_SEQUENCES)
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "%d sequences is outside 1 to %d", limits->max_sequences, MAX_SEQUENCES);
+  return NULL;
+}
+
+static squall_status *allocate_tables(squall_context *c) {
+  const squall_step *step = &c->model.step;
+  const size_t batch = (size_t)c->model.tokens->capacity, row = (size_t)step->pages->columns;
+  c->sequence_count = (int32_t)step->pages->buffer->rows;
+  c->sequences = SQ_NEW(&c->arena, squall_sequence, (size_t)c->sequence_count);
+  c->free_pages = SQ_NEW(&c->arena, int32_t, (size_t)step->cache_pages);
+  int32_t *table = SQ_NEW(&c->arena, int32_t, (size_t)c->sequence_count * row);
+  c->tokens = SQ_NEW(&c->arena, int32_t, batch);
+  c->positions = SQ_NEW(&c->arena, int32_t, batch);
+  c->places = SQ_NEW(&c->arena, int32_t, 2 * batch);
+  c->outputs = SQ_NEW(&c->arena, int32_t, batch);
+  if (!c->sequences || !c->free_pages || !table || !c->tokens || !c->positions || !c->places || !c->outputs)
+    return sq_out_of_memory();
+  for (int32_t i = 0; i < c->sequence_count; i++) c->sequences[i].pages = table + (size_t)i * row;
+  // Low pages go first, so that a short conversation touches little memory.
+  for (int32_t page = step->cache_pages; page-- > 0;) c->free_pages[c->free_page_count++] = page;
+  return NULL;
+}
+
+// Compiles decode and prompts now, so that no step pauses for it, and a driver that cannot do it fails early.
+static squall_status *load(squall_context *c, squall_device *device) {
+  SQ_TRY(squall_plan_create(c->model.graph, device, NULL, &c->plan));
+  SQ_TRY(squall_plan_set_rows(c->plan, c->model.outputs, 1));
+  SQ_TRY(squall_plan_compile(c->plan));
+  SQ_TRY(squall_plan_set_rows(c->plan, c->model.tokens, 1));
+  return squall_plan_compile(c->plan);
+}
+
+static squall_status *set_up(squall_context *c, const squall_model *model, squall_device *device,
+                             const squall_context_options *options) {
+  sq_step_limits limits;
+  sq_model_source source;
+  SQ_TRY(read_limits(options, &limits));
+  SQ_TRY(sq_model_source_of(model->checkpoint, &source));
+  SQ_TRY(override_rope(&source, &c->arena, options));
+  SQ_TRY(sq_plan_model(&source, limits, &c->model));
+  if (c->model.context_size > c->model.trained_context)
+    sq_warn(&model->warner, "the context of %d tokens is longer than the %d that the model was trained on",
+            c->model.context_size, c->model.trained_context);
+  squall_status *status = load(c, device);
+  if (squall_status_code(status) == SQUALL_OUT_OF_MEMORY)
+    return sq_annotate(status, "the model does not fit with a context of %d tokens", c->model.context_size);
+  return status ? status : allocate_tables(c);
+}
+
+squall_status *squall_context_create(const squall_model *model, squall_device *device,
+                                     const squall_context_options *options, squall_context **context) {
+  *context = NULL;
+  squall_context_options ours;
+  SQ_STRUCT_READ(&ours, options);
+  sq_arena arena = {0};
+  squall_context *c = SQ_NEW(&arena, squall_context, 1);
+  if (!c) return sq_out_of_memory();
+  c->arena = arena;
+  squall_status *status = set_up(c, model, device, &ours);
+  if (status)
+    squall_context_free(c);
+  else
+    *context = c;
+  return status;
+}
+
+void squall_context_free(squall_context *context) {
+  if (!context) return;
+  squall_plan_free(context->plan);
+  squall_graph_free(context->model.graph);
+  free(context->best);
+  free(context->earlier_logits);
+  sq_arena_free(&context->arena);
+}
+
+int32_t squall_context_size(const squall_context *context) { return context->model.context_size; }
+
+int32_t squall_context_vocabulary_size(const squall_context *context) {
+  return (int32_t)context->model.logits->columns;
+}

@@ -1,0 +1,148 @@
+// Choosing a planner, and framing the graph that it builds with a step's inputs and outputs.
+#include "engine/planner.h"
+
+#include "base/api.h"
+#include "base/numbers.h"
+#include "engine/model.h"
+#include "planners/registry.h"
+
+#include <stdio.h>
+
+enum {
+  DEFAULT_CONTEXT = 32768, // at most: a longer one is rarely used, and its cache is large
+  STEP_OUTPUTS = 64,       // rows of logits that a step keeps on the device
+};
+
+squall_graph *squall_planner_graph(squall_planner *planner) { return planner->graph; }
+const squall_step *squall_planner_step(const squall_planner *planner) { return &planner->step; }
+int32_t squall_planner_layer(const squall_planner *planner) { return planner->layer; }
+
+bool squall_planner_reads_hugging_face(const squall_planner *planner) {
+  return planner->source.checkpoint && planner->source.checkpoint->format == SQ_FORMAT_HUGGING_FACE;
+}
+
+void squall_planner_enter_layer(squall_planner *planner, int32_t layer) {
+  char name[32];
+  snprintf(name, sizeof name, "blk.%d", layer);
+  if (planner->layer >= 0 || layer < 0)
+    squall_graph_fail(planner->graph, SQUALL_INVALID_ARGUMENT, "cannot enter layer %d from layer %d", layer,
+                      planner->layer);
+  squall_graph_enter(planner->graph, name);
+  planner->layer = layer;
+}
+
+void squall_planner_leave_layer(squall_planner *planner) {
+  squall_graph_leave(planner->graph);
+  planner->layer = -1;
+}
+
+const char *sq_next_alias(const squall_alias *own, const squall_alias *usual, sq_span gguf, size_t *cursor) {
+  size_t own_count = 0;
+  while (own && own[own_count].gguf) own_count++;
+  for (;;) {
+    const squall_alias *alias = *cursor < own_count ? &own[*cursor] : &usual[*cursor - own_count];
+    if (!alias->gguf) return NULL;
+    ++*cursor;
+    if (sq_span_is(gguf, alias->gguf)) return alias->hugging_face;
+  }
+}
+
+bool squall_architecture(size_t index, squall_architecture_info *info) {
+  for (size_t i = 0; i <= index; i++)
+    if (!sq_planners[i]) return false;
+  const squall_planner_descriptor *descriptor = sq_planners[index];
+  const squall_architecture_info ours = {sizeof ours, descriptor->architecture, descriptor->description,
+                                         descriptor->model_types};
+  SQ_STRUCT_WRITE(info, &ours);
+  return true;
+}
+
+static bool serves(const squall_planner_descriptor *descriptor, sq_format format, sq_span name) {
+  if (format == SQ_FORMAT_GGUF) return sq_span_is(name, descriptor->architecture);
+  for (const char *const *type = descriptor->model_types; type && *type; type++)
+    if (sq_span_is(name, *type)) return true;
+  return false;
+}
+
+squall_status *sq_model_source_of(const sq_checkpoint *checkpoint, sq_model_source *source) {
+  *source = (sq_model_source){.checkpoint = checkpoint};
+  SQ_TRY(sq_checkpoint_require_weights(checkpoint));
+  const char *key = checkpoint->format == SQ_FORMAT_GGUF ? "general.architecture" : "model_type";
+  sq_span name = {0};
+  SQ_TRY(sq_annotate(sq_metadata_string(&checkpoint->metadata, key, &name), "%s", checkpoint->path));
+  if (!name.size || !sq_is_printable(name))
+    return sq_fail(SQUALL_BAD_FILE, "%s does not name its architecture in %s", checkpoint->path, key);
+  for (size_t i = 0; sq_planners[i]; i++) {
+    source->descriptor = sq_planners[i];
+    if (serves(source->descriptor, checkpoint->format, name)) return NULL;
+  }
+  return sq_fail(SQUALL_UNSUPPORTED, "%s: no planner serves the architecture \"%.*s\"; `squall planners` lists them",
+                 checkpoint->path, (int)sq_min((int64_t)name.size, 80), name.data);
+}
+
+static squall_value *input(squall_planner *p, const char *name, squall_extent *extent, int64_t columns) {
+  return squall_buffer(p->graph, name,
+                       SQUALL_BUFFER(.role = SQUALL_INPUT, .type = SQUALL_I32, .extent = extent, .columns = columns));
+}
+
+static void add_step(squall_planner *p, sq_step_limits limits) {
+  p->trained_context = squall_key_size(p, "context_length", 0);
+  p->context_size = limits.context_size ? limits.context_size : (int32_t)sq_min(p->trained_context, DEFAULT_CONTEXT);
+  const int64_t batch = sq_min(limits.batch_size, p->context_size),
+                pages = sq_divide_up(p->context_size, SQUALL_PAGE_TOKENS);
+  p->tokens = squall_graph_extent(p->graph, "tokens", batch);
+  p->outputs = squall_graph_extent(p->graph, "outputs", sq_min(batch, STEP_OUTPUTS));
+  p->step.tokens = input(p, "tokens", p->tokens, 1);
+  p->step.positions = input(p, "positions", p->tokens, 1);
+  p->step.places = input(p, "places", p->tokens, 2);
+  p->step.outputs = input(p, "outputs", p->outputs, 1);
+  p->step.pages = squall_buffer(
+      p->graph, "pages",
+      SQUALL_BUFFER(.role = SQUALL_STATE, .type = SQUALL_I32, .rows = limits.max_sequences, .columns = pages));
+  // Each further sequence can leave a page part empty.
+  p->step.cache_pages = (int32_t)(pages + limits.max_sequences - 1);
+}
+
+static void add_results(squall_planner *p, squall_value *logits) {
+  if (!logits || logits->buffer->extent != p->outputs)
+    squall_graph_fail(p->graph, SQUALL_INVALID_ARGUMENT, "the planner must return a row of logits for each output");
+  p->logits = squall_output(p->graph, logits);
+  p->best = squall_output(p->graph, squall_argmax(p->graph, "best_token", logits));
+}
+
+squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limits, squall_planner *planner) {
+  *planner = (squall_planner){*source, .layer = -1};
+  SQ_TRY(squall_graph_create(&planner->graph));
+  add_step(planner, limits);
+  add_results(planner, source->descriptor->plan(planner));
+  squall_status *status = squall_graph_check(planner->graph);
+  if (!status && source->checkpoint) status = sq_check_tensors_used(planner);
+  if (!status) return NULL;
+  squall_graph_free(planner->graph);
+  planner->graph = NULL;
+  return source->checkpoint ? sq_annotate(status, "%s", source->checkpoint->path) : status;
+}
+
+squall_status *squall_model_summarize(const squall_model *model, squall_model_summary *summary) {
+  sq_model_source source;
+  squall_planner p;
+  SQ_TRY(sq_model_source_of(model->checkpoint, &source));
+  SQ_TRY(sq_plan_model(&source, (sq_step_limits){.batch_size = 1, .max_sequences = 1}, &p));
+  squall_model_summary ours = {
+      .architecture = source.descriptor->architecture,
+      .layers = squall_key_count(&p, "block_count", 0),
+      .embedding_size = squall_key_count(&p, "embedding_length", 0),
+      .vocabulary_size = (int32_t)p.logits->columns,
+      .trained_context = p.trained_context,
+      .default_context = p.context_size,
+  };
+  for (const sq_tensor *tensor = p.requested; tensor < p.requested + p.requested_count; tensor++) {
+    ours.parameters += (uint64_t)(tensor->shape[0] * (tensor->rank == 2 ? tensor->shape[1] : 1));
+    ours.weight_bytes += tensor->bytes;
+  }
+  for (size_t i = 0; i < p.graph->buffer_count; i++)
+    if (sq_buffer_is_cache(p.graph->buffers[i])) ours.cache_bytes_per_token += sq_buffer_bytes(p.graph->buffers[i], 1);
+  squall_graph_free(p.graph);
+  SQ_STRUCT_WRITE(summary, &ours);
+  return NULL;
+}

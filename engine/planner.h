@@ -1,0 +1,52 @@
+// Running a planner: binding a model's metadata and tensors to the graph that it builds.
+#ifndef SQ_ENGINE_PLANNER_H
+#define SQ_ENGINE_PLANNER_H
+
+#include "models/checkpoint.h"
+#include "taskgraph/graph.h"
+
+#include <squall/planner.h>
+
+// Where a planner's answers come from.
+typedef struct {
+  const squall_planner_descriptor *descriptor;
+  const sq_checkpoint *checkpoint; // NULL to invent a model from `settings` alone
+  sq_metadata settings;            // keys without the architecture, which override the file's
+  const char *optional_tensors;    // without a checkpoint: "all", or the names that exist, separated by commas
+} sq_model_source;
+
+typedef struct {
+  int32_t context_size; // 0 for the model's default
+  int32_t batch_size, max_sequences;
+} sq_step_limits;
+
+struct squall_planner {
+  sq_model_source source;
+  squall_graph *graph;
+  int32_t layer;
+
+  // A graph for one step, with what the engine needs to run it.
+  squall_step step;
+  squall_extent *tokens, *outputs;
+  squall_value *logits, *best; // by output
+  int32_t trained_context, context_size;
+
+  sq_names used;        // of the file's tensors
+  sq_tensor *requested; // every tensor that was asked for, once
+  size_t requested_count;
+};
+
+// The planner of a checkpoint's architecture, with no settings.
+squall_status *sq_model_source_of(const sq_checkpoint *checkpoint, sq_model_source *source);
+
+// Builds the graph. On success, the caller frees `planner->graph`, whose arena holds the rest.
+squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limits, squall_planner *planner);
+
+// The Hugging Face names of `gguf`, one for each call, from the descriptor's list and then the usual one.
+// Start with `*cursor` at 0. NULL after the last.
+const char *sq_next_alias(const squall_alias *own, const squall_alias *usual, sq_span gguf, size_t *cursor);
+
+// Fails, naming a tensor of the file that the planner neither used nor knowingly skipped.
+squall_status *sq_check_tensors_used(const squall_planner *planner);
+
+#endif

@@ -1,0 +1,99 @@
+// A planner's view of metadata: the same keys for GGUF and for a Hugging Face folder, a layer at a time.
+#include "engine/planner.h"
+#include "planners/registry.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+enum { KEY_BYTES = 256, MAX_SIZE = 1 << 24 };
+
+// Finds a key's entry. If there is none, `spelling` gets the name that the file would have for it.
+static const sq_meta *find_entry(const squall_planner *p, const char *key, char *spelling) {
+  const sq_model_source *source = &p->source;
+  const sq_meta *entry = sq_metadata_find(&source->settings, key);
+  snprintf(spelling, KEY_BYTES, "%s", key);
+  if (entry || !source->checkpoint) return entry;
+
+  const sq_metadata *metadata = &source->checkpoint->metadata;
+  if (source->checkpoint->format == SQ_FORMAT_GGUF) {
+    snprintf(spelling, KEY_BYTES, "%s.%s", source->descriptor->architecture, key);
+    return sq_metadata_find(metadata, spelling);
+  }
+  size_t cursor = 0;
+  for (const char *alias; (alias = sq_next_alias(source->descriptor->keys, sq_usual_keys, sq_span_of(key), &cursor));) {
+    if ((entry = sq_metadata_find(metadata, alias))) return entry;
+    snprintf(spelling, KEY_BYTES, "%s", alias);
+  }
+  return sq_metadata_find(metadata, spelling);
+}
+
+// The entry of a key whose element `*index` is the answer, or NULL. `kinds` has a bit for each kind that will do.
+static const sq_meta *find(squall_planner *p, const char *key, bool required, unsigned kinds, const char *wanted,
+                           size_t *index) {
+  char spelling[KEY_BYTES];
+  const sq_meta *entry = find_entry(p, key, spelling);
+  if (!entry) {
+    if (required) squall_graph_fail(p->graph, SQUALL_BAD_FILE, "the key %s is missing", spelling);
+    return NULL;
+  }
+  *index = entry->is_array ? (size_t)p->layer : 0;
+  if (!(kinds >> entry->kind & 1) || (entry->is_array && p->layer < 0))
+    squall_graph_fail(p->graph, SQUALL_BAD_FILE, "the key %s must hold %s", entry->key, wanted);
+  else if (*index >= entry->count)
+    squall_graph_fail(p->graph, SQUALL_BAD_FILE, "the key %s has no value for layer %d", entry->key, p->layer);
+  else
+    return entry;
+  return NULL;
+}
+
+// After a failure the answer is 1, which is safe to divide by.
+static int32_t integer(squall_planner *p, const char *key, int32_t fallback, int32_t least, int32_t most) {
+  size_t index;
+  const sq_meta *entry = find(p, key, fallback < least, 1U << SQ_META_INTEGER, "a whole number", &index);
+  const int64_t value = entry ? entry->integers[index] : fallback;
+  if (value >= least && value <= most) return (int32_t)value;
+  squall_graph_fail(p->graph, SQUALL_BAD_FILE, "the key %s is %" PRId64 ", which is outside %d to %d",
+                    entry ? entry->key : key, value, least, most);
+  return 1;
+}
+
+int32_t squall_key_size(squall_planner *planner, const char *key, int32_t fallback) {
+  return integer(planner, key, fallback, 1, MAX_SIZE);
+}
+
+int32_t squall_key_count(squall_planner *planner, const char *key, int32_t fallback) {
+  return integer(planner, key, fallback, 0, INT32_MAX);
+}
+
+float squall_key_real(squall_planner *planner, const char *key, float fallback) {
+  size_t index;
+  const sq_meta *entry =
+      find(planner, key, isnan(fallback), 1U << SQ_META_REAL | 1U << SQ_META_INTEGER, "a number", &index);
+  if (!entry) return isnan(fallback) ? 1 : fallback;
+  const double value = entry->kind == SQ_META_REAL ? entry->reals[index] : (double)entry->integers[index];
+  if (fabs(value) <= FLT_MAX) return (float)value;
+  squall_graph_fail(planner->graph, SQUALL_BAD_FILE, "the key %s is %g, and must be finite", entry->key, value);
+  return 1;
+}
+
+bool squall_key_flag(squall_planner *planner, const char *key, bool fallback) {
+  size_t index;
+  const sq_meta *entry = find(planner, key, false, 1U << SQ_META_BOOL, "true or false", &index);
+  return entry ? entry->integers[index] != 0 : fallback;
+}
+
+const char *squall_key_text(squall_planner *planner, const char *key, const char *fallback) {
+  size_t index;
+  const sq_meta *entry = find(planner, key, false, 1U << SQ_META_STRING, "text", &index);
+  if (!entry) return fallback;
+  const sq_span span = entry->strings[index];
+  if (span.size >= KEY_BYTES || !sq_is_printable(span)) {
+    squall_graph_fail(planner->graph, SQUALL_BAD_FILE, "the key %s must hold a short, printable name", entry->key);
+    return fallback;
+  }
+  const char *text = sq_arena_copy(&planner->graph->arena, span.data, span.size);
+  if (!text) sq_graph_record(planner->graph, sq_out_of_memory());
+  return text ? text : fallback;
+}

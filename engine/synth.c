@@ -1,0 +1,111 @@
+// Inventing a model: the planner says which tensors a shape needs, and they are filled with seeded random numbers.
+// Weights have unit gain, norms are near 1 and biases are real, so that a wrong mask or a dropped tensor shows.
+#include "base/api.h"
+#include "base/numbers.h"
+#include "engine/planner.h"
+#include "engine/synth_metadata.h"
+#include "models/gguf_writer.h"
+#include "planners/registry.h"
+
+#include <squall/model.h>
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+static const squall_shape *shape_at(size_t index, const squall_planner_descriptor **descriptor) {
+  for (size_t i = 0; (*descriptor = sq_planners[i]); i++)
+    for (const squall_shape *shape = (*descriptor)->shapes; shape && shape->name; shape++)
+      if (index-- == 0) return shape;
+  return NULL;
+}
+
+const char *squall_synth_name(size_t index) {
+  const squall_planner_descriptor *descriptor;
+  const squall_shape *shape = shape_at(index, &descriptor);
+  return shape ? shape->name : NULL;
+}
+
+static squall_status *find_shape(const char *name, const squall_planner_descriptor **descriptor,
+                                 const squall_shape **shape) {
+  sq_text names = {0};
+  for (size_t i = 0; (*shape = shape_at(i, descriptor)) && strcmp((*shape)->name, name) != 0; i++)
+    sq_text_format(&names, "%s%s", i ? ", " : "", (*shape)->name);
+  squall_status *status = sq_text_status(&names);
+  if (!status && !*shape)
+    status = sq_fail(SQUALL_NOT_FOUND, "there is no model \"%s\"; choose from %s", name, names.data);
+  sq_text_free(&names);
+  return status;
+}
+
+static bool has_suffix(const char *name, const char *suffix) {
+  const char *dot = strrchr(name, '.');
+  return dot && strcmp(dot, suffix) == 0;
+}
+
+// Each row has a seed of its own, so a model's values do not depend on its type or on its other tensors.
+static squall_status *fill_rows(void *user, const sq_tensor *tensor, int64_t first, int64_t count, void *data) {
+  const int64_t columns = tensor->shape[tensor->rank - 1];
+  const bool matrix = tensor->rank > 1, bias = has_suffix(tensor->name, ".bias");
+  const float mean = matrix || bias ? 0 : 1, deviation = matrix ? 1 / sqrtf((float)columns) : 0.25F;
+  const uint64_t seed = XXH3_64bits_withSeed(tensor->name, strlen(tensor->name), *(const uint64_t *)user);
+  float *values = malloc((size_t)columns * sizeof *values);
+  if (!values) return sq_out_of_memory();
+  for (int64_t row = first; row < first + count; row++) {
+    uint64_t state = XXH3_64bits_withSeed(&row, sizeof row, seed);
+    for (int64_t i = 0; i < columns; i++) values[i] = mean + deviation * sq_random_bell(&state);
+    sq_type(tensor->type)
+        ->encode(values, (char *)data + (size_t)(row - first) * sq_type_bytes(tensor->type, columns), (size_t)columns);
+  }
+  free(values);
+  return NULL;
+}
+
+// As in real files: vectors are F32, the matrix that makes Q4_0's logits is Q6_K, and a matrix whose rows are not whole
+// blocks gets the next type that fits.
+static squall_type type_for(const squall_planner *p, const sq_tensor *tensor, squall_type wanted) {
+  if (tensor->rank == 1) return SQUALL_F32;
+  const char *output = sq_names_find(&p->used, "output.weight") ? "output.weight" : "token_embd.weight";
+  const bool finer = wanted == SQUALL_Q4_0 && strcmp(tensor->name, output) == 0;
+  const squall_type choices[] = {finer ? SQUALL_Q6_K : wanted, SQUALL_Q8_0};
+  for (size_t i = 0; i < SQ_COUNT(choices); i++)
+    if (tensor->shape[1] % sq_type(choices[i])->block_size == 0) return choices[i];
+  return SQUALL_F16;
+}
+
+static squall_status *write_model(squall_planner *p, const char *name, const char *path, squall_type type,
+                                  uint64_t seed) {
+  sq_metadata metadata = {0};
+  SQ_TRY(sq_synth_metadata(&p->source, name, type, (size_t)p->logits->columns, &p->graph->arena, &metadata));
+  for (size_t i = 0; i < p->requested_count; i++) p->requested[i].type = type_for(p, &p->requested[i], type);
+  return sq_gguf_write(path, &metadata, p->requested, p->requested_count, fill_rows, &seed);
+}
+
+static squall_status *synth(const char *name, const char *path, const squall_synth_options *options, sq_arena *arena) {
+  const sq_type_info *type = sq_type_named(options->type ? options->type : "f32");
+  if (!type || !type->encode)
+    return sq_fail(SQUALL_UNSUPPORTED, "cannot write the type %s; choose f32, f16, bf16, q8_0, q6_k or q4_0",
+                   options->type);
+  sq_model_source source = {.optional_tensors = "all"};
+  const squall_shape *shape;
+  SQ_TRY(find_shape(name, &source.descriptor, &shape));
+  SQ_TRY(sq_synth_settings(&source, shape->settings, arena));
+  for (const char *const *setting = options->settings; setting && *setting; setting++)
+    SQ_TRY(sq_synth_settings(&source, *setting, arena));
+
+  squall_planner planner;
+  SQ_TRY(sq_plan_model(&source, (sq_step_limits){.batch_size = 1, .max_sequences = 1}, &planner));
+  squall_status *status = write_model(&planner, name, path, type->type, options->seed);
+  squall_graph_free(planner.graph);
+  return status;
+}
+
+squall_status *squall_synth(const char *name, const char *path, const squall_synth_options *options) {
+  squall_synth_options ours;
+  SQ_STRUCT_READ(&ours, options);
+  sq_arena arena = {0};
+  squall_status *status = synth(name, path, &ours, &arena);
+  sq_arena_free(&arena);
+  return status;
+}

@@ -1,0 +1,78 @@
+// Planners: functions that describe a model's mathematics as a task graph. One planner serves every weight type,
+// prompts and decode, and every device. It may run without data, to size or to invent a model, so it never branches on
+// weights.
+//
+// Failures stick to the graph, as in <squall/graph.h>. After one, these functions return harmless values.
+#ifndef SQUALL_PLANNER_H
+#define SQUALL_PLANNER_H
+
+#include <squall/graph.h>
+
+typedef struct squall_planner squall_planner;
+
+// GGUF's name for something, and Hugging Face's. A list ends with a zeroed entry, and may repeat a GGUF name.
+typedef struct {
+  const char *gguf, *hugging_face;
+} squall_alias;
+
+// A model that `squall synth` can invent. Its settings are metadata as "key=value", separated by spaces.
+// The key optional_tensors takes "all" (the default), "none", or names separated by commas.
+typedef struct {
+  const char *name, *settings;
+} squall_shape;
+
+typedef struct {
+  size_t struct_size;
+  const char *architecture; // GGUF's general.architecture
+  const char *description;
+  // Returns the logits: a row for each of the step's outputs.
+  squall_value *(*plan)(squall_planner *planner);
+
+  const char *const *model_types; // Hugging Face's; ends with NULL
+  // Names that differ from Llama's. Keys go without the architecture's prefix. Tensors go without their layer's prefix
+  // and without ".weight" or ".bias", and * stands for the layer: {"attn_q", "model.layers.*.self_attn.q_proj"}.
+  const squall_alias *keys, *tensors;
+  // Shell patterns of tensors that a file may hold to no purpose; ends with NULL. Any other unused tensor is an error.
+  const char *const *unused_tensors;
+
+  const squall_shape *shapes; // the tiny model first, under the architecture's name; ends with a zeroed entry
+} squall_planner_descriptor;
+
+SQUALL_API squall_graph *squall_planner_graph(squall_planner *planner);
+SQUALL_API bool squall_planner_reads_hugging_face(const squall_planner *planner);
+
+// What the engine gives each step.
+typedef struct {
+  squall_value *tokens, *positions; // I32 [tokens, 1]
+  squall_value *places, *pages;     // for squall_attention
+  squall_value *outputs;            // I32 [outputs, 1]: the tokens that need logits
+  int32_t cache_pages;              // for squall_cache
+} squall_step;
+
+SQUALL_API const squall_step *squall_planner_step(const squall_planner *planner);
+
+// Inside a layer, the names of tasks and tensors start with "blk.N.", unless a tensor's starts with a slash,
+// and a key that holds an array gives that layer's element.
+SQUALL_API void squall_planner_enter_layer(squall_planner *planner, int32_t layer);
+SQUALL_API void squall_planner_leave_layer(squall_planner *planner);
+SQUALL_API int32_t squall_planner_layer(const squall_planner *planner); // -1 outside
+
+// Metadata, by GGUF's key without its architecture: "attention.head_count". In a Hugging Face folder, a key that has no
+// alias is looked up as it is. A size is from 1 to 2^24, and is required if its fallback is 0.
+SQUALL_API int32_t squall_key_size(squall_planner *planner, const char *key, int32_t fallback);
+SQUALL_API int32_t squall_key_count(squall_planner *planner, const char *key, int32_t fallback); // 0 or more
+SQUALL_API float squall_key_real(squall_planner *planner, const char *key, float fallback);      // required if NAN
+SQUALL_API bool squall_key_flag(squall_planner *planner, const char *key, bool fallback);
+SQUALL_API const char *squall_key_text(squall_planner *planner, const char *key, const char *fallback);
+
+// Tensors, by GGUF's name. Asking for one that is missing, or that has another shape, is a failure.
+SQUALL_API bool squall_tensor_exists(squall_planner *planner, const char *name);
+// The rows of a matrix that must exist; 0 when there is no file.
+SQUALL_API int64_t squall_tensor_rows(squall_planner *planner, const char *name);
+SQUALL_API squall_value *squall_tensor_matrix(squall_planner *planner, const char *name, int64_t rows, int64_t columns);
+// Copies a vector out as floats. Without data it gives ones. `values` is NULL only after a failure.
+SQUALL_API void squall_tensor_vector(squall_planner *planner, const char *name, int64_t count, float *values);
+// Marks a tensor, if it exists, as knowingly unused.
+SQUALL_API void squall_tensor_skip(squall_planner *planner, const char *name);
+
+#endif

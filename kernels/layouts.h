@@ -1,0 +1,68 @@
+// How weights, prepared activations and cached tokens lie in memory. Both the host and the kernels include this.
+#ifndef SQ_KERNELS_LAYOUTS_H
+#define SQ_KERNELS_LAYOUTS_H
+
+// A weight matrix is repacked, without loss, into panels of 16 rows. A panel is a run of chunks of 32 columns, and a
+// chunk is made of lines that hold the same columns of all 16 rows. So a row is a vector lane on a CPU, neighbouring
+// work-items read neighbouring words on a GPU, and nothing is ever summed across lanes. Padding is zero.
+enum { SQ_PANEL_ROWS = 16, SQ_CHUNK_COLUMNS = 32, SQ_ROW_PADDING = 64, SQ_LINE_BYTES = 64 };
+
+// What a chunk holds. A line of levels has a 4-byte word for each row: columns 4i to 4i + 3 in line i.
+typedef enum {
+  SQ_LAYOUT_F32,  // 32 columns of 16 floats
+  SQ_LAYOUT_F16,  // 32 columns of 16 halves
+  SQ_LAYOUT_BF16, // likewise
+  SQ_LAYOUT_Q8,   // 8 lines of signed bytes; 16 half scales
+  SQ_LAYOUT_Q4,   // 4 lines, with lines i and i + 4 in the low and high nibbles; 16 half scales
+  // 4 lines of nibbles as in Q4; 2 lines, of which line h holds the top two bits of line 4h + i at bit 2i;
+  // 16 signed byte scales for each half of the chunk. Every 8 chunks are preceded by 16 half scales that they share.
+  SQ_LAYOUT_Q6,
+  SQ_LAYOUT_ROWS, // not repacked: rows of floats
+} sq_layout;
+
+enum { SQ_SCALE_BYTES = 2 * SQ_PANEL_ROWS, SQ_Q6_CHUNKS = 8, SQ_Q6_CHUNK_BYTES = 6 * SQ_LINE_BYTES + SQ_SCALE_BYTES };
+
+// The bytes of a panel for each of its chunks.
+static inline int sq_chunk_bytes(int layout) {
+  switch (layout) {
+  case SQ_LAYOUT_F32: return 32 * SQ_LINE_BYTES;
+  case SQ_LAYOUT_Q8: return 8 * SQ_LINE_BYTES + SQ_SCALE_BYTES;
+  case SQ_LAYOUT_Q4: return 4 * SQ_LINE_BYTES + SQ_SCALE_BYTES;
+  case SQ_LAYOUT_Q6: return SQ_Q6_CHUNK_BYTES + SQ_SCALE_BYTES / SQ_Q6_CHUNKS;
+  default: return 16 * SQ_LINE_BYTES;
+  }
+}
+
+static inline int sq_chunk_count(int columns) { return (columns + SQ_CHUNK_COLUMNS - 1) / SQ_CHUNK_COLUMNS; }
+static inline int sq_layout_is_quantized(int layout) { return layout >= SQ_LAYOUT_Q8 && layout <= SQ_LAYOUT_Q6; }
+
+// A matmul's input is prepared in chunks too: 32 floats for float weights, and this for quantised ones.
+typedef struct {
+  int levels[8]; // signed bytes: value = scale * level
+  float scale;
+  float offsets[3]; // -8 times the sum of the values: of the first 16, of the last 16, and of all
+} sq_quantized_chunk;
+
+static inline int sq_prepared_bytes(int quantized) {
+  return quantized ? (int)sizeof(sq_quantized_chunk) : SQ_CHUNK_COLUMNS * (int)sizeof(float);
+}
+
+// A prompt's prepared chunks lie as [tile of tokens][chunk][token of the tile].
+enum { SQ_TILE_TOKENS = 4 };
+
+// A cache is [page][head], and each of those is halves: keys [key size][token], then values [token][value size].
+// Attention reads whole vectors of values, and so up to SQ_CACHE_SLACK bytes past the last.
+enum { SQ_PAGE = 16, SQ_CACHE_SLACK = 64, SQ_HEAD_LIMIT = 1024 };
+
+// How kernels divide their work. The host sizes its grids from these.
+enum {
+  SQ_GPU_GROUP = 128,           // work-items in a group; the CPU shape has one
+  SQ_GPU_MATMUL_ROWS = 64,      // a group's rows of weights
+  SQ_GPU_MATMUL_TOKENS = 64,    // and its tokens
+  SQ_CPU_MATMUL_ROWS = 64,      // whose weights stay in the first-level cache a tile at a time
+  SQ_CPU_MATMUL_TOKENS = 64,    // whose prepared input stays in the second
+  SQ_CPU_ATTENTION_TOKENS = 4,  // with all the query heads that share a key head
+  SQ_ELEMENTWISE_COLUMNS = 4096 // of a row, for one group
+};
+
+#endif

@@ -1,0 +1,24 @@
+// Matrix times prepared tokens, in the CPU shape. A tile's weights meet all the tokens of a block before the next
+// tile's are read. Grid: (band of rows, block of tokens).
+#include "kernels/product.cl"
+
+INLINE void matmul(const product_arguments *a, shared_space float *shared, int index, int block) {
+  const size_t token_bytes = (size_t)sq_chunk_count(a->columns) * sq_prepared_bytes(a->quantized);
+  const int first = block * SQ_CPU_MATMUL_TOKENS, end = smaller(first + SQ_CPU_MATMUL_TOKENS, a->rows);
+  const band b = band_at(a, index, SQ_CPU_MATMUL_ROWS, 0);
+
+  for (int row = b.work.row; row < smaller(b.work.row + SQ_CPU_MATMUL_ROWS, b.rows); row += TILE_ROWS) {
+    for (int token = first; token < end; token += SQ_TILE_TOKENS) {
+      tile passes[2];
+      for (int pass = 0; pass < pass_count(a); pass++) {
+        tile_work work = band_at(a, index, SQ_CPU_MATMUL_ROWS, pass).work;
+        work.row = row;
+        passes[pass] = empty_tile();
+        add_chunks(&passes[pass], (tile_size){SQ_TILE_TOKENS, TILE_STRIPS}, work, a->prepared + token * token_bytes);
+      }
+      write_tiles(a, b, token, row, passes);
+    }
+  }
+}
+
+KERNEL(matmul, product, PRODUCT, 1)

@@ -1,0 +1,127 @@
+// The heart of every matmul: a tile of sums in registers, for a few strips of weights and a few tokens.
+#pragma once
+#include "kernels/chunks.cl"
+#include "kernels/dialect.cl"
+#include "kernels/weights.cl"
+
+enum { TILE_STRIPS = 2, TILE_ROWS = TILE_STRIPS * LANES };
+
+// How far ahead of its reads a CPU asks for weights. Its own prefetcher stops at each page.
+enum { FETCH_AHEAD_BYTES = 2048 };
+
+typedef struct {
+  vfloat sums[SQ_TILE_TOKENS][TILE_STRIPS];
+} tile;
+
+// The part of a tile that is in use. Callers pass constants, so the loops below unroll to exactly that.
+typedef struct {
+  int tokens, strips;
+} tile_size;
+
+#define FOR_TOKENS(t) UNROLL for (int t = 0; t < SQ_TILE_TOKENS; t++) if (t < size.tokens)
+#define FOR_STRIPS(s) UNROLL for (int s = 0; s < TILE_STRIPS; s++) if (s < size.strips)
+
+INLINE tile empty_tile(void) {
+  const tile_size size = {SQ_TILE_TOKENS, TILE_STRIPS};
+  tile empty;
+  FOR_TOKENS(t) FOR_STRIPS(s) empty.sums[t][s] = splat(0);
+  return empty;
+}
+
+// x is [token][32].
+INLINE void add_float_chunk(tile *to, tile_size size, int layout, const strip *strips, int chunk,
+                            const prepared_space float *x) {
+  // With one token there are too few sums to hide an addition's latency, so odd columns get sums of their own.
+  const int spare = size.tokens == 1;
+  UNROLL for (int column = 0; column < SQ_CHUNK_COLUMNS; column++) {
+    FOR_STRIPS(s) {
+      const vfloat weights = floats_of(layout, strips[s], chunk, column);
+      FOR_TOKENS(t) to->sums[t + (column & spare)][s] += weights * x[t * SQ_CHUNK_COLUMNS + column];
+    }
+  }
+}
+
+// x is [token]. Products are summed as integers for as long as their scales stay the same.
+INLINE void add_quantized_chunk(tile *to, tile_size size, int layout, const strip *strips, int chunk,
+                                const prepared_space sq_quantized_chunk *x) {
+  const bool is_signed = has_signed_levels(layout);
+  const float zero_eighths = (float)(is_signed ? SIGNED_OFFSET : zero_level(layout)) / 8;
+  vint runs[SQ_TILE_TOKENS][TILE_STRIPS], totals[SQ_TILE_TOKENS][TILE_STRIPS];
+  FOR_TOKENS(t) FOR_STRIPS(s) runs[t][s] = totals[t][s] = splat_int(0);
+
+  UNROLL for (int line = 0; line < 8; line++) {
+    vint levels[TILE_STRIPS];
+    FOR_STRIPS(s) levels[s] = levels_of(layout, strips[s], chunk, line);
+    FOR_TOKENS(t) FOR_STRIPS(s) {
+      if (is_signed)
+        totals[t][s] = dot_signed(totals[t][s], levels[s], x[t].levels[line]);
+      else
+        runs[t][s] = dot_levels(runs[t][s], levels[s], x[t].levels[line]);
+    }
+
+    if (!is_signed && (line + 1) % lines_per_run(layout) == 0) FOR_TOKENS(t) FOR_STRIPS(s) {
+        totals[t][s] += end_run(runs[t][s]);
+        runs[t][s] = splat_int(0);
+      }
+    if ((line + 1) % lines_per_scale(layout) != 0) continue;
+
+    const int part = lines_per_scale(layout) == 8 ? 2 : line / 4;
+    vfloat scales[TILE_STRIPS];
+    FOR_STRIPS(s) scales[s] = scales_of(layout, strips[s], chunk, line);
+    FOR_TOKENS(t) FOR_STRIPS(s) {
+      const vfloat total = to_float(totals[t][s]);
+      const float offset = x[t].offsets[part] * zero_eighths;
+      to->sums[t][s] += scales[s] * (zero_eighths != 0 ? total * x[t].scale + offset : total * x[t].scale);
+      totals[t][s] = splat_int(0);
+    }
+  }
+}
+
+// Which chunks of which rows of a matrix.
+typedef struct {
+  const global uchar *matrix;
+  int layout, columns, row;
+  int first_chunk, end_chunk, chunk_step;
+} tile_work;
+
+INLINE void add_chunks_in(int layout, tile *to, tile_size size, tile_work work, const prepared_space uchar *x) {
+  const bool quantized = sq_layout_is_quantized(layout);
+  const size_t x_step = (size_t)work.chunk_step * size.tokens * sq_prepared_bytes(quantized);
+  strip strips[TILE_STRIPS];
+  FOR_STRIPS(s) strips[s] = strip_at(layout, work.matrix, work.columns, work.row + s * LANES);
+  if (TILE_ROWS <= SQ_PANEL_ROWS && size.strips > 1) strips[1] = (strip){strips[0].panel, strips[0].lane + LANES};
+  if (TILE_ROWS >= SQ_PANEL_ROWS) FOR_STRIPS(s) strips[s].lane = s * LANES % SQ_PANEL_ROWS;
+
+  tile sums = *to;
+  for (int chunk = work.first_chunk; chunk < work.end_chunk; chunk += work.chunk_step, x += x_step) {
+    if (size.tokens == 1) FOR_STRIPS(s) {
+        const global uchar *ahead = chunk_of(layout, strips[s], chunk) + FETCH_AHEAD_BYTES;
+        UNROLL for (int line = 0; line < 32; line++) {
+          if (s * LANES % SQ_PANEL_ROWS == 0 && line * SQ_LINE_BYTES < sq_chunk_bytes(layout))
+            fetch_ahead(ahead + line * SQ_LINE_BYTES);
+        }
+      }
+    if (quantized)
+      add_quantized_chunk(&sums, size, layout, strips, chunk, (const prepared_space sq_quantized_chunk *)x);
+    else
+      add_float_chunk(&sums, size, layout, strips, chunk, (const prepared_space float *)x);
+  }
+  if (size.tokens == 1 && !quantized) FOR_STRIPS(s) {
+      sums.sums[0][s] += sums.sums[1][s];
+      sums.sums[1][s] = splat(0);
+    }
+  *to = sums;
+}
+
+// Adds the products of some chunks to a tile. x holds the first chunk's prepared tokens.
+INLINE void add_chunks(tile *to, tile_size size, tile_work work, const prepared_space uchar *x) {
+#define IN_LAYOUT(name)                                                                                                \
+  if ((LAYOUTS >> SQ_LAYOUT_##name & 1) && work.layout == SQ_LAYOUT_##name)                                            \
+  add_chunks_in(SQ_LAYOUT_##name, to, size, work, x)
+  IN_LAYOUT(F32);
+  IN_LAYOUT(F16);
+  IN_LAYOUT(BF16);
+  IN_LAYOUT(Q8);
+  IN_LAYOUT(Q4);
+  IN_LAYOUT(Q6);
+}

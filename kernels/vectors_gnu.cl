@@ -1,0 +1,62 @@
+// Vectors of LANES values in the GNU extensions of gcc and clang: for the CPU executor, and for the x86 dialects of
+// OpenCL, whose built-in functions do not always become single instructions. vectors_opencl.cl has the same functions.
+#pragma once
+
+#define VECTOR_OF(type) __attribute__((vector_size(LANES * sizeof(type)), aligned(sizeof(type)), may_alias))
+
+typedef float vfloat __attribute__((vector_size(4 * LANES), may_alias));
+typedef int vint __attribute__((vector_size(4 * LANES), may_alias));
+typedef float loose_floats VECTOR_OF(float);
+typedef ushort loose_ushorts VECTOR_OF(ushort);
+typedef signed char loose_bytes VECTOR_OF(char);
+
+#define LOAD(space, from) ((vfloat)(*(const space loose_floats *)(from)))
+#define STORE(space, to, v) (*(space loose_floats *)(to) = (v))
+#define STORE_LOW_BYTES(space, to, v) (*(space loose_bytes *)(to) = __builtin_convertvector(v, loose_bytes))
+
+INLINE vfloat splat(float x) { return x - (vfloat){0}; }
+INLINE vint splat_int(int x) { return x + (vint){0}; }
+INLINE vint bits_of(vfloat v) { return (vint)v; }
+INLINE vfloat from_bits(vint v) { return (vfloat)v; }
+INLINE vfloat to_float(vint v) { return __builtin_convertvector(v, vfloat); }
+
+INLINE void fetch_ahead(const global void *address) { __builtin_prefetch((const void *)(size_t)address); }
+
+#ifdef DIALECT_PORTABLE
+INLINE vint load_signed_bytes(const uchar *from) { return __builtin_convertvector(*(const loose_bytes *)from, vint); }
+INLINE vint load_ushorts(const ushort *from) { return __builtin_convertvector(*(const loose_ushorts *)from, vint); }
+
+INLINE vfloat load_halves(const ushort *from) {
+  const vint bits = load_ushorts(from), magnitude = (bits & 0x7fff) << 13;
+  const vint special = (magnitude >= 0x0f800000) & 0x7f800000; // infinities and NaNs keep a full exponent
+  return from_bits(bits_of(from_bits(magnitude) * 0x1p112F) | special | ((bits > 0x7fff) & (-0x7fffffff - 1)));
+}
+
+INLINE void store_half(ushort *to, float x) { *to = sq_float_to_half(x); }
+#else
+// gcc widens a vector in halves, so name the instruction.
+#define WIDEN(instruction, result, from) __asm__(instruction " %1, %0" : "=v"(result) : "m"(*(from)))
+
+INLINE vint load_signed_bytes(const global uchar *from) {
+  vint v;
+  WIDEN("vpmovsxbd", v, (const loose_bytes *)(size_t)from);
+  return v;
+}
+
+INLINE vint load_ushorts(const global ushort *from) {
+  vint v;
+  WIDEN("vpmovzxwd", v, (const loose_ushorts *)(size_t)from);
+  return v;
+}
+
+INLINE vfloat load_halves(const global ushort *from) {
+  vfloat v;
+  WIDEN("vcvtph2ps", v, (const loose_ushorts *)(size_t)from);
+  return v;
+}
+
+INLINE void store_half(global ushort *to, float x) {
+  typedef float four_floats __attribute__((vector_size(16)));
+  *to = (ushort)__builtin_ia32_vcvtps2ph((four_floats){x}, 0)[0];
+}
+#endif

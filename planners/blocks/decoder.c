@@ -1,0 +1,36 @@
+// The frame of a decoder: the embedding, the stack of layers, and the logits.
+#include "planners/blocks/parts.h"
+
+static int32_t vocabulary_size(squall_planner *p) {
+  return squall_key_size(p, "vocab_size", (int32_t)squall_tensor_rows(p, "token_embd.weight"));
+}
+
+static squall_value *token_table(squall_planner *p) {
+  const int32_t rows = vocabulary_size(p);
+  return squall_tensor_matrix(p, "token_embd.weight", rows, squall_key_size(p, "embedding_length", 0));
+}
+
+squall_value *squall_embedding(squall_planner *planner) {
+  return squall_gather(squall_planner_graph(planner), "embedding", token_table(planner),
+                       squall_planner_step(planner)->tokens);
+}
+
+squall_value *squall_layers(squall_planner *planner, squall_value *x, squall_layer_fn *layer) {
+  squall_graph *g = squall_planner_graph(planner);
+  const int32_t count = squall_key_size(planner, "block_count", 0);
+  for (int32_t i = 0; i < count && !squall_graph_failed(g); i++) {
+    squall_planner_enter_layer(planner, i);
+    x = layer(planner, x);
+    squall_planner_leave_layer(planner);
+  }
+  return squall_gather(g, "output_rows", x, squall_planner_step(planner)->outputs);
+}
+
+squall_value *squall_logits(squall_planner *planner, squall_value *x, squall_presence bias) {
+  // A folder says whether the two are tied, and may store both all the same. GGUF leaves the output out.
+  const bool tied = squall_key_flag(planner, "tie_word_embeddings", !squall_tensor_exists(planner, "output.weight"));
+  if (!tied) return squall_linear(planner, "output", x, vocabulary_size(planner), bias);
+  squall_tensor_skip(planner, "output.weight");
+  squall_value *logits = squall_matmul(squall_planner_graph(planner), "output", x, token_table(planner));
+  return sq_add_biases(planner, "output", logits, &(sq_part){"output", squall_columns(logits)}, 1, bias);
+}

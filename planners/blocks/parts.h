@@ -1,0 +1,44 @@
+// What the blocks share among themselves.
+#ifndef SQ_PLANNERS_BLOCKS_PARTS_H
+#define SQ_PLANNERS_BLOCKS_PARTS_H
+
+#include <squall/blocks.h>
+
+#include <stdio.h>
+#include <string.h>
+
+// A name with a suffix, valid to the end of the enclosing block.
+enum { SQ_NAME_BYTES = 256 };
+static inline const char *sq_suffixed(char *to, const char *name, const char *suffix) {
+  snprintf(to, SQ_NAME_BYTES, "%s%s", name, suffix);
+  return to;
+}
+#define SUFFIXED(name, suffix) sq_suffixed((char[SQ_NAME_BYTES]){0}, name, suffix)
+
+// Copies a caller's options, of any version or NULL, over zeroed ones.
+#define READ_OPTIONS(ours, theirs)                                                                                     \
+  if (theirs) memcpy(ours, theirs, (theirs)->struct_size < sizeof *(ours) ? (theirs)->struct_size : sizeof *(ours))
+
+static inline bool sq_is_present(squall_planner *p, const char *tensor, squall_presence presence) {
+  return presence == SQUALL_REQUIRED || (presence == SQUALL_OPTIONAL && squall_tensor_exists(p, tensor));
+}
+
+// A tensor's stem, such as "attn_q", and how many columns of a result it stands for.
+typedef struct {
+  const char *name;
+  int64_t size;
+} sq_part;
+
+// The task `name`: x times each part's matrix, side by side. Then the task name_bias, if any part has a bias.
+squall_value *sq_linears(squall_planner *p, const char *name, squall_value *x, const sq_part *parts, size_t count,
+                         squall_presence bias);
+
+// Adds the parts' biases to x, if any has one.
+squall_value *sq_add_biases(squall_planner *p, const char *name, squall_value *x, const sq_part *parts, size_t count,
+                            squall_presence bias);
+
+// A norm over groups of columns. Each part's vectors are one group long, and repeat over its columns.
+squall_value *sq_norms(squall_planner *p, const char *name, squall_value *x, const sq_part *parts, size_t count,
+                       int64_t group, squall_norm_kind kind);
+
+#endif

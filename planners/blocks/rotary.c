@@ -1,0 +1,107 @@
+// Rope's frequencies, with each way of stretching them over a longer context.
+#include "planners/blocks/parts.h"
+
+#include <math.h>
+
+typedef struct {
+  squall_planner *p;
+  float *frequencies; // [pairs]
+  int32_t pairs;
+  double base;
+  float factor;    // by which the context is stretched
+  float magnitude; // of the turned columns
+} rope;
+
+static double clamp01(double x) { return fmin(fmax(x, 0), 1); }
+
+// Slows pair i by the whole factor if `kept` is 0, and not at all if it is 1.
+static void slow(rope *r, int32_t i, double factor, double kept) {
+  r->frequencies[i] = (float)(r->frequencies[i] * (kept + (1 - kept) / factor));
+}
+
+static int32_t original_context(squall_planner *p) {
+  return squall_key_size(p, "rope.scaling.original_context_length", squall_key_size(p, "context_length", 0));
+}
+
+// Pairs that turn often within the original context keep their frequency, and those that turn seldom are slowed.
+static void scale_llama3(rope *r) {
+  const double factor = squall_key_real(r->p, "rope.llama3.factor", NAN);
+  const double few = squall_key_real(r->p, "rope.llama3.low_frequency_factor", NAN);
+  const double many = squall_key_real(r->p, "rope.llama3.high_frequency_factor", NAN);
+  const double context = squall_key_size(r->p, "rope.llama3.original_context_length", 0);
+  for (int32_t i = 0; i < r->pairs; i++)
+    slow(r, i, factor, clamp01((context * r->frequencies[i] / (2 * M_PI) - few) / (many - few)));
+}
+
+// The pair, as a real number, that makes this many turns within the original context.
+static double pair_with_turns(const rope *r, double turns) {
+  return r->pairs * log(original_context(r->p) / (turns * 2 * M_PI)) / log(r->base);
+}
+
+static double yarn_magnitude(const rope *r, double weight) {
+  return r->factor > 1 ? 1 + 0.1 * weight * log((double)r->factor) : 1;
+}
+
+// YaRN (Peng et al., 2023): a ramp between the fast pairs and the slow ones, and sharper attention.
+static void scale_yarn(rope *r) {
+  double fast = pair_with_turns(r, squall_key_real(r->p, "rope.scaling.yarn_beta_fast", 32));
+  double slowest = pair_with_turns(r, squall_key_real(r->p, "rope.scaling.yarn_beta_slow", 1));
+  if (squall_key_flag(r->p, "rope.scaling.yarn_truncate", true)) {
+    fast = floor(fast);
+    slowest = ceil(slowest);
+  }
+  fast = fmax(fast, 0);
+  const double span = fmax(fmin(slowest, 2 * r->pairs - 1) - fast, 0.001);
+  const double extrapolation = squall_key_real(r->p, "rope.scaling.yarn_ext_factor", 1);
+  for (int32_t i = 0; i < r->pairs; i++) slow(r, i, r->factor, (1 - clamp01((i - fast) / span)) * extrapolation);
+
+  const double own = squall_key_real(r->p, "rope.scaling.yarn_mscale", 0);
+  const double all = squall_key_real(r->p, "rope.scaling.yarn_mscale_all_dim", 0);
+  const double usual = own != 0 && all != 0 ? yarn_magnitude(r, own) / yarn_magnitude(r, all) : yarn_magnitude(r, 1);
+  if (extrapolation != 0) r->magnitude *= squall_key_real(r->p, "rope.scaling.yarn_magnitude", (float)usual);
+}
+
+static void scale(rope *r) {
+  const char *type = squall_key_text(r->p, "rope.scaling.type", "linear");
+  r->factor = squall_key_real(r->p, "rope.scaling.factor", squall_key_real(r->p, "rope.scale_linear", 1));
+  if (r->factor == 0) r->factor = 1; // as some GGUF files say "none"
+  r->magnitude = squall_key_real(r->p, "rope.scaling.attn_factor", 1);
+
+  // GGUF has Llama 3's scaling as a tensor of factors, which stays when another scaling is asked for. So does this.
+  if (strcmp(squall_key_text(r->p, "rope.llama3.type", ""), "llama3") == 0) scale_llama3(r);
+  if (strcmp(type, "yarn") == 0)
+    scale_yarn(r);
+  else if (strcmp(type, "linear") == 0)
+    for (int32_t i = 0; i < r->pairs; i++) slow(r, i, r->factor, 0);
+  else if (strcmp(type, "none") != 0 && strcmp(type, "default") != 0 && strcmp(type, "llama3") != 0)
+    squall_graph_fail(squall_planner_graph(r->p), SQUALL_UNSUPPORTED, "rope scaling of the type %s is not supported",
+                      type);
+}
+
+squall_value *squall_rotary(squall_planner *planner, const char *name, squall_value *x, int32_t head_size,
+                            squall_rope_pairing pairing, squall_presence factors) {
+  squall_graph *g = squall_planner_graph(planner);
+  const float fraction = fminf(fmaxf(squall_key_real(planner, "rope.dimension_fraction", 1), 0), 1);
+  const int32_t width = squall_key_size(planner, "rope.dimension_count", (int32_t)((float)head_size * fraction));
+  if (width % 2 || width > head_size)
+    return squall_graph_fail(g, SQUALL_BAD_FILE,
+                             "rope.dimension_count is %d, and must be even and at most the key size, %d", width,
+                             head_size);
+  rope r = {planner, .pairs = width / 2, .base = squall_key_real(planner, "rope.freq_base", 10000)};
+  squall_value *frequencies = squall_constant(g, SUFFIXED(name, ".frequencies"), r.pairs, &r.frequencies);
+  if (!frequencies) return NULL;
+
+  const bool divided = sq_is_present(planner, "/rope_freqs.weight", factors);
+  if (divided) squall_tensor_vector(planner, "/rope_freqs.weight", r.pairs, r.frequencies);
+  for (int32_t i = 0; i < r.pairs; i++)
+    r.frequencies[i] = (float)(pow(r.base, -(double)i / r.pairs) / (divided ? r.frequencies[i] : 1));
+  scale(&r);
+  for (int32_t i = 0; i < r.pairs; i++)
+    if (!isfinite(r.frequencies[i]) || r.frequencies[i] < 0)
+      return squall_graph_fail(g, SQUALL_BAD_FILE, "rope's base (%g) and scaling (%g) give pair %d the frequency %g",
+                               r.base, r.factor, i, r.frequencies[i]);
+
+  return squall_rope(g, name, x,
+                     SQUALL_ROPE(.positions = squall_planner_step(planner)->positions, .frequencies = frequencies,
+                                 .head_size = head_size, .pairing = pairing, .magnitude = r.magnitude));
+}

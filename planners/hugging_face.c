@@ -1,0 +1,62 @@
+// How Hugging Face's Llama names what the shared blocks read. Most architectures follow it.
+#include "planners/registry.h"
+
+// transformers 5 moved rope's settings from rope_scaling to rope_parameters.
+#define ROPE(key, name)                                                                                                \
+  {key, "rope_parameters." name}, { key, "rope_scaling." name }
+
+const squall_alias sq_usual_keys[] = {
+    {"block_count", "num_hidden_layers"},
+    {"context_length", "max_position_embeddings"},
+    {"embedding_length", "hidden_size"},
+    {"feed_forward_length", "intermediate_size"},
+    {"attention.head_count", "num_attention_heads"},
+    {"attention.head_count_kv", "num_key_value_heads"},
+    {"attention.key_length", "head_dim"},
+    {"attention.value_length", "head_dim"},
+    {"attention.layer_norm_epsilon", "layer_norm_eps"},
+    {"attention.layer_norm_rms_epsilon", "rms_norm_eps"},
+    {"attention.sliding_window", "sliding_window"},
+    ROPE("rope.freq_base", "rope_theta"),
+    {"rope.freq_base", "rope_theta"},
+    ROPE("rope.dimension_fraction", "partial_rotary_factor"),
+    {"rope.dimension_fraction", "partial_rotary_factor"},
+    ROPE("rope.scaling.type", "rope_type"),
+    ROPE("rope.scaling.type", "type"),
+    ROPE("rope.scaling.factor", "factor"),
+    ROPE("rope.scaling.original_context_length", "original_max_position_embeddings"),
+    ROPE("rope.scaling.yarn_beta_fast", "beta_fast"),
+    ROPE("rope.scaling.yarn_beta_slow", "beta_slow"),
+    ROPE("rope.scaling.yarn_truncate", "truncate"),
+    ROPE("rope.scaling.yarn_magnitude", "attention_factor"),
+    ROPE("rope.scaling.yarn_mscale", "mscale"),
+    ROPE("rope.scaling.yarn_mscale_all_dim", "mscale_all_dim"),
+    ROPE("rope.llama3.type", "rope_type"),
+    ROPE("rope.llama3.type", "type"),
+    ROPE("rope.llama3.factor", "factor"),
+    ROPE("rope.llama3.low_frequency_factor", "low_freq_factor"),
+    ROPE("rope.llama3.high_frequency_factor", "high_freq_factor"),
+    ROPE("rope.llama3.original_context_length", "original_max_position_embeddings"),
+    {0},
+};
+
+const squall_alias sq_usual_tensors[] = {
+    {"token_embd", "model.embed_tokens"},
+    {"attn_norm", "model.layers.*.input_layernorm"},
+    {"attn_q", "model.layers.*.self_attn.q_proj"},
+    {"attn_k", "model.layers.*.self_attn.k_proj"},
+    {"attn_v", "model.layers.*.self_attn.v_proj"},
+    {"attn_q_norm", "model.layers.*.self_attn.q_norm"},
+    {"attn_k_norm", "model.layers.*.self_attn.k_norm"},
+    {"attn_output", "model.layers.*.self_attn.o_proj"},
+    {"ffn_norm", "model.layers.*.post_attention_layernorm"},
+    {"ffn_gate", "model.layers.*.mlp.gate_proj"},
+    {"ffn_up", "model.layers.*.mlp.up_proj"},
+    {"ffn_down", "model.layers.*.mlp.down_proj"},
+    {"output_norm", "model.norm"},
+    {"output", "lm_head"},
+    {0},
+};
+
+// Old checkpoints stored rope's frequencies, which follow from the configuration.
+const char *const sq_usual_unused_tensors[] = {"*.rotary_emb.inv_freq", NULL};

@@ -1,0 +1,54 @@
+// Llama 1 to 3, and the many models of the same shape: Mistral, SmolLM, TinyLlama.
+#include "planners/registry.h"
+
+#include <string.h>
+
+static squall_value *layer(squall_planner *p, squall_value *x) {
+  // Converters to GGUF interleave the halves of each query and key head.
+  const squall_rope_pairing rope = squall_planner_reads_hugging_face(p) ? SQUALL_ROPE_HALVES : SQUALL_ROPE_ADJACENT;
+  const bool slides = strcmp(squall_key_text(p, "model_type", ""), "llama") != 0;
+  const int32_t window = slides ? squall_key_count(p, "attention.sliding_window", 0) : 0;
+
+  squall_value *h = squall_rms_norm(p, "attn_norm", x);
+  h = squall_self_attention(p, h,
+                            SQUALL_SELF_ATTENTION(.rope = rope, .rope_factors = SQUALL_OPTIONAL, .window = window,
+                                                  .qkv_bias = SQUALL_OPTIONAL, .output_bias = SQUALL_OPTIONAL));
+  x = squall_residual(p, "attn_residual", x, h);
+
+  h = squall_rms_norm(p, "ffn_norm", x);
+  h = squall_ffn(p, h, SQUALL_FFN(.activation = SQUALL_SILU, .bias = SQUALL_OPTIONAL));
+  return squall_residual(p, "ffn_residual", x, h);
+}
+
+static squall_value *plan(squall_planner *p) {
+  if (squall_key_count(p, "expert_count", 0) > 0)
+    return squall_graph_fail(squall_planner_graph(p), SQUALL_UNSUPPORTED, "mixtures of experts are not supported");
+  squall_value *x = squall_layers(p, squall_embedding(p), layer);
+  return squall_logits(p, squall_rms_norm(p, "output_norm", x), SQUALL_ABSENT);
+}
+
+#define LLAMA_3                                                                                                        \
+  "vocab_size=128256 context_length=131072 attention.head_count_kv=8 rope.freq_base=500000.0 "                         \
+  "attention.layer_norm_rms_epsilon=1e-5 "
+
+static const squall_shape shapes[] = {
+    {"llama", "vocab_size=300 context_length=256 block_count=2 embedding_length=160 feed_forward_length=224 "
+              "attention.head_count=6 attention.head_count_kv=2 attention.key_length=48 attention.value_length=48 "
+              "rope.dimension_count=48 rope.freq_base=5000.0 attention.layer_norm_rms_epsilon=1e-5"},
+    {"llama-3.2-1b", LLAMA_3 "block_count=16 embedding_length=2048 feed_forward_length=8192 attention.head_count=32 "
+                             "rope.dimension_count=64 optional_tensors=rope_freqs.weight"},
+    {"llama-3.2-3b", LLAMA_3 "block_count=28 embedding_length=3072 feed_forward_length=8192 attention.head_count=24 "
+                             "rope.dimension_count=128 optional_tensors=rope_freqs.weight"},
+    {"llama-3.1-8b", LLAMA_3 "block_count=32 embedding_length=4096 feed_forward_length=14336 attention.head_count=32 "
+                             "rope.dimension_count=128 optional_tensors=rope_freqs.weight,output.weight"},
+    {0},
+};
+
+const squall_planner_descriptor sq_llama_planner = {
+    .struct_size = sizeof sq_llama_planner,
+    .architecture = "llama",
+    .description = "Llama 1 to 3, Mistral, SmolLM",
+    .plan = plan,
+    .model_types = (const char *const[]){"llama", "mistral", NULL},
+    .shapes = shapes,
+};

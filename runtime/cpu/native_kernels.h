@@ -1,0 +1,48 @@
+// Compiles the kernels of the CPU shape as C. Each native_*.c defines a dialect, LANES and TABLE, and includes this.
+#include "base/types.h"
+#include "runtime/cpu/native.h"
+
+#include <float.h>
+#include <string.h>
+#include <tgmath.h>
+
+// The little of OpenCL C that those kernels use.
+#define global
+typedef unsigned char uchar;
+typedef unsigned short ushort;
+typedef unsigned int uint;
+
+static inline int as_int(float x) {
+  int bits;
+  memcpy(&bits, &x, sizeof bits);
+  return bits;
+}
+
+#define GPU_SHAPE 0
+#define LAYOUTS (~0)
+
+#ifdef __clang__
+#define UNROLL _Pragma("unroll")
+#else
+#define UNROLL _Pragma("GCC unroll 32")
+#endif
+
+#define KERNEL(name, table, TABLE, shared_floats)                                                                      \
+  static void name##_entry(const void *arguments, int x, int y) {                                                      \
+    table##_arguments a;                                                                                               \
+    memcpy(&a, arguments, sizeof a);                                                                                   \
+    name(&a, NULL, x, y);                                                                                              \
+  }
+
+#include "kernels/argmax.cl"
+#include "kernels/attention_cpu.cl"
+#include "kernels/elementwise.cl"
+#include "kernels/gather.cl"
+#include "kernels/matmul_cpu.cl"
+#include "kernels/matvec_cpu.cl"
+#include "kernels/norm.cl"
+#include "kernels/prepare.cl"
+#include "kernels/rope.cl"
+
+#define ENTRY(name, table, shaped) name##_entry,
+sq_native_kernel *const TABLE[] = {SQ_KERNELS(ENTRY)};

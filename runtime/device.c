@@ -1,0 +1,133 @@
+// The public devices: the list of them, and the choice of one.
+#include "base/api.h"
+#include "runtime/cpu/cpu.h"
+#include "runtime/host.h"
+#include "runtime/opencl/opencl.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_THREADS = 1024 };
+
+struct squall_device_list {
+  sq_cl_catalog opencl;
+  squall_device_info cpu;
+};
+
+static bool is(const char *choice, const char *word) { return strcmp(choice ? choice : "auto", word) == 0; }
+
+squall_status *squall_device_list_create(squall_device_list **list) {
+  squall_device_list *l = *list = calloc(1, sizeof *l);
+  if (!l) return sq_out_of_memory();
+  squall_status *status = sq_cl_catalog_load(&l->opencl, &(sq_warner){0});
+  for (size_t i = 0; !status && i < l->opencl.count; i++) {
+    squall_device *device = NULL;
+    squall_device_info *info = &l->opencl.entries[i].info;
+    if (info->problem) continue;
+    squall_status *problem = sq_cl_open(&l->opencl, i, &(sq_device_request){0}, &device);
+    if (problem && !(info->problem = sq_arena_format(&l->opencl.arena, "%s", squall_status_message(problem))))
+      status = sq_out_of_memory();
+    squall_status_free(problem);
+    squall_device_free(device);
+  }
+  if (!status) status = sq_cpu_describe(&l->opencl.arena, &l->cpu);
+  if (!status) return NULL;
+  squall_device_list_free(l);
+  *list = NULL;
+  return status;
+}
+
+bool squall_device_list_get(const squall_device_list *list, size_t index, squall_device_info *info) {
+  if (index > list->opencl.count) return false;
+  SQ_STRUCT_WRITE(info, index < list->opencl.count ? &list->opencl.entries[index].info : &list->cpu);
+  return true;
+}
+
+void squall_device_list_free(squall_device_list *list) {
+  if (list) sq_arena_free(&list->opencl.arena);
+  free(list);
+}
+
+static squall_status *parse_kernels(const char *kernels, sq_device_request *request) {
+  if (is(kernels, "auto")) return NULL;
+  const bool gpu = is(kernels, "gpu"), portable = is(kernels, "portable") || is(kernels, "gpu/portable");
+  request->shape = gpu || portable ? SQ_SHAPE_GPU : SQ_SHAPE_CPU;
+  if (portable) request->dialect = sq_dialects[SQ_DIALECT_PORTABLE].name;
+  for (size_t i = 0; i < SQ_DIALECT_COUNT; i++)
+    if (strncmp(kernels, "cpu/", 4) == 0 && is(kernels + 4, sq_dialects[i].name))
+      request->dialect = sq_dialects[i].name;
+  if (gpu || request->dialect || is(kernels, "cpu")) return NULL;
+  return sq_fail(SQUALL_INVALID_ARGUMENT,
+                 "there are no kernels \"%s\"; choose auto, gpu, portable, cpu, cpu/avx512, cpu/avx2 or cpu/portable",
+                 kernels);
+}
+
+static squall_status *parse(const squall_device_options *options, sq_device_request *request) {
+  *request = (sq_device_request){.reference = is(options->id, "reference"),
+                                 .clblast = is(options->gemm, "clblast"),
+                                 .threads = options->threads,
+                                 .warner = {options->warn, options->warn_user}};
+  if (!request->clblast && !is(options->gemm, "auto"))
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "there is no GEMM \"%s\"; choose auto or clblast", options->gemm);
+  if (options->threads < 0 || options->threads > MAX_THREADS)
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "%d threads is outside 1 to %d", options->threads, MAX_THREADS);
+  return parse_kernels(options->kernels, request);
+}
+
+// Opens the first device in the catalog's order that works, or leaves `*device` NULL. Only `auto` replaces a broken GPU
+// by something that is not one.
+static squall_status *open_best(const sq_cl_catalog *catalog, const sq_device_request *request, bool only_gpus,
+                                squall_device **device) {
+  for (size_t i = 0; i < catalog->count && !*device; i++) {
+    const squall_device_info *info = &catalog->entries[i].info;
+    if (only_gpus && info->kind != SQUALL_DEVICE_GPU) continue;
+    squall_status *status = sq_cl_open(catalog, i, request, device);
+    const bool forced = request->shape != SQ_SHAPE_AUTO || request->clblast;
+    if (status && ((forced && !info->problem) || (!only_gpus && i + 1 == catalog->count)))
+      return sq_annotate(status, "%s (%s)", info->id, info->name);
+    if (status) sq_warn(&request->warner, "skipping %s (%s): %s", info->id, info->name, squall_status_message(status));
+    squall_status_free(status);
+  }
+  return NULL;
+}
+
+static squall_status *open_opencl(const sq_cl_catalog *catalog, const char *id, const sq_device_request *request,
+                                  squall_device **device) {
+  if (is(id, "auto")) return open_best(catalog, request, true, device);
+  if (catalog->count == 0) return sq_fail(SQUALL_NOT_FOUND, "there is no OpenCL device: %s", catalog->why_empty);
+  if (is(id, "opencl")) return open_best(catalog, request, false, device);
+  for (size_t i = 0; i < catalog->count; i++)
+    if (is(id, catalog->entries[i].info.id))
+      return sq_annotate(sq_cl_open(catalog, i, request, device), "%s (%s)", id, catalog->entries[i].info.name);
+  return sq_fail(SQUALL_NOT_FOUND, "there is no device %s; the last is opencl:%zu", id, catalog->count - 1);
+}
+
+squall_status *squall_device_open(const squall_device_options *options, squall_device **device) {
+  *device = NULL;
+  squall_device_options o;
+  SQ_STRUCT_READ(&o, options);
+  sq_device_request request;
+  SQ_TRY(parse(&o, &request));
+
+  if (is(o.id, "auto") || is(o.id, "opencl") || strncmp(o.id, "opencl:", strlen("opencl:")) == 0) {
+    sq_cl_catalog catalog;
+    squall_status *status = sq_cl_catalog_load(&catalog, &request.warner);
+    if (!status) status = open_opencl(&catalog, o.id, &request, device);
+    sq_arena_free(&catalog.arena);
+    SQ_TRY(status);
+  } else if (!request.reference && !is(o.id, "cpu")) {
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "there is no device \"%s\"; choose auto, cpu, opencl or opencl:N", o.id);
+  }
+  if (!*device) SQ_TRY(sq_cpu_open(&request, device));
+  (*device)->specialize = o.specialize;
+  (*device)->target.no_fuse = o.no_fuse;
+  return NULL;
+}
+
+void squall_device_describe(const squall_device *device, squall_device_info *info) {
+  SQ_STRUCT_WRITE(info, &device->info);
+}
+
+void squall_device_free(squall_device *device) {
+  if (device) device->executor->close(device);
+}

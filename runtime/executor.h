@@ -1,0 +1,47 @@
+// The executor interface: all that a plan needs of a device. opencl/ and cpu/ each implement it.
+#ifndef SQ_RUNTIME_EXECUTOR_H
+#define SQ_RUNTIME_EXECUTOR_H
+
+#include "runtime/launch.h"
+
+#include <squall/device.h>
+
+// Writes, launches and reads take place in the order that they are asked for.
+typedef struct {
+  // The memory is zeroed.
+  squall_status *(*allocate)(squall_device *device, size_t bytes, sq_memory **memory);
+  void (*release)(squall_device *device, sq_memory *memory);
+  // Without `wait`, the data must last until the next read or finish.
+  squall_status *(*write)(squall_device *device, sq_memory *memory, size_t offset, const void *data, size_t bytes,
+                          bool wait);
+  squall_status *(*read)(squall_device *device, sq_memory *memory, size_t offset, void *data, size_t bytes);
+
+  // Does all that can be done before a launch, whose operands have their memory. Unbinding takes any launch.
+  squall_status *(*bind)(squall_device *device, sq_launch *launch, bool specialize);
+  void (*unbind)(squall_device *device, sq_launch *launch);
+  squall_status *(*launch)(squall_device *device, const sq_launch *launch, int rows);
+  // Sends what was asked for to the device, and with `wait`, returns when it is done.
+  squall_status *(*flush)(squall_device *device, bool wait);
+
+  void (*close)(squall_device *device);
+} sq_executor;
+
+// The start of each executor's own struct.
+struct squall_device {
+  const sq_executor *executor;
+  squall_device_info info;
+  sq_target target;
+  squall_switch specialize;
+  sq_arena arena; // holds this struct too
+};
+
+// The choices of squall_device_options, parsed.
+typedef struct {
+  enum { SQ_SHAPE_AUTO, SQ_SHAPE_CPU, SQ_SHAPE_GPU } shape;
+  const char *dialect; // NULL for the best that works
+  bool reference, clblast;
+  int threads; // 0 for the default
+  sq_warner warner;
+} sq_device_request;
+
+#endif

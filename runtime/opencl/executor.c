@@ -1,0 +1,144 @@
+// The executor interface on one in-order OpenCL queue.
+#include "runtime/opencl/cl_device.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+// Each launch has a kernel object of its own, so its arguments are set once. Only the rows can change.
+typedef struct {
+  cl_kernel kernel;
+  cl_uint rows_argument;
+  cl_int rows;
+} bound_kernel;
+
+static void cl_release(squall_device *device, sq_memory *memory) {
+  const sq_cl_device *cl = (sq_cl_device *)device;
+  sq_cl_memory *block = (sq_cl_memory *)memory;
+  if (block->handle) cl->api.ReleaseMemObject(block->handle);
+  sq_pages_free(block->pages, block->bytes);
+  free(block);
+}
+
+static squall_status *create_buffer(const sq_cl_device *cl, sq_cl_memory *block) {
+  // A CPU's driver gets our own pages: they are huge, and a cache's take no room until it fills.
+  const bool on_host = cl->device.info.kind == SQUALL_DEVICE_CPU;
+  if (on_host && !(block->pages = sq_pages_allocate(block->bytes))) return sq_out_of_memory();
+  cl_int error;
+  block->handle = cl->api.CreateBuffer(cl->context, CL_MEM_READ_WRITE | (on_host ? CL_MEM_USE_HOST_PTR : 0),
+                                       block->bytes, block->pages, &error);
+  SQ_TRY(sq_cl_status("clCreateBuffer", error));
+  if (on_host) return NULL;
+  // Drivers allocate at first use, so this also makes them say now if there is no room.
+  const cl_uint zero = 0;
+  SQ_TRY(
+      SQ_CL(&cl->api, EnqueueFillBuffer, cl->queue, block->handle, &zero, sizeof zero, 0, block->bytes, 0, NULL, NULL));
+  return SQ_CL(&cl->api, Finish, cl->queue);
+}
+
+static squall_status *cl_allocate(squall_device *device, size_t bytes, sq_memory **memory) {
+  const sq_cl_device *cl = (sq_cl_device *)device;
+  if (bytes > cl->largest_buffer)
+    return sq_fail(SQUALL_OUT_OF_MEMORY, "%zu bytes are more than the largest buffer of %s, which is %" PRIu64, bytes,
+                   device->info.id, cl->largest_buffer);
+  sq_cl_memory *block = calloc(1, sizeof *block);
+  if (!block) return sq_out_of_memory();
+  block->bytes = (size_t)sq_round_up((int64_t)bytes, sizeof(cl_uint));
+  squall_status *status = create_buffer(cl, block);
+  if (status)
+    cl_release(device, (sq_memory *)block);
+  else
+    *memory = (sq_memory *)block;
+  return status;
+}
+
+static squall_status *cl_write(squall_device *device, sq_memory *memory, size_t offset, const void *data, size_t bytes,
+                               bool wait) {
+  const sq_cl_device *cl = (sq_cl_device *)device;
+  return SQ_CL(&cl->api, EnqueueWriteBuffer, cl->queue, sq_cl_handle(memory), wait, offset, bytes, data, 0, NULL, NULL);
+}
+
+static squall_status *cl_read(squall_device *device, sq_memory *memory, size_t offset, void *data, size_t bytes) {
+  const sq_cl_device *cl = (sq_cl_device *)device;
+  return SQ_CL(&cl->api, EnqueueReadBuffer, cl->queue, sq_cl_handle(memory), CL_TRUE, offset, bytes, data, 0, NULL,
+               NULL);
+}
+
+static squall_status *create_kernel(sq_cl_device *cl, const sq_launch *launch, bool specialize, cl_kernel *kernel) {
+  const sq_kernel_info *info = &sq_kernels[launch->kernel];
+  char name[64];
+  snprintf(name, sizeof name, "%s%s", info->name, !info->shaped ? "" : cl->device.target.gpu_shape ? "_gpu" : "_cpu");
+  sq_text source = {0};
+  sq_source_target(&source, &cl->device.target, cl->dialect);
+  sq_source_baked(&source, launch, specialize);
+  sq_source_kernel(&source, name);
+  cl_program program;
+  squall_status *status = sq_cl_program(cl, &source, false, &program);
+  sq_text_free(&source);
+  SQ_TRY(status);
+
+  cl_int error;
+  snprintf(name, sizeof name, "squall_%s", info->name);
+  *kernel = cl->api.CreateKernel(program, name, &error);
+  return sq_cl_status("clCreateKernel", error);
+}
+
+static squall_status *cl_bind(squall_device *device, sq_launch *launch, bool specialize) {
+  sq_cl_device *cl = (sq_cl_device *)device;
+  if (launch->kind != SQ_LAUNCH_KERNEL) return NULL;
+  bound_kernel *bound = launch->bound = calloc(1, sizeof *bound);
+  if (!bound) return sq_out_of_memory();
+  SQ_TRY(create_kernel(cl, launch, specialize, &bound->kernel));
+
+  cl_uint index = 0;
+  for (const sq_operand *operand = launch->operands; operand < launch->operands + launch->operand_count; operand++) {
+    cl_mem handle = sq_cl_handle(operand->memory ? operand->memory : cl->nothing);
+    const cl_ulong offset = operand->offset;
+    SQ_TRY(SQ_CL(&cl->api, SetKernelArg, bound->kernel, index++, sizeof(cl_mem), &handle));
+    SQ_TRY(SQ_CL(&cl->api, SetKernelArg, bound->kernel, index++, sizeof offset, &offset));
+  }
+  for (size_t i = 0; i < sq_kernels[launch->kernel].scalar_count; i++)
+    SQ_TRY(SQ_CL(&cl->api, SetKernelArg, bound->kernel, index++, sizeof(sq_scalar), &launch->scalars[i]));
+  bound->rows_argument = index;
+  bound->rows = 1;
+  return SQ_CL(&cl->api, SetKernelArg, bound->kernel, index, sizeof bound->rows, &bound->rows);
+}
+
+static void cl_unbind(squall_device *device, sq_launch *launch) {
+  bound_kernel *bound = launch->bound;
+  if (bound && bound->kernel) ((sq_cl_device *)device)->api.ReleaseKernel(bound->kernel);
+  free(bound);
+}
+
+static squall_status *cl_launch(squall_device *device, const sq_launch *launch, int rows) {
+  const sq_cl_device *cl = (sq_cl_device *)device;
+  if (launch->kind == SQ_LAUNCH_GEMM) return sq_clblast_gemm(&cl->clblast, cl->queue, launch, rows);
+  bound_kernel *bound = launch->bound;
+  if (bound->rows != rows) {
+    SQ_TRY(SQ_CL(&cl->api, SetKernelArg, bound->kernel, bound->rows_argument, sizeof(cl_int), &rows));
+    bound->rows = rows;
+  }
+  const size_t group[2] = {device->target.gpu_shape ? SQ_GPU_GROUP : 1, 1};
+  const size_t grid[2] = {group[0] * (size_t)launch->across, (size_t)sq_divide_up(rows, launch->group_rows)};
+  return SQ_CL(&cl->api, EnqueueNDRangeKernel, cl->queue, bound->kernel, 2, NULL, grid, group, 0, NULL, NULL);
+}
+
+static squall_status *cl_flush(squall_device *device, bool wait) {
+  const sq_cl_device *cl = (sq_cl_device *)device;
+  return wait ? SQ_CL(&cl->api, Finish, cl->queue) : SQ_CL(&cl->api, Flush, cl->queue);
+}
+
+static void cl_close(squall_device *device) {
+  sq_cl_device *cl = (sq_cl_device *)device;
+  if (cl->queue) cl->api.Finish(cl->queue);
+  sq_clblast_close(&cl->clblast);
+  if (cl->nothing) cl_release(device, cl->nothing);
+  for (size_t i = 0; i < cl->program_count; i++) cl->api.ReleaseProgram(cl->programs[i]);
+  if (cl->queue) cl->api.ReleaseCommandQueue(cl->queue);
+  if (cl->context) cl->api.ReleaseContext(cl->context);
+  if (cl->is_sub_device) cl->api.ReleaseDevice(cl->id);
+  sq_arena_free(&device->arena);
+}
+
+const sq_executor sq_cl_executor = {cl_allocate, cl_release, cl_write, cl_read, cl_bind,
+                                    cl_unbind,   cl_launch,  cl_flush, cl_close};

@@ -1,0 +1,147 @@
+// Opening an OpenCL device: its context and queue, and the best dialect that passes the probe.
+#include "runtime/opencl/cl_device.h"
+
+#include <string.h>
+
+// What kernels/probe.cl reads and writes, for up to 16 lanes.
+enum { PROBE_LANES = 16 };
+typedef struct {
+  uint8_t levels[PROBE_LANES][4];
+  uint16_t halves[2 * PROBE_LANES];
+  float results[PROBE_LANES];
+  int8_t activations[4];
+} probe_data;
+
+static squall_status *run_probe(sq_cl_device *cl, cl_kernel kernel, probe_data *data) {
+  const size_t group = cl->device.target.gpu_shape ? SQ_GPU_GROUP : 1;
+  cl_mem handle = sq_cl_handle(cl->nothing);
+  SQ_TRY(sq_cl_executor.write(&cl->device, cl->nothing, 0, data, sizeof *data, true));
+  SQ_TRY(SQ_CL(&cl->api, SetKernelArg, kernel, 0, sizeof(cl_mem), &handle));
+  SQ_TRY(SQ_CL(&cl->api, EnqueueNDRangeKernel, cl->queue, kernel, 1, NULL, &group, &group, 0, NULL, NULL));
+  return sq_cl_executor.read(&cl->device, cl->nothing, 0, data, sizeof *data);
+}
+
+static squall_status *check_probe(sq_cl_device *cl, cl_kernel kernel) {
+  probe_data data = {.activations = {3, -127, 50, -7}};
+  float expected[PROBE_LANES] = {0};
+  for (int lane = 0; lane < PROBE_LANES; lane++) {
+    const float scale = (float)(lane - 5) / 4;
+    data.halves[lane] = sq_float_to_half(scale);
+    for (int i = 0; i < 4; i++) {
+      data.levels[lane][i] = (uint8_t)(1 + lane * 3 + i * 5);
+      expected[lane] += scale * (float)(data.levels[lane][i] * data.activations[i]);
+    }
+  }
+  SQ_TRY(run_probe(cl, kernel, &data));
+  for (int lane = 0; lane < cl->device.target.lanes; lane++)
+    if (data.results[lane] != expected[lane])
+      return sq_fail(SQUALL_DEVICE_ERROR, "a test kernel gave %g where %g is right", data.results[lane],
+                     expected[lane]);
+  return NULL;
+}
+
+static squall_status *probe(sq_cl_device *cl, bool remember_failure) {
+  sq_text source = {0};
+  sq_source_target(&source, &cl->device.target, cl->dialect);
+  sq_source_kernel(&source, "probe");
+  cl_program program;
+  squall_status *status = sq_cl_program(cl, &source, remember_failure, &program);
+  sq_text_free(&source);
+  SQ_TRY(status);
+  cl_int error;
+  cl_kernel kernel = cl->api.CreateKernel(program, "squall_probe", &error);
+  SQ_TRY(sq_cl_status("clCreateKernel", error));
+  status = check_probe(cl, kernel);
+  cl->api.ReleaseKernel(kernel);
+  return status;
+}
+
+static squall_status *choose_dialect(sq_cl_device *cl, const sq_device_request *request) {
+  squall_device *device = &cl->device;
+  const bool gpu_shape = device->target.gpu_shape, on_host = !gpu_shape && device->info.kind == SQUALL_DEVICE_CPU;
+  for (size_t i = 0; i < SQ_DIALECT_COUNT; i++) {
+    const bool portable = i == SQ_DIALECT_PORTABLE;
+    cl->dialect = &sq_dialects[i];
+    if (request->dialect && strcmp(request->dialect, cl->dialect->name) != 0) continue;
+    if (!portable && !(on_host && cl->dialect->runs_here())) continue;
+    // Portable code for a CPU takes the widest vectors of OpenCL C, and leaves them to the driver to split.
+    device->target.lanes = portable && !gpu_shape ? SQ_PANEL_ROWS : cl->dialect->lanes;
+    const bool last_choice = portable || request->dialect;
+    squall_status *status = probe(cl, !last_choice);
+    if (status && last_choice) return status;
+    if (!status) {
+      device->info.kernels = sq_arena_format(&device->arena, "%s/%s", gpu_shape ? "gpu" : "cpu", cl->dialect->name);
+      return device->info.kernels ? NULL : sq_out_of_memory();
+    }
+    squall_status_free(status);
+  }
+  return sq_fail(SQUALL_UNSUPPORTED, "it cannot run the dialect %s", request->dialect);
+}
+
+// A CPU is limited to some threads by opening a part of it.
+static squall_status *limit_threads(sq_cl_device *cl, int threads) {
+  squall_device_info *info = &cl->device.info;
+  if (info->kind != SQUALL_DEVICE_CPU || threads >= info->compute_units) return NULL;
+  const cl_device_partition_property counts[] = {CL_DEVICE_PARTITION_BY_COUNTS, threads,
+                                                 CL_DEVICE_PARTITION_BY_COUNTS_LIST_END, 0};
+  cl_device_id part;
+  SQ_TRY(sq_annotate(SQ_CL(&cl->api, CreateSubDevices, cl->id, counts, 1, &part, NULL), "cannot limit it to %d threads",
+                     threads));
+  cl->id = part;
+  cl->is_sub_device = true;
+  info->compute_units = threads;
+  return NULL;
+}
+
+static squall_status *copy_names(sq_cl_device *cl, const sq_cl_entry *entry) {
+  squall_device_info *info = &cl->device.info;
+  const char **names[] = {&info->id, &info->name, &info->platform, &info->driver};
+  for (size_t i = 0; i < SQ_COUNT(names); i++)
+    if (!(*names[i] = sq_arena_copy(&cl->device.arena, *names[i], strlen(*names[i])))) return sq_out_of_memory();
+  cl->identity = sq_arena_format(&cl->device.arena, "%s\n%s\n%s\n%s", info->platform, entry->platform_version,
+                                 info->name, info->driver);
+  return cl->identity ? NULL : sq_out_of_memory();
+}
+
+static squall_status *set_up(sq_cl_device *cl, const sq_cl_entry *entry, const sq_device_request *request) {
+  squall_device *device = &cl->device;
+  SQ_TRY(copy_names(cl, entry));
+  if (request->threads) SQ_TRY(limit_threads(cl, request->threads));
+  const bool gpu_shape =
+      request->shape == SQ_SHAPE_AUTO ? entry->info.kind != SQUALL_DEVICE_CPU : request->shape == SQ_SHAPE_GPU;
+  device->target =
+      (sq_target){.gpu_shape = gpu_shape, .library_gemm = request->clblast, .threads = device->info.compute_units};
+  if (gpu_shape && entry->largest_group < SQ_GPU_GROUP)
+    return sq_fail(SQUALL_UNSUPPORTED, "its work-groups hold %zu items, and the GPU shape needs %d",
+                   entry->largest_group, SQ_GPU_GROUP);
+  if (request->clblast) SQ_TRY(sq_clblast_load(&cl->clblast));
+
+  cl_int error;
+  const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)entry->platform, 0};
+  cl->context = cl->api.CreateContext(properties, 1, &cl->id, NULL, NULL, &error);
+  SQ_TRY(sq_cl_status("clCreateContext", error));
+  cl->queue = cl->api.CreateCommandQueue(cl->context, cl->id, 0, &error);
+  SQ_TRY(sq_cl_status("clCreateCommandQueue", error));
+  SQ_TRY(sq_cl_executor.allocate(device, sizeof(probe_data), &cl->nothing));
+  return choose_dialect(cl, request);
+}
+
+squall_status *sq_cl_open(const sq_cl_catalog *catalog, size_t index, const sq_device_request *request,
+                          squall_device **device) {
+  const sq_cl_entry *entry = &catalog->entries[index];
+  if (entry->info.problem) return sq_fail(SQUALL_DEVICE_ERROR, "%s", entry->info.problem);
+  sq_arena arena = {0};
+  sq_cl_device *cl = SQ_NEW(&arena, sq_cl_device, 1);
+  if (!cl) return sq_out_of_memory();
+  *cl = (sq_cl_device){.device = {&sq_cl_executor, entry->info, .arena = arena},
+                       .api = catalog->api,
+                       .id = entry->id,
+                       .largest_buffer = entry->largest_buffer,
+                       .warner = request->warner};
+  squall_status *status = set_up(cl, entry, request);
+  if (status)
+    sq_cl_executor.close(&cl->device);
+  else
+    *device = &cl->device;
+  return status;
+}

@@ -1,0 +1,34 @@
+// The OpenCL executor, and the catalog of the devices that it can open.
+#ifndef SQ_RUNTIME_OPENCL_OPENCL_H
+#define SQ_RUNTIME_OPENCL_OPENCL_H
+
+#include "runtime/executor.h"
+#include "runtime/opencl/api.h"
+
+typedef struct {
+  squall_device_info info; // has a problem if its own answers rule it out
+  cl_platform_id platform;
+  cl_device_id id;
+  const char *platform_version;
+  bool shares_host_memory;
+  uint64_t largest_buffer;
+  size_t largest_group;
+} sq_cl_entry;
+
+// Every device of every platform that answers, best first: discrete GPUs, integrated ones, others, CPUs.
+typedef struct {
+  sq_cl_api api;
+  sq_cl_entry *entries;
+  size_t count;
+  const char *why_empty;
+  sq_arena arena;
+} sq_cl_catalog;
+
+// Warns of platforms that it skips. Free the arena even if this fails.
+squall_status *sq_cl_catalog_load(sq_cl_catalog *catalog, const sq_warner *warner);
+
+// Opens an entry, and proves that it builds and runs a kernel. The device does not need the catalog afterwards.
+squall_status *sq_cl_open(const sq_cl_catalog *catalog, size_t index, const sq_device_request *request,
+                          squall_device **device);
+
+#endif

@@ -1,0 +1,58 @@
+// Putting a program's source together.
+#include "runtime/opencl/source.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { MAX_FILES = 128 };
+
+void sq_source_target(sq_text *source, const sq_target *target, const sq_dialect *dialect) {
+  sq_text_format(source, "#define GPU_SHAPE %d\n#define %s\n#define LANES %d\n", target->gpu_shape, dialect->macro,
+                 target->lanes);
+}
+
+void sq_source_baked(sq_text *source, const sq_launch *launch, bool specialize) {
+  const sq_kernel_info *kernel = &sq_kernels[launch->kernel];
+  sq_text_format(source, "#define LAYOUTS 0x%x\n#define BAKE(a)", launch->layouts);
+  for (size_t i = 0; i < kernel->scalar_count; i++) {
+    const sq_scalar_info *scalar = &kernel->scalars[i];
+    if (scalar->baked == SQ_BAKED_FREE || (scalar->baked == SQ_BAKED_SIZE && !specialize)) continue;
+    // A float goes as its bits: exact, and the same in every locale.
+    sq_text_format(source, scalar->is_real ? " a.%s = as_float(0x%xU);" : " a.%s = %d;", scalar->name,
+                   launch->scalars[i].integer);
+  }
+  sq_text_format(source, "\n");
+}
+
+static void append_file(sq_text *source, sq_span path, bool *seen) { // NOLINT(misc-no-recursion): once for each file
+  size_t index = 0;
+  while (sq_embedded_files[index].path && !sq_span_is(path, sq_embedded_files[index].path)) index++;
+  const sq_embedded_file *file = &sq_embedded_files[index];
+  if (!file->path || index >= MAX_FILES) {
+    sq_text_format(source, "#error %.*s is not embedded\n", (int)path.size, path.data);
+    return;
+  }
+  if (seen[index]) return;
+  seen[index] = true;
+
+  static const char include[] = "#include \"", once[] = "#pragma once";
+  sq_text_format(source, "#line 1 \"%s\"\n", file->path);
+  int number = 1;
+  for (const char *line = file->text, *end; (end = strchr(line, '\n')); line = end + 1, number++) {
+    if (strncmp(line, include, strlen(include)) == 0) {
+      const char *name = line + strlen(include);
+      append_file(source, (sq_span){name, strcspn(name, "\"")}, seen);
+      sq_text_format(source, "#line %d \"%s\"", number + 1, file->path);
+    } else if (strncmp(line, once, strlen(once)) != 0) {
+      sq_text_append(source, line, (size_t)(end - line));
+    }
+    sq_text_append(source, "\n", 1);
+  }
+}
+
+void sq_source_kernel(sq_text *source, const char *name) {
+  char path[128];
+  bool seen[MAX_FILES] = {0};
+  snprintf(path, sizeof path, "kernels/%s.cl", name);
+  append_file(source, sq_span_of(path), seen);
+}

@@ -1,0 +1,16 @@
+// Repacking weights from the rows of a file into the panels of kernels/layouts.h.
+#ifndef SQ_RUNTIME_PANELS_H
+#define SQ_RUNTIME_PANELS_H
+
+#include "kernels/layouts.h"
+#include "taskgraph/graph.h"
+
+sq_layout sq_layout_of(squall_type type);
+
+size_t sq_panel_bytes(const sq_buffer *weight);
+// With those that are only padding.
+int64_t sq_panel_count(const sq_buffer *weight);
+
+void sq_pack_panel(const sq_buffer *weight, int64_t panel, uint8_t *to);
+
+#endif

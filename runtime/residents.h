@@ -1,0 +1,36 @@
+// A plan's memory on its device: the buffers that last, and the slots that scratch shares.
+#ifndef SQ_RUNTIME_RESIDENTS_H
+#define SQ_RUNTIME_RESIDENTS_H
+
+#include "runtime/executor.h"
+
+typedef struct {
+  sq_memory *rows, *panels; // a weight may be needed in either form, or both
+  uint8_t *mirror;          // a small input lives on the host, and travels with the others in one upload
+} sq_resident;
+
+typedef struct {
+  sq_memory *memory;
+  size_t bytes;
+  const void *user; // the latest to take it
+} sq_slot;
+
+typedef struct {
+  squall_device *device;
+  sq_resident *buffers; // by index
+  size_t buffer_count;
+  sq_slot *slots;
+  size_t slot_count;
+  uint64_t bytes, limit;
+  sq_arena arena;
+} sq_residents;
+
+// Allocates every buffer but scratch, and uploads those that have data. Free it even if this fails.
+squall_status *sq_residents_load(sq_residents *residents, const squall_graph *graph, squall_device *device,
+                                 uint64_t limit);
+void sq_residents_free(sq_residents *residents);
+
+// Memory that `user` does not hold yet. Users never run at the same time, so they share.
+squall_status *sq_residents_slot(sq_residents *residents, const void *user, size_t bytes, sq_memory **memory);
+
+#endif

@@ -1,0 +1,103 @@
+// The fusion passes. Each grows a step forwards from one task. Only neighbours fuse, so no task passes another.
+#include "taskgraph/fuse.h"
+
+typedef struct {
+  sq_step step;
+  const sq_task *end; // of the graph's tasks
+} builder;
+
+static const sq_task *last(const builder *b) { return &b->step.tasks[b->step.count - 1]; }
+
+// The task after the step, if it has this kind.
+static const sq_task *next(const builder *b, sq_task_kind kind) {
+  const sq_task *task = b->step.tasks + b->step.count;
+  return task < b->end && task->kind == kind ? task : NULL;
+}
+
+static const sq_task *take(builder *b) { return &b->step.tasks[b->step.count++]; }
+
+// Whether `value` is the step's result, and nothing needs that result but for this many reads.
+static bool is_private(const builder *b, const squall_value *value, size_t reads) {
+  const sq_buffer *result = last(b)->output->buffer;
+  return value->buffer == result && result->role == SQUALL_SCRATCH && result->reads == reads;
+}
+
+static bool is_only_use(const builder *b, const squall_value *value) {
+  return is_private(b, value, 1) && sq_value_is_whole(value);
+}
+
+// Takes the task of `kind` that the step starts with, or that follows a norm over groups of `group(task)` columns.
+static bool take_main(builder *b, sq_task_kind kind, int64_t (*group)(const sq_task *)) {
+  const sq_task *norm = next(b, SQ_NORM) ? take(b) : NULL, *task = next(b, kind);
+  if (!task || (norm && !(is_only_use(b, task->inputs[0]) && norm->norm.group == group(task)))) return false;
+  b->step.norm = norm;
+  b->step.main = take(b);
+  return true;
+}
+
+static int64_t row_size(const sq_task *matmul) { return matmul->inputs[0]->columns; }
+static int64_t head_size(const sq_task *rope) { return rope->rope.head_size; }
+
+size_t sq_quantized_weights(const sq_task *matmul) {
+  size_t count = 0;
+  for (size_t i = 1; i < matmul->input_count; i++) count += sq_type_is_quantized(matmul->inputs[i]->buffer->type);
+  return count;
+}
+
+// A GLU joins a matmul whose two weights give the gate and the other operand.
+static bool activates_result(const builder *b, const sq_task *task) {
+  const squall_value *gate = task->inputs[0], *up = task->inputs[1];
+  if (!up) return is_only_use(b, gate);
+  const sq_task *matmul = b->step.main;
+  return matmul->input_count == 3 && is_private(b, gate, 2) && is_private(b, up, 2) && gate->first == 0 &&
+         up->first == gate->columns && matmul->inputs[1]->buffer->rows == gate->columns &&
+         matmul->inputs[2]->buffer->rows == up->columns;
+}
+
+static bool fuse_matmul(builder *b, sq_fuse_options options) {
+  if (!take_main(b, SQ_MATMUL, row_size)) return false;
+  // A launch prepares its input one way: as floats, or in eight bits.
+  const size_t quantized = sq_quantized_weights(b->step.main);
+  if (quantized != b->step.main->input_count - 1 && (quantized || options.lone_float_matmuls)) return false;
+
+  const sq_task *task = next(b, SQ_ADD);
+  if (task && is_only_use(b, task->inputs[0]) && sq_buffer_is_one_row(task->inputs[1]->buffer)) b->step.bias = take(b);
+  task = next(b, SQ_ACTIVATE);
+  if (task && activates_result(b, task)) b->step.activation = take(b);
+  task = next(b, SQ_ADD);
+  const bool same_rows =
+      task && sq_buffer_is_one_row(task->inputs[0]->buffer) == sq_buffer_is_one_row(task->inputs[1]->buffer);
+  if (same_rows && (is_only_use(b, task->inputs[0]) || is_only_use(b, task->inputs[1]))) b->step.residual = take(b);
+  return true;
+}
+
+// A store joins a rope whose last heads are its keys.
+static bool fuse_rope(builder *b, sq_fuse_options options) {
+  (void)options;
+  if (!take_main(b, SQ_ROPE, head_size)) return false;
+  const sq_task *store = next(b, SQ_STORE);
+  if (!store) return true;
+  const sq_buffer *result = b->step.main->output->buffer;
+  const squall_value *keys = store->inputs[0];
+  if (keys->buffer == result && keys->first + keys->columns == result->columns && store->inputs[1]->buffer != result &&
+      store->output->buffer->cache.key_size == head_size(b->step.main))
+    b->step.store = take(b);
+  return true;
+}
+
+static bool (*const passes[])(builder *, sq_fuse_options) = {fuse_matmul, fuse_rope};
+
+size_t sq_fuse(const squall_graph *graph, sq_fuse_options options, sq_step *steps) {
+  size_t count = 0;
+  for (size_t first = 0; first < graph->task_count; first += steps[count++].count) {
+    const sq_task *task = &graph->tasks[first];
+    steps[count] = (sq_step){.tasks = task, .count = 1, .main = task};
+    for (size_t pass = 0; pass < SQ_COUNT(passes) && !options.off; pass++) {
+      builder b = {{.tasks = task}, graph->tasks + graph->task_count};
+      if (!passes[pass](&b, options)) continue;
+      steps[count] = b.step;
+      break;
+    }
+  }
+  return count;
+}

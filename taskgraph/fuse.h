@@ -1,0 +1,29 @@
+// Fusion: grouping neighbouring tasks into steps that one kernel can do.
+#ifndef SQ_TASKGRAPH_FUSE_H
+#define SQ_TASKGRAPH_FUSE_H
+
+#include "taskgraph/graph.h"
+
+// Consecutive tasks. A step of several is one of these, where ? marks a task that may be absent:
+//   norm? matmul bias? activation? residual?
+//   norm? rope store?
+// Only the result of the last task, and of a rope, reaches memory.
+typedef struct {
+  const sq_task *tasks;
+  size_t count;
+  const sq_task *main; // the task whose kind decides the kernel
+  const sq_task *norm, *bias, *activation, *residual, *store;
+} sq_step;
+
+typedef struct {
+  bool off;                // a step for each task
+  bool lone_float_matmuls; // a library will do these, so nothing joins them
+} sq_fuse_options;
+
+// Fills `steps`, which has room for a step a task, and returns how many there are.
+size_t sq_fuse(const squall_graph *graph, sq_fuse_options options, sq_step *steps);
+
+// How many of a matmul's weights are quantised.
+size_t sq_quantized_weights(const sq_task *matmul);
+
+#endif

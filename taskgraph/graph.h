@@ -1,0 +1,120 @@
+// What a graph holds. Tasks run in the order that they were added, which is an order of their dependencies.
+#ifndef SQ_TASKGRAPH_GRAPH_H
+#define SQ_TASKGRAPH_GRAPH_H
+
+#include "base/names.h"
+#include "base/types.h"
+
+#include <squall/graph.h>
+
+enum {
+  SQ_MAX_STACK = 3,        // weights in one matmul
+  SQ_MAX_HEAD_SIZE = 1024, // of keys, and of values
+  SQ_MAX_DIMENSION = 1 << 30,
+};
+
+struct squall_extent {
+  const char *name;
+  size_t index;
+  int64_t capacity;
+};
+
+typedef struct sq_buffer sq_buffer;
+
+struct squall_value {
+  sq_buffer *buffer;
+  int64_t first, columns;
+};
+
+struct sq_buffer {
+  const char *name;
+  size_t index;
+  squall_role role;
+  squall_type type;
+  squall_extent *extent; // NULL if the rows are fixed
+  int64_t rows, columns; // with an extent, the most rows
+  const void *data;
+  bool mapped;
+  squall_cache_options cache; // zero unless it is a cache, whose layout is its executor's own affair
+
+  squall_value whole;
+  const squall_graph *graph;
+  size_t reads; // by the tasks so far
+  bool written;
+};
+
+// Each kind's inputs are listed in order. Those marked ? can be NULL.
+typedef enum {
+  SQ_GATHER,    // table, indices
+  SQ_NORM,      // x, weight, bias?
+  SQ_MATMUL,    // x, one to SQ_MAX_STACK weights
+  SQ_ADD,       // a, b
+  SQ_ACTIVATE,  // x, up?
+  SQ_ROPE,      // x, positions, frequencies
+  SQ_STORE,     // keys, values, places, pages; its output is the cache
+  SQ_ATTENTION, // queries, cache, places, pages
+  SQ_ARGMAX,    // x
+  SQ_TASK_KINDS
+} sq_task_kind;
+
+typedef struct {
+  const char *name;
+  sq_task_kind kind;
+  squall_value **inputs, *output;
+  size_t input_count;
+  union {
+    struct {
+      int64_t group;
+      float epsilon;
+      bool centered;
+    } norm;
+    squall_activation activation;
+    struct {
+      int64_t head_size;
+      squall_rope_pairing pairing;
+      float magnitude;
+    } rope;
+    struct {
+      float scale;
+      int32_t window;
+    } attention;
+  };
+} sq_task;
+
+struct squall_graph {
+  sq_buffer **buffers;
+  sq_task *tasks;
+  squall_extent **extents;
+  size_t buffer_count, task_count, extent_count;
+
+  sq_names buffer_names, task_names;
+  const struct sq_scope *scope;
+  squall_status *failure;
+  sq_arena arena;
+};
+
+// Makes `status` the graph's failure, unless it has one or `status` is success. Returns NULL.
+void *sq_graph_record(squall_graph *graph, squall_status *status);
+
+// `name` with the current prefix, in the graph's arena. NULL if the graph has failed, or fails here.
+const char *sq_graph_name(squall_graph *graph, const char *name);
+
+// Adds a buffer under a whole name.
+squall_value *sq_graph_add_buffer(squall_graph *graph, const char *name, const squall_buffer_options *options);
+
+// Adds a task that has been checked, copying its list of inputs. Returns its output.
+squall_value *sq_graph_add_task(squall_graph *graph, sq_task task);
+
+// The bytes of `rows` rows of a buffer, as the host sees them.
+size_t sq_buffer_bytes(const sq_buffer *buffer, int64_t rows);
+
+static inline bool sq_value_is_whole(const squall_value *value) { return value->columns == value->buffer->columns; }
+static inline bool sq_buffer_is_cache(const sq_buffer *buffer) { return buffer->cache.pages > 0; }
+static inline bool sq_buffer_is_one_row(const sq_buffer *buffer) { return !buffer->extent && buffer->rows == 1; }
+
+// The buffer whose rows a task works through.
+static inline const sq_buffer *sq_task_rows(const sq_task *task) {
+  return (task->kind == SQ_STORE ? task->inputs[0] : task->output)->buffer;
+}
+
+#endif

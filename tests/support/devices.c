@@ -1,0 +1,40 @@
+// Opening devices for tests.
+#include "tests/support/devices.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+bool testing_fully(void) {
+  const char *full = getenv("SQUALL_TEST_FULL");
+  return full && strcmp(full, "1") == 0;
+}
+
+void share_kernel_cache(void) { setenv("XDG_CACHE_HOME", SQ_BUILD_DIR "/tests/cache", 1); }
+
+squall_device *open_device(const squall_device_options *options) {
+  share_kernel_cache();
+  squall_device *device;
+  squall_status *status = squall_device_open(options, &device);
+  if (squall_status_code(status) == SQUALL_UNSUPPORTED && strstr(squall_status_message(status), "dialect avx")) {
+    squall_status_free(status);
+    cr_skip_test("this processor cannot run %s", options->kernels);
+  }
+  assert_ok(status);
+
+  squall_device_info info = {sizeof info};
+  squall_device_describe(device, &info);
+  const bool reference = strcmp(options->id, "reference") == 0;
+  const char *id = reference ? "cpu" : options->id, *kernels = reference ? "reference" : options->kernels;
+  cr_assert(strncmp(info.id, id, strlen(id)) == 0, "asked for %s, and got %s", id, info.id);
+  cr_assert(!kernels || strstr(info.kernels, kernels), "asked for %s, and got %s", kernels, info.kernels);
+  return device;
+}
+
+double nmse(const float *expected, const float *actual, size_t count) {
+  double error = 0, signal = 0;
+  for (size_t i = 0; i < count; i++) {
+    error += ((double)expected[i] - actual[i]) * ((double)expected[i] - actual[i]);
+    signal += (double)expected[i] * expected[i];
+  }
+  return isfinite(error) && signal > 0 ? error / signal : INFINITY;
+}

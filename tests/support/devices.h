@@ -1,0 +1,48 @@
+// The devices and kernel variants that tests run on, and comparing their numbers.
+#ifndef SQ_TESTS_DEVICES_H
+#define SQ_TESTS_DEVICES_H
+
+#include "tests/support/check.h"
+
+#include <squall/squall.h>
+
+// Whether SQUALL_TEST_FULL asks for every combination, and not a covering set.
+bool testing_fully(void);
+
+// Opens a device, and asserts that it runs the kernels that were asked for, so that no fallback can hide a fault.
+// The test is skipped if the processor lacks the dialect. Compiled kernels are cached in the build folder.
+squall_device *open_device(const squall_device_options *options);
+// Points the kernel cache at the build folder, for tests that open devices themselves.
+void share_kernel_cache(void);
+
+// sum((expected - actual)^2) / sum(expected^2), or infinity if a value is not finite.
+double nmse(const float *expected, const float *actual, size_t count);
+
+// Defines a test for each variant, which calls `function` with that variant's device.
+#define VARIANT(suite, variant, function, full_only, ...)                                                              \
+  Test(suite, variant) {                                                                                               \
+    if ((full_only) && !testing_fully()) cr_skip_test("only with --full");                                             \
+    squall_device *device = open_device(SQUALL_DEVICE_OPTIONS(__VA_ARGS__));                                           \
+    function(device);                                                                                                  \
+    squall_device_free(device);                                                                                        \
+  }
+
+#define ON_NATIVE_VARIANTS(suite, function)                                                                            \
+  VARIANT(suite, native_portable, function, false, .id = "cpu", .kernels = "cpu/portable", .threads = 1)               \
+  VARIANT(suite, native_avx2, function, false, .id = "cpu", .kernels = "cpu/avx2", .threads = 3)                       \
+  VARIANT(suite, native_avx512, function, false, .id = "cpu", .kernels = "cpu/avx512")                                 \
+  VARIANT(suite, native_unfused, function, false, .id = "cpu", .no_fuse = true)
+
+// Compiles are slow, so without --full OpenCL runs each shape generically, and only if `covering`.
+#define ON_OPENCL_VARIANTS(suite, function, covering)                                                                  \
+  VARIANT(suite, opencl_cpu_shape, function, !(covering), .id = "opencl", .kernels = "cpu", .specialize = SQUALL_OFF)  \
+  VARIANT(suite, opencl_gpu_shape, function, !(covering), .id = "opencl", .kernels = "portable",                       \
+          .specialize = SQUALL_OFF)                                                                                    \
+  VARIANT(suite, opencl_cpu_portable, function, true, .id = "opencl", .kernels = "cpu/portable",                       \
+          .specialize = SQUALL_OFF)                                                                                    \
+  VARIANT(suite, opencl_cpu_specialized, function, true, .id = "opencl", .kernels = "cpu", .specialize = SQUALL_ON)    \
+  VARIANT(suite, opencl_gpu_specialized, function, true, .id = "opencl", .kernels = "portable", .specialize = SQUALL_ON)
+
+#define ON_EVERY_VARIANT(suite, function) ON_NATIVE_VARIANTS(suite, function) ON_OPENCL_VARIANTS(suite, function, true)
+
+#endif
