@@ -9,8 +9,18 @@ enum {
   COMBINING_DOT = 0x307,
   CAPITAL_SIGMA = 0x3a3,
   FINAL_SIGMA = 0x3c2,
+  FIRST_BOXED_CAPITAL = 0x1f130,
   LONGEST_FOLDING = 3,
 };
+
+// Characters that have case in Unicode 14, though neither their category nor a mapping shows it: raised, lowered and
+// boxed letters.
+static const struct {
+  int32_t first, last;
+} other_cased[] = {{0xaa, 0xaa},       {0xba, 0xba},       {0x2b0, 0x2b8},     {0x2c0, 0x2c1},     {0x2e0, 0x2e4},
+                   {0x37a, 0x37a},     {0x1d2c, 0x1dbf},   {0x2071, 0x2071},   {0x207f, 0x207f},   {0x2090, 0x209c},
+                   {0x2c7c, 0x2c7d},   {0xa69c, 0xa69d},   {0xa770, 0xa770},   {0xa7f8, 0xa7f9},   {0xab5c, 0xab5f},
+                   {0x10780, 0x10780}, {0x10783, 0x107ba}, {0x1f130, 0x1f149}, {0x1f150, 0x1f169}, {0x1f170, 0x1f189}};
 
 static jinja_case case_of(int32_t code) {
   switch (utf8proc_category(code)) {
@@ -19,8 +29,10 @@ static jinja_case case_of(int32_t code) {
   case UTF8PROC_CATEGORY_LT: return JINJA_TITLE;
   default: break;
   }
-  // Circled letters, Roman numerals and the two ordinal indicators have case too.
-  if (utf8proc_toupper(code) != code || code == 0xaa || code == 0xba) return JINJA_LOWER;
+  for (size_t i = 0; i < SQ_COUNT(other_cased) && code >= other_cased[i].first; i++)
+    if (code <= other_cased[i].last) return code >= FIRST_BOXED_CAPITAL ? JINJA_UPPER : JINJA_LOWER;
+  // Circled letters and Roman numerals.
+  if (utf8proc_toupper(code) != code) return JINJA_LOWER;
   return utf8proc_tolower(code) != code ? JINJA_UPPER : JINJA_UNCASED;
 }
 

@@ -241,7 +241,7 @@ const jinja_token *sq_jinja_tokenize(jinja_run *run, jinja_string source) {
     emit_text(&lex, tag);
     if (tag == lex.end) break;
     const char *raw = lone_word(&lex, tag, "raw");
-    if (raw)
+    if (raw && *raw != '+')
       read_raw(&lex, raw);
     else if (tag[1] == '#')
       skip_comment(&lex);

@@ -1,6 +1,8 @@
 // Building, searching and cutting strings as Python does, keeping the origin of every byte.
 #include "models/jinja/strings.h"
 
+#include "base/utf8.h"
+
 #include <stdio.h>
 #include <utf8proc.h>
 
@@ -56,8 +58,6 @@ char *sq_jinja_terminated(jinja_run *run, jinja_string string) {
   return memcpy(sq_jinja_alloc(run, string.size + 1, 1), string.data, string.size);
 }
 
-static bool continues_character(char byte) { return ((uint8_t)byte & 0xc0) == 0x80; }
-
 jinja_character sq_jinja_character_at(jinja_run *run, jinja_string string, size_t offset) {
   sq_jinja_spend(run, JINJA_ITEM_COST);
   const uint8_t *bytes = (const uint8_t *)string.data + offset;
@@ -71,7 +71,7 @@ jinja_character sq_jinja_character_at(jinja_run *run, jinja_string string, size_
 
 jinja_character sq_jinja_character_before(jinja_run *run, jinja_string string, size_t offset) {
   do offset--;
-  while (offset && continues_character(string.data[offset]));
+  while (offset && sq_utf8_is_continuation(string.data[offset]));
   return sq_jinja_character_at(run, string, offset);
 }
 
@@ -94,13 +94,13 @@ bool sq_jinja_is_space(int32_t code) {
 size_t sq_jinja_count_characters(jinja_run *run, jinja_string string) {
   sq_jinja_spend(run, string.size * JINJA_BYTE_COST);
   size_t count = 0;
-  for (size_t i = 0; i < string.size; i++) count += !continues_character(string.data[i]);
+  for (size_t i = 0; i < string.size; i++) count += !sq_utf8_is_continuation(string.data[i]);
   return count;
 }
 
 static size_t offset_of_character(jinja_run *run, jinja_string string, size_t index) {
   size_t offset = 0;
-  while (offset < string.size && (continues_character(string.data[offset]) || index-- > 0)) offset++;
+  while (offset < string.size && (sq_utf8_is_continuation(string.data[offset]) || index-- > 0)) offset++;
   sq_jinja_spend(run, offset * JINJA_BYTE_COST);
   return offset;
 }
