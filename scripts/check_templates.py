@@ -96,7 +96,7 @@ def compare(squall: Squall, source: str, request: Json, label: str, strict: bool
 
 
 PARAMETERS: Json = {
-    "city": {"type": "string", "description": "A city, such as \"Zürich\" or <St. John's>"},
+    "city": {"type": "string", "description": 'A city, such as "Zürich" or <St. John\'s>'},
     "unit": {"type": "string", "description": "The scale", "enum": ["celsius", "fahrenheit"], "default": "celsius"},
     "days": {"type": "array", "description": "Days & nights", "items": {"type": "integer", "minimum": 0}},
     "area": {
@@ -141,7 +141,7 @@ def conversations() -> Iterator[Json]:
     for system, answer, use, parts, prompt in itertools.product(
         [False, True], answers, uses, [False, True], [False, True]
     ):
-        question = "  What's the weather in 東京? 🌧\r\n<b>\"Now\"</b>\\ "
+        question = '  What\'s the weather in 東京? 🌧\r\n<b>"Now"</b>\\ '
         messages: list[Json] = [{"role": "system", "content": "Be brief.\n"}] if system else []
         if answer:
             messages += [{"role": "user", "content": "Hello"}, {"role": "assistant", **answer}]
@@ -214,7 +214,13 @@ def random_expression(chance: random.Random, depth: int) -> str:
 
 
 def random_layout(chance: random.Random) -> str:
-    tags = ["{%@ set a = 1 @%}", "{{@ 1 @}}", "{#@ note @#}", "{%@ raw @%}_{{_{%@ endraw @%}", "{%@ if 1 @%}_{%@ endif @%}"]
+    tags = [
+        "{%@ set a = 1 @%}",
+        "{{@ 1 @}}",
+        "{#@ note @#}",
+        "{%@ raw @%}_{{_{%@ endraw @%}",
+        "{%@ if 1 @%}_{%@ endif @%}",
+    ]
     choices = {"@": ["", "", "", "-", "+"], "_": ["", " ", "\n", "\n\n", " \n\t", "x", "x\n ", " x ", "\r\n", "\xa0"]}
     layout = "_" + "_".join(chance.choices(tags, k=2)) + "_"
     return "".join(chance.choice(choices.get(character, [character])) for character in layout)

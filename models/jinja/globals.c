@@ -10,14 +10,15 @@ static jinja_value range(jinja_run *run, const jinja_call *call) {
   const bool only_stop = call->args[1].kind == JINJA_ABSENT;
   const int64_t stop = sq_jinja_as_integer(run, call->args[only_stop ? 0 : 1]);
   const int64_t step = sq_jinja_as_integer(run, jinja_or(call->args[2], jinja_int(1)));
-  int64_t next = only_stop ? 0 : sq_jinja_as_integer(run, call->args[0]);
+  const int64_t start = only_stop ? 0 : sq_jinja_as_integer(run, call->args[0]);
   if (step == 0) sq_jinja_fail(run, "the step of a range is zero");
-  jinja_list list = {0};
-  while (step > 0 ? next < stop : next > stop) {
-    if (list.count == MAX_RANGE) sq_jinja_fail(run, "a range has more than %d items", MAX_RANGE);
-    sq_jinja_push(run, &list, jinja_int(next));
+  size_t count = 0;
+  for (int64_t next = start; step > 0 ? next < stop : next > stop;) {
+    if (++count > MAX_RANGE) sq_jinja_fail(run, "a range has more than %d items", MAX_RANGE);
     if (__builtin_add_overflow(next, step, &next)) break;
   }
+  const jinja_list list = {JINJA_NEW(run, jinja_value, count), count};
+  for (size_t i = 0; i < count; i++) list.items[i] = jinja_int(i ? list.items[i - 1].integer + step : start);
   return sq_jinja_sequence(run, JINJA_RANGE, list);
 }
 

@@ -35,6 +35,7 @@ static jinja_flow iterate(jinja_run *run, jinja_loop *loop, jinja_value iterable
   bool finished_a_pass = false; // which is what jinja2's `else` asks
   for (size_t index = 0; reaches(run, loop, index); index++) {
     run->line = node->line;
+    sq_jinja_spend(run, JINJA_STEP_COST);
     loop->index = index;
     sq_jinja_reset_scope(run, scope, node->body);
     sq_jinja_define(run, scope, jinja_literal("loop"), (jinja_value){JINJA_LOOP, .loop = loop});

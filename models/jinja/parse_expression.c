@@ -147,7 +147,8 @@ static jinja_node *parse_argument(jinja_parser *parser) {
 
 // After the opening bracket.
 static jinja_node *parse_arguments(jinja_parser *parser, jinja_node *call) {
-  for (jinja_node **link = &call->operands; sq_jinja_more_items(parser, !call->operands, ")"); link = &(*link)->next)
+  for (jinja_node **link = &call->operands; sq_jinja_more_items(parser, link == &call->operands, ")");
+       link = &(*link)->next)
     *link = parse_argument(parser);
   return call;
 }

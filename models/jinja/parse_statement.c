@@ -171,7 +171,7 @@ static jinja_node *parse_with(jinja_parser *parser) {
   jinja_node *node = sq_jinja_node(parser, JINJA_NODE_WITH, NULL), *targets = NULL;
   for (jinja_node **target = &targets, **value = &node->operands; !jinja_spells(parser->token, "%}");
        target = &(*target)->next, value = &(*value)->next) {
-    if (targets) sq_jinja_expect(parser, ",");
+    if (target != &targets) sq_jinja_expect(parser, ",");
     *target = sq_jinja_parse_tuple(parser, parse_target);
     sq_jinja_expect(parser, "=");
     *value = sq_jinja_parse_expression(parser);

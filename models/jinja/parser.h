@@ -24,7 +24,8 @@ jinja_string sq_jinja_expect_name(jinja_parser *parser);
 bool sq_jinja_more_items(jinja_parser *parser, bool first, const char *closing);
 
 // A node on the line of the token that was last taken.
-jinja_node *sq_jinja_node(jinja_parser *parser, jinja_node_kind kind, jinja_node *subject);
+__attribute__((returns_nonnull)) jinja_node *sq_jinja_node(jinja_parser *parser, jinja_node_kind kind,
+                                                           jinja_node *subject);
 // The JINJA_TAKES_* that a name stands for, or 0.
 unsigned sq_jinja_extra_named(jinja_string name);
 

@@ -2,8 +2,9 @@
 #include "models/jinja/run.h"
 
 #include <locale.h>
+#include <string.h>
 
-enum { MAX_WORK = 400 * 1000 * 1000, MAX_DEPTH = 600, MAX_MEMORY = 256 << 20 };
+enum { MAX_WORK = 300 * 1000 * 1000, MAX_DEPTH = 600, MAX_MEMORY = 256 << 20 };
 
 static squall_status *catch_failure(jinja_run *run, void (*job)(jinja_run *run, void *state), void *state) {
   if (!setjmp(run->exit)) job(run, state);
@@ -51,24 +52,18 @@ void sq_jinja_enter(jinja_run *run) {
   sq_jinja_spend(run, JINJA_STEP_COST);
 }
 
-static void check_room(jinja_run *run, size_t count, size_t size) {
+void *sq_jinja_alloc(jinja_run *run, size_t count, size_t size) {
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes) || bytes > MAX_MEMORY || run->arena.total > MAX_MEMORY - bytes)
     sq_jinja_refuse(run, "the template needs more than %d MiB of memory", MAX_MEMORY >> 20);
-}
-
-void *sq_jinja_alloc(jinja_run *run, size_t count, size_t size) {
-  check_room(run, count, size);
-  sq_jinja_spend(run, count * size * JINJA_BYTE_COST);
+  sq_jinja_spend(run, bytes * JINJA_BYTE_COST);
   void *memory = sq_arena_alloc(&run->arena, count, size);
   if (!memory) stop(run, sq_out_of_memory());
   return memory;
 }
 
+// Most arrays here hold one or two arguments, so capacities are the powers of two from 1.
 void *sq_jinja_grow(jinja_run *run, void *items, size_t count, size_t size) {
-  check_room(run, count, 2 * size);
-  sq_jinja_spend(run, 2 * size * JINJA_BYTE_COST);
-  void *grown = sq_arena_grow(&run->arena, items, count, size);
-  if (!grown) stop(run, sq_out_of_memory());
-  return grown;
+  if (count == 0) return sq_jinja_alloc(run, 1, size);
+  return count & (count - 1) ? items : memcpy(sq_jinja_alloc(run, 2 * count, size), items, count * size);
 }

@@ -12,8 +12,8 @@
 // Work is counted, not timed, so that a template passes or fails alike on every machine. A unit is about a nanosecond.
 enum {
   JINJA_BYTE_COST = 1,    // copying or searching a byte
-  JINJA_ITEM_COST = 8,    // decoding a character, or trying an entry of a table
-  JINJA_STEP_COST = 24,   // visiting a node or a value
+  JINJA_ITEM_COST = 8,    // comparing or appending a small thing
+  JINJA_STEP_COST = 24,   // visiting a node, a value or a character
   JINJA_LIBC_COST = 1024, // converting a number or a date
 };
 
@@ -41,7 +41,7 @@ void sq_jinja_enter(jinja_run *run);
 static inline void jinja_leave(jinja_run *run) { run->depth--; }
 
 // As the arena's functions, but never NULL.
-void *sq_jinja_alloc(jinja_run *run, size_t count, size_t size);
+__attribute__((returns_nonnull)) void *sq_jinja_alloc(jinja_run *run, size_t count, size_t size);
 void *sq_jinja_grow(jinja_run *run, void *items, size_t count, size_t size);
 #define JINJA_NEW(run, type, count) ((type *)sq_jinja_alloc(run, count, sizeof(type)))
 

@@ -6,7 +6,14 @@
 #include <stdio.h>
 #include <utf8proc.h>
 
-enum { MAX_STRING = 32 << 20 };
+enum { MAX_STRING = 32 << 20, MAX_SHOWN = 1000 };
+
+int sq_jinja_shown_size(jinja_string string) {
+  if (string.size <= MAX_SHOWN) return (int)string.size;
+  int size = MAX_SHOWN;
+  while (size && sq_utf8_is_continuation(string.data[size])) size--;
+  return size;
+}
 
 static void reserve(jinja_run *run, jinja_builder *out, size_t extra) {
   if (extra <= out->capacity - out->size) return;
@@ -59,10 +66,11 @@ char *sq_jinja_terminated(jinja_run *run, jinja_string string) {
 }
 
 jinja_character sq_jinja_character_at(jinja_run *run, jinja_string string, size_t offset) {
-  sq_jinja_spend(run, JINJA_ITEM_COST);
+  sq_jinja_spend(run, JINJA_STEP_COST);
   const uint8_t *bytes = (const uint8_t *)string.data + offset;
   jinja_character character = {bytes[0], 1, string.foreign && string.foreign[offset]};
   if (bytes[0] < 0x80) return character;
+  sq_jinja_spend(run, JINJA_STEP_COST);
   const utf8proc_ssize_t size = utf8proc_iterate(bytes, (utf8proc_ssize_t)(string.size - offset), &character.code);
   if (size < 0) sq_jinja_fail(run, "the text is not valid UTF-8");
   character.size = (uint8_t)size;
@@ -113,7 +121,7 @@ jinja_string sq_jinja_characters(jinja_run *run, jinja_string string, size_t sta
 size_t sq_jinja_find(jinja_run *run, jinja_string string, jinja_string part) {
   const char *found = memmem(string.data, string.size, part.data, part.size);
   const size_t searched = found ? (size_t)(found - string.data) : string.size;
-  sq_jinja_spend(run, JINJA_STEP_COST + 2 * (searched + part.size) * JINJA_BYTE_COST);
+  sq_jinja_spend(run, JINJA_STEP_COST + 3 * (searched + part.size) * JINJA_BYTE_COST);
   return found ? searched : JINJA_NOWHERE;
 }
 

@@ -12,8 +12,9 @@ typedef struct {
   size_t size;
 } jinja_string;
 
-// The arguments of a "%.*s" in a message.
-#define JINJA_SHOW(string) (int)((string).size < 1000 ? (string).size : 1000), (string).data
+// The arguments of a "%.*s" in a message, which shows the start of a long string.
+#define JINJA_SHOW(string) sq_jinja_shown_size(string), (string).data
+int sq_jinja_shown_size(jinja_string string);
 
 static inline jinja_string jinja_literal(const char *text) { return (jinja_string){text, NULL, strlen(text)}; }
 static inline bool jinja_same(jinja_string a, jinja_string b) {

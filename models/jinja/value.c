@@ -227,8 +227,14 @@ void sq_jinja_set(jinja_run *run, jinja_dict *dict, jinja_value key, jinja_value
 }
 
 jinja_value *sq_jinja_get(jinja_run *run, const jinja_dict *dict, jinja_value key) {
-  for (size_t i = 0; i < dict->count; i++)
-    if (sq_jinja_equal(run, dict->entries[i].key, key)) return &dict->entries[i].value;
+  for (size_t i = 0; i < dict->count; i++) {
+    jinja_entry *entry = &dict->entries[i];
+    // Every variable and attribute is found here, and most names differ in size.
+    if (key.kind == JINJA_STRING && entry->key.kind == JINJA_STRING && key.string.size != entry->key.string.size)
+      sq_jinja_spend(run, 2 * JINJA_BYTE_COST);
+    else if (sq_jinja_equal(run, entry->key, key))
+      return &entry->value;
+  }
   return NULL;
 }
 
