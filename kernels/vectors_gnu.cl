@@ -14,8 +14,17 @@ typedef signed char loose_bytes VECTOR_OF(char);
 #define STORE(space, to, v) (*(space loose_floats *)(to) = (v))
 #define STORE_LOW_BYTES(space, to, v) (*(space loose_bytes *)(to) = __builtin_convertvector(v, loose_bytes))
 
-INLINE vfloat splat(float x) { return x - (vfloat){0}; }
-INLINE vint splat_int(int x) { return x + (vint){0}; }
+#define FOUR(x) x, x, x, x
+#if LANES == 4
+#define EVERY_LANE(x) FOUR(x)
+#elif LANES == 8
+#define EVERY_LANE(x) FOUR(x), FOUR(x)
+#else
+#define EVERY_LANE(x) FOUR(x), FOUR(x), FOUR(x), FOUR(x)
+#endif
+
+INLINE vfloat splat(float x) { return (vfloat){EVERY_LANE(x)}; }
+INLINE vint splat_int(int x) { return (vint){EVERY_LANE(x)}; }
 INLINE vint bits_of(vfloat v) { return (vint)v; }
 INLINE vfloat from_bits(vint v) { return (vfloat)v; }
 INLINE vfloat to_float(vint v) { return __builtin_convertvector(v, vfloat); }
@@ -57,6 +66,6 @@ INLINE vfloat load_halves(const global ushort *from) {
 
 INLINE void store_half(global ushort *to, float x) {
   typedef float four_floats __attribute__((vector_size(16)));
-  *to = (ushort)__builtin_ia32_vcvtps2ph((four_floats){x}, 0)[0];
+  *to = (ushort)__builtin_ia32_vcvtps2ph((four_floats){x, 0, 0, 0}, 0)[0];
 }
 #endif
