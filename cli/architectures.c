@@ -1,0 +1,41 @@
+// The commands about architectures: planners lists them, and synth writes a random model of one.
+#include "cli/commands.h"
+#include "cli/console.h"
+
+#include <string.h>
+
+squall_status *sq_command_planners(const sq_arguments *arguments) {
+  sq_table table = {arguments->arena};
+  SQ_ROW(&table, "ARCHITECTURE", "HUGGING FACE MODEL TYPES", "DESCRIPTION");
+  json_t *rows = json_array();
+  squall_architecture_info info = {.struct_size = sizeof info};
+  for (size_t i = 0; squall_architecture(i, &info); i++) {
+    sq_words types = {0};
+    json_t *list = json_array();
+    for (const char *const *type = info.model_types; type && *type; type++) {
+      SQ_APPEND(arguments->arena, &types, *type);
+      json_array_append_new(list, sq_json_text(*type));
+    }
+    SQ_ROW(&table, info.architecture, sq_join(arguments->arena, types, ", "), info.description);
+    json_array_append_new(rows, json_pack("{so so so}", "architecture", sq_json_text(info.architecture), "description",
+                                          sq_json_text(info.description), "model_types", list));
+  }
+  if (arguments->json)
+    sq_print_json(json_incref(rows));
+  else
+    sq_table_print(&table, "");
+  json_decref(rows);
+  return NULL;
+}
+
+squall_status *sq_command_synth(const sq_arguments *arguments) {
+  if (!arguments->output) return sq_fail(SQ_WRONG_USAGE, "'synth' needs -o FILE");
+  const char **settings = SQ_ARRAY(arguments->arena, const char *, arguments->settings.count + 1);
+  for (size_t i = 0; i < arguments->settings.count; i++) {
+    settings[i] = arguments->settings.items[i];
+    if (!strchr(settings[i], '=')) return sq_fail(SQ_WRONG_USAGE, "--set: '%s' is not KEY=VALUE", settings[i]);
+  }
+  squall_synth_options options = arguments->synth;
+  options.settings = settings;
+  return squall_synth(arguments->operand, arguments->output, &options);
+}

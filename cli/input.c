@@ -1,0 +1,54 @@
+// Reads text files.
+#include "cli/input.h"
+
+#include "base/file.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static bool starts_with(const sq_text *text, const char *mark) {
+  return text->data && strncmp(text->data, mark, strlen(mark)) == 0;
+}
+
+// Reads the descriptor itself: /dev/stdin cannot be opened for a socket, or for another user's pipe.
+static squall_status *read_standard_input(sq_text *text) {
+  char piece[16384];
+  ssize_t size;
+  while ((size = read(STDIN_FILENO, piece, sizeof piece)) > 0 && !text->failed)
+    sq_text_append(text, piece, (size_t)size);
+  return size < 0 ? sq_fail_errno("cannot read standard input") : sq_text_status(text);
+}
+
+squall_status *sq_read_text(sq_arena *arena, const char *path, sq_span *text) {
+  static const char utf8_mark[] = "\xef\xbb\xbf";
+  const bool piped = strcmp(path, "-") == 0;
+  sq_text bytes = {0};
+  squall_status *status = piped ? read_standard_input(&bytes) : sq_file_read(path, &bytes);
+  if (!status && (starts_with(&bytes, "\xff\xfe") || starts_with(&bytes, "\xfe\xff")))
+    status = sq_fail(SQUALL_BAD_FILE, "%s is UTF-16; save it as UTF-8", piped ? "standard input" : path);
+  const size_t skipped = starts_with(&bytes, utf8_mark) ? strlen(utf8_mark) : 0;
+  if (!status) *text = (sq_span){SQ_COPY(arena, bytes.data, bytes.size) + skipped, bytes.size - skipped};
+  sq_text_free(&bytes);
+  return status;
+}
+
+squall_status *sq_read_string(sq_arena *arena, const char *path, const char **string) {
+  sq_span text = {0};
+  if (path) SQ_TRY(sq_read_text(arena, path, &text));
+  *string = text.data;
+  if (!text.data || strlen(text.data) == text.size) return NULL;
+  return sq_fail(SQUALL_BAD_FILE, "%s is not text: it holds a NUL byte", path);
+}
+
+squall_status *sq_read_input(const sq_arguments *arguments, sq_span *text) {
+  if (arguments->prompt && arguments->file) return sq_fail(SQ_WRONG_USAGE, "give -p or -f, not both");
+  *text = arguments->prompt ? sq_span_of(arguments->prompt) : (sq_span){0};
+  if (arguments->prompt || (!arguments->file && isatty(STDIN_FILENO))) return NULL;
+  return sq_read_text(arguments->arena, arguments->file ? arguments->file : "-", text);
+}
+
+sq_span sq_without_newline(sq_span text) {
+  if (!text.size || text.data[text.size - 1] != '\n') return text;
+  text.size -= text.size > 1 && text.data[text.size - 2] == '\r' ? 2 : 1;
+  return text;
+}

@@ -1,0 +1,139 @@
+// Opens models, devices and contexts as the command line says.
+#include "cli/session.h"
+
+#include "base/numbers.h"
+#include "cli/console.h"
+#include "cli/drivers.h"
+#include "cli/hub/hub.h"
+
+#include <string.h>
+
+static void unload(sq_session *session) {
+  squall_context_free(session->context);
+  session->context = NULL;
+  session->sequence = NULL;
+}
+
+static void close_device(sq_session *session) {
+  unload(session);
+  squall_device_free(session->device);
+  session->device = NULL;
+}
+
+squall_status *sq_with_session(const sq_arguments *arguments, squall_status *(*work)(sq_session *session)) {
+  sq_session session = {arguments, arguments->arena};
+  squall_status *status = work(&session);
+  close_device(&session);
+  squall_sampler_free(session.sampler);
+  squall_template_free(session.chat_template);
+  squall_tokenizer_free(session.tokenizer);
+  squall_model_free(session.model);
+  return status;
+}
+
+squall_status *sq_session_open_model(sq_session *session) {
+  SQ_TRY(sq_locate_model(session->arena, session->arguments->operand, session->arguments->revision, &session->path));
+  return squall_model_open(session->path, SQUALL_MODEL_OPTIONS(.warn = sq_note_warning), &session->model);
+}
+
+squall_status *sq_session_summarize(sq_session *session) {
+  session->summary.struct_size = sizeof session->summary;
+  return squall_model_summarize(session->model, &session->summary);
+}
+
+static void announce_device(const sq_session *session) {
+  const squall_device_info *info = &session->device_info;
+  const char *threads =
+      SQ_FORMAT(session->arena, ", %d thread%s", info->compute_units, info->compute_units == 1 ? "" : "s");
+  sq_note("device %s (%s), kernels %s%s", info->id, info->name, info->kernels,
+          info->kind == SQUALL_DEVICE_CPU ? threads : "");
+}
+
+squall_status *sq_session_open_device(sq_session *session, const char *id, int32_t threads) {
+  const bool reference = session->arguments->reference, automatic = strcmp(id, "auto") == 0;
+  if (reference && !automatic && strcmp(id, "cpu") != 0)
+    return sq_fail(SQ_WRONG_USAGE, "--reference runs on the CPU, not on --device %s", id);
+  squall_device_options options = session->arguments->device;
+  options.id = reference ? "reference" : id;
+  options.threads = threads;
+  options.warn = sq_note_warning;
+
+  close_device(session);
+  SQ_TRY(sq_blame_usage(squall_device_open(&options, &session->device)));
+  session->device_info.struct_size = sizeof session->device_info;
+  squall_device_describe(session->device, &session->device_info);
+  announce_device(session);
+  if (automatic && !reference && session->device_info.kind == SQUALL_DEVICE_CPU)
+    sq_note_missing_drivers(session->arena);
+  return NULL;
+}
+
+squall_status *sq_session_prepare(sq_session *session) {
+  SQ_TRY(sq_session_open_device(session, session->arguments->device.id, session->arguments->device.threads));
+  SQ_TRY(sq_session_open_model(session));
+  return sq_session_summarize(session);
+}
+
+squall_status *sq_session_check_length(const sq_session *session, size_t count) {
+  const int32_t asked = session->arguments->context.context_size;
+  const int32_t size = asked ? asked : session->summary.default_context;
+  if (count <= (size_t)size) return NULL;
+  return sq_fail(SQUALL_CONTEXT_FULL, "the prompt has %zu tokens, but the context holds %d; shorten it or raise -c",
+                 count, size);
+}
+
+squall_status *sq_session_load(sq_session *session, int32_t context_size, int32_t batch_size) {
+  const sq_arguments *arguments = session->arguments;
+  squall_context_options options = arguments->context;
+  options.context_size = context_size;
+  options.batch_size = batch_size;
+  if (arguments->yarn_extrapolation >= 0) options.yarn_extrapolation = &arguments->yarn_extrapolation;
+  unload(session);
+  SQ_TRY(squall_context_create(session->model, session->device, &options, &session->context));
+  return squall_sequence_create(session->context, &session->sequence);
+}
+
+sq_integers sq_session_keep_tokens(sq_session *session, squall_token *tokens, size_t count) {
+  const sq_integers kept = {(int32_t *)SQ_COPY(session->arena, tokens, count * sizeof *tokens), count};
+  squall_free(tokens);
+  return kept;
+}
+
+squall_status *sq_session_tokenize(sq_session *session, sq_span text, sq_integers *tokens) {
+  const sq_arguments *arguments = session->arguments;
+  const squall_tokenize_options *options =
+      SQUALL_TOKENIZE_OPTIONS(.no_bos = arguments->no_bos, .parse_special = !arguments->no_parse_special);
+  squall_token *items;
+  size_t count;
+  SQ_TRY(squall_tokenize(session->tokenizer, text.data, text.size, options, &items, &count));
+  *tokens = sq_session_keep_tokens(session, items, count);
+  return NULL;
+}
+
+static squall_status *score_batches(sq_session *session, sq_integers tokens, size_t first, sq_logits_fn *take,
+                                    void *user, sq_arena *scratch) {
+  const size_t step = (size_t)session->arguments->context.batch_size;
+  float *logits = SQ_ARRAY(scratch, float, (size_t)squall_context_vocabulary_size(session->context));
+  bool *wanted = SQ_ARRAY(scratch, bool, tokens.count);
+  for (size_t i = first; i < tokens.count; i++) wanted[i] = true;
+
+  for (size_t start = 0; start < tokens.count; start += step) {
+    const size_t count = (size_t)sq_min(step, tokens.count - start);
+    SQ_TRY(
+        squall_context_run(session->context, SQUALL_BATCH(.count = count, .tokens = tokens.items + start,
+                                                          .sequence = session->sequence, .outputs = wanted + start)));
+    for (size_t index = (size_t)sq_max(start, first), output = 0; index < start + count; index++, output++) {
+      SQ_TRY(squall_context_logits(session->context, output, logits));
+      SQ_TRY(take(user, index, logits));
+    }
+  }
+  return NULL;
+}
+
+squall_status *sq_session_score(sq_session *session, sq_integers tokens, size_t first, sq_logits_fn *take, void *user) {
+  SQ_TRY(squall_sequence_rewind(session->sequence, 0));
+  sq_arena scratch = {0};
+  squall_status *status = score_batches(session, tokens, first, take, user, &scratch);
+  sq_arena_free(&scratch);
+  return status;
+}
