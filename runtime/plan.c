@@ -71,7 +71,7 @@ void squall_plan_free(squall_plan *plan) {
 
 squall_status *squall_plan_set_rows(squall_plan *plan, const squall_extent *extent, int64_t rows) {
   const squall_graph *graph = plan->graph;
-  if (!extent || extent->index >= graph->extent_count || graph->extents[extent->index] != extent)
+  if (!sq_graph_has_extent(graph, extent))
     return sq_fail(SQUALL_INVALID_ARGUMENT, "the extent is not of this plan's graph");
   if (rows < 0 || rows > extent->capacity)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "extent %s takes 0 to %" PRId64 " rows, not %" PRId64, extent->name,

@@ -5,6 +5,7 @@
 #include "runtime/panels.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { SMALL_INPUT_BYTES = 64 << 10, PIECE_BYTES = 4 << 20 };
 
@@ -79,7 +80,9 @@ static squall_status *load(sq_residents *residents, const sq_buffer *buffer, int
   sq_resident *resident = &residents->buffers[buffer->index];
   if (is_small_input(buffer)) {
     resident->mirror = sq_arena_alloc(&residents->arena, 1, sq_buffer_bytes(buffer, buffer->rows));
-    return resident->mirror ? NULL : sq_out_of_memory();
+    if (!resident->mirror) return sq_out_of_memory();
+    if (buffer->data) memcpy(resident->mirror, buffer->data, sq_buffer_bytes(buffer, buffer->rows));
+    return NULL;
   }
   if (forms && buffer->role == SQUALL_WEIGHT && !buffer->data)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "the weight has no data");

@@ -109,11 +109,11 @@ static squall_status *check_buffer(const squall_graph *graph, const sq_buffer *b
   if (buffer->columns % type->block_size)
     return sq_fail(code, "%" PRId64 " columns are not whole %s blocks of %d", buffer->columns, type->name,
                    type->block_size);
-  if (extent && (extent->index >= graph->extent_count || graph->extents[extent->index] != extent))
-    return sq_fail(code, "its extent belongs to another graph");
+  if (extent && !sq_graph_has_extent(graph, extent)) return sq_fail(code, "its extent belongs to another graph");
   const bool lasts = buffer->role == SQUALL_WEIGHT || buffer->role == SQUALL_STATE;
   if (extent && lasts) return sq_fail(code, "the rows of a weight or of state cannot vary");
-  if (buffer->data && !lasts) return sq_fail(code, "only a weight or state can start with data");
+  if (buffer->data && !lasts && buffer->role != SQUALL_INPUT)
+    return sq_fail(code, "only a weight, state or an input can start with data");
   return NULL;
 }
 

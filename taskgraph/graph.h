@@ -5,7 +5,7 @@
 #include "base/names.h"
 #include "base/types.h"
 
-#include <squall/graph.h>
+#include <squall/kernel.h>
 
 enum {
   SQ_MAX_STACK = 3,        // weights in one matmul
@@ -45,15 +45,16 @@ struct sq_buffer {
 
 // Each kind's inputs are listed in order. Those marked ? can be NULL.
 typedef enum {
-  SQ_GATHER,    // table, indices
-  SQ_NORM,      // x, weight, bias?
-  SQ_MATMUL,    // x, one to SQ_MAX_STACK weights
-  SQ_ADD,       // a, b
-  SQ_ACTIVATE,  // x, up?
-  SQ_ROPE,      // x, positions, frequencies
-  SQ_STORE,     // keys, values, places, pages; its output is the cache
-  SQ_ATTENTION, // queries, cache, places, pages
-  SQ_ARGMAX,    // x
+  SQ_GATHER,      // table, indices
+  SQ_NORM,        // x, weight, bias?
+  SQ_MATMUL,      // x, one to SQ_MAX_STACK weights
+  SQ_ADD,         // a, b
+  SQ_ACTIVATE,    // x, up?
+  SQ_ROPE,        // x, positions, frequencies
+  SQ_STORE,       // keys, values, places, pages; its output is the cache
+  SQ_ATTENTION,   // queries, cache, places, pages
+  SQ_ARGMAX,      // x
+  SQ_USER_KERNEL, // the buffer of each argument, NULL for the others; its output is the first that it writes
   SQ_TASK_KINDS
 } sq_task_kind;
 
@@ -78,6 +79,7 @@ typedef struct {
       float scale;
       int32_t window;
     } attention;
+    const squall_kernel_options *kernel; // checked, with its own strings and with an entry
   };
 } sq_task;
 
@@ -88,6 +90,7 @@ struct squall_graph {
   size_t buffer_count, task_count, extent_count;
 
   sq_names buffer_names, task_names;
+  sq_names texts; // of users' kernels
   const struct sq_scope *scope;
   squall_status *failure;
   sq_arena arena;
@@ -108,11 +111,23 @@ squall_value *sq_graph_add_task(squall_graph *graph, sq_task task);
 // The bytes of `rows` rows of a buffer, as the host sees them.
 size_t sq_buffer_bytes(const sq_buffer *buffer, int64_t rows);
 
+static inline bool sq_graph_has_extent(const squall_graph *graph, const squall_extent *extent) {
+  return extent && extent->index < graph->extent_count && graph->extents[extent->index] == extent;
+}
+
 static inline bool sq_value_is_whole(const squall_value *value) { return value->columns == value->buffer->columns; }
 static inline bool sq_buffer_is_cache(const sq_buffer *buffer) { return buffer->cache.pages > 0; }
 static inline bool sq_buffer_is_one_row(const sq_buffer *buffer) { return !buffer->extent && buffer->rows == 1; }
 
-// The buffer whose rows a task works through.
+static inline bool sq_argument_is_buffer(const squall_argument *argument) {
+  return argument->kind <= SQUALL_ARGUMENT_READ_WRITE;
+}
+
+static inline bool sq_argument_is_written(const squall_argument *argument) {
+  return argument->kind == SQUALL_ARGUMENT_WRITE || argument->kind == SQUALL_ARGUMENT_READ_WRITE;
+}
+
+// The buffer whose rows a built-in task works through.
 static inline const sq_buffer *sq_task_rows(const sq_task *task) {
   return (task->kind == SQ_STORE ? task->inputs[0] : task->output)->buffer;
 }

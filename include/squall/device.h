@@ -44,6 +44,7 @@ typedef struct {
   squall_switch specialize; // bake sizes into OpenCL kernels; by default for all but tiny models
   int32_t threads;          // of a CPU, natively or through OpenCL; by default the cores that the process may use
   bool no_fuse;             // a launch for each task
+  bool overlap;             // let launches that do not depend on each other run together, where the driver can
   squall_warning_fn *warn;  // hears of devices that were skipped
   void *warn_user;
 } squall_device_options;

@@ -49,7 +49,8 @@ typedef struct {
   int64_t rows;          // default 1, or
   squall_extent *extent; // rows that vary
   int64_t columns;
-  // What a weight holds, or what state holds at first (default zeros). Borrowed until the last plan is made.
+  // What a weight holds, or what state or an input holds at first (default zeros). Borrowed until the last plan is
+  // made.
   const void *data;
   bool mapped; // `data` is a read-only map of a file, whose pages can be dropped once they are uploaded
 } squall_buffer_options;

@@ -11,6 +11,9 @@ typedef struct squall_plan squall_plan;
 typedef struct {
   size_t struct_size;
   uint64_t memory_limit; // the most bytes to take on the device; by default what it has
+  // A plan on the same device. State with the same name in both graphs is one buffer, which keeps what it holds and
+  // lasts until both plans are freed.
+  squall_plan *share_state;
 } squall_plan_options;
 #define SQUALL_PLAN_OPTIONS(...) SQUALL_STRUCT(squall_plan_options, __VA_ARGS__)
 
@@ -18,6 +21,10 @@ typedef struct {
 SQUALL_API squall_status *squall_plan_create(const squall_graph *graph, squall_device *device,
                                              const squall_plan_options *options, squall_plan **plan);
 SQUALL_API void squall_plan_free(squall_plan *plan);
+
+// Times the graph on each device that works and can run it, and opens the fastest. `options->id` is ignored.
+SQUALL_API squall_status *squall_device_open_fastest(const squall_graph *graph, const squall_device_options *options,
+                                                     const squall_plan_options *plan_options, squall_device **device);
 
 // Sets the rows of an extent for the runs that follow: from 0 to its capacity, which is the default.
 SQUALL_API squall_status *squall_plan_set_rows(squall_plan *plan, const squall_extent *extent, int64_t rows);
@@ -30,11 +37,14 @@ SQUALL_API squall_status *squall_plan_compile(squall_plan *plan);
 // again.
 SQUALL_API squall_status *squall_plan_write(squall_plan *plan, const squall_value *buffer, size_t offset,
                                             const void *data, size_t bytes);
+// Makes each run copy the input's current rows from `data`, which must not change while a run is under way.
+// Binding again replaces it, and NULL ends it.
+SQUALL_API squall_status *squall_plan_bind(squall_plan *plan, const squall_value *input, const void *data);
 // Copies bytes out of an output or state buffer, once the runs that were started have ended.
 SQUALL_API squall_status *squall_plan_read(squall_plan *plan, const squall_value *buffer, size_t offset, void *data,
                                            size_t bytes);
 
-// Starts a run. Runs take place in order, and a failure may show only in the next wait or read.
+// Starts a run and returns. Runs take place in order, and a failure may show only in the next wait or read.
 SQUALL_API squall_status *squall_plan_start(squall_plan *plan);
 SQUALL_API squall_status *squall_plan_wait(squall_plan *plan);
 // Starts a run and waits for it.

@@ -3,6 +3,8 @@
 #define SQUALL_SQUALL_H
 
 #include <squall/generate.h>
+#include <squall/inspect.h>
+#include <squall/kernel.h>
 #include <squall/plan.h>
 
 #endif
