@@ -3,6 +3,7 @@
 #define SQUALL_SQUALL_H
 
 #include <squall/generate.h>
+#include <squall/graph_file.h>
 #include <squall/inspect.h>
 #include <squall/kernel.h>
 #include <squall/plan.h>
