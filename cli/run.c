@@ -133,7 +133,7 @@ static squall_status *take_turn(conversation *talk, sq_span line) {
 }
 
 static squall_status *chat(conversation *talk) {
-  sq_note("type a message; /clear starts over, Ctrl-C stops an answer, and /exit or Ctrl-D ends the chat");
+  sq_note("Ctrl-C stops an answer, /clear starts over, and /exit or Ctrl-D ends");
   squall_status *status = NULL;
   char *buffer = NULL;
   for (size_t capacity = 0; !status;) {
