@@ -45,12 +45,24 @@ if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(FILTER library_sources EXCLUDE REGEX "native_avx")
 endif()
 add_library(squall_objects OBJECT ${library_sources} embedded_kernels.c)
-target_link_libraries(squall_objects PUBLIC PkgConfig::LIBRARY_DEPENDENCIES Threads::Threads m ${CMAKE_DL_LIBS})
+set(library_dependencies PkgConfig::LIBRARY_DEPENDENCIES Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(squall_objects PUBLIC ${library_dependencies})
 
-add_library(squall_static STATIC)
 add_library(squall_shared SHARED)
-target_link_libraries(squall_static PUBLIC squall_objects)
 target_link_libraries(squall_shared PRIVATE squall_objects)
+
+# Plug-ins call the program that loads them. So the static library is a single object, which gives a program the whole
+# API and not only the part that it calls, and programs export that API.
+add_custom_command(
+  OUTPUT squall.o
+  COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -o squall.o $<TARGET_OBJECTS:squall_objects>
+  DEPENDS squall_objects $<TARGET_OBJECTS:squall_objects>
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_library(squall_static STATIC squall.o)
+set_target_properties(squall_static PROPERTIES LINKER_LANGUAGE C)
+target_link_libraries(squall_static PUBLIC ${library_dependencies})
+target_link_options(squall_static INTERFACE "LINKER:--export-dynamic-symbol=squall_*")
+
 set_target_properties(squall_static squall_shared PROPERTIES OUTPUT_NAME squall)
 set_target_properties(squall_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 

@@ -9,7 +9,7 @@ squall_status *sq_command_planners(const sq_arguments *arguments) {
   SQ_ROW(&table, "ARCHITECTURE", "HUGGING FACE MODEL TYPES", "DESCRIPTION");
   json_t *rows = json_array();
   squall_architecture_info info = {.struct_size = sizeof info};
-  for (size_t i = 0; squall_architecture(i, &info); i++) {
+  for (size_t i = 0; squall_architecture(NULL, i, &info); i++) {
     sq_words types = {0};
     json_t *list = json_array();
     for (const char *const *type = info.model_types; type && *type; type++) {

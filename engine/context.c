@@ -112,7 +112,7 @@ static squall_status *set_up(squall_context *c, const squall_model *model, squal
   sq_step_limits limits;
   sq_model_source source;
   SQ_TRY(read_limits(options, &limits));
-  SQ_TRY(sq_model_source_of(model->checkpoint, &source));
+  SQ_TRY(sq_model_source_of(model, &source));
   SQ_TRY(override_rope(&source, &c->arena, options));
   SQ_TRY(sq_plan_model(&source, limits, &c->model));
   if (c->model.context_size > c->model.trained_context)

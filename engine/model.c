@@ -24,7 +24,8 @@ squall_status *squall_model_open(const char *path, const squall_model_options *o
     sq_checkpoint_free(checkpoint);
     return sq_out_of_memory();
   }
-  **model = (squall_model){.checkpoint = checkpoint, .warner = {chosen.warn, chosen.warn_user}};
+  **model =
+      (squall_model){.checkpoint = checkpoint, .warner = {chosen.warn, chosen.warn_user}, .plugins = chosen.plugins};
   return NULL;
 }
 

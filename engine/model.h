@@ -9,6 +9,7 @@
 struct squall_model {
   sq_checkpoint *checkpoint;
   sq_warner warner;
+  const squall_plugins *plugins;
 };
 
 #endif

@@ -4,7 +4,7 @@
 #include "base/api.h"
 #include "base/numbers.h"
 #include "engine/model.h"
-#include "planners/registry.h"
+#include "engine/plugin.h"
 
 #include <stdio.h>
 
@@ -47,16 +47,6 @@ const char *sq_next_alias(const squall_alias *own, const squall_alias *usual, sq
   }
 }
 
-bool squall_architecture(size_t index, squall_architecture_info *info) {
-  for (size_t i = 0; i <= index; i++)
-    if (!sq_planners[i]) return false;
-  const squall_planner_descriptor *descriptor = sq_planners[index];
-  const squall_architecture_info ours = {sizeof ours, descriptor->architecture, descriptor->description,
-                                         descriptor->model_types};
-  SQ_STRUCT_WRITE(info, &ours);
-  return true;
-}
-
 static bool serves(const squall_planner_descriptor *descriptor, sq_format format, sq_span name) {
   if (format == SQ_FORMAT_GGUF) return sq_span_is(name, descriptor->architecture);
   for (const char *const *type = descriptor->model_types; type && *type; type++)
@@ -64,7 +54,8 @@ static bool serves(const squall_planner_descriptor *descriptor, sq_format format
   return false;
 }
 
-squall_status *sq_model_source_of(const sq_checkpoint *checkpoint, sq_model_source *source) {
+squall_status *sq_model_source_of(const squall_model *model, sq_model_source *source) {
+  const sq_checkpoint *checkpoint = model->checkpoint;
   *source = (sq_model_source){.checkpoint = checkpoint};
   SQ_TRY(sq_checkpoint_require_weights(checkpoint));
   const char *key = checkpoint->format == SQ_FORMAT_GGUF ? "general.architecture" : "model_type";
@@ -72,10 +63,8 @@ squall_status *sq_model_source_of(const sq_checkpoint *checkpoint, sq_model_sour
   SQ_TRY(sq_annotate(sq_metadata_string(&checkpoint->metadata, key, &name), "%s", checkpoint->path));
   if (!name.size || !sq_is_printable(name))
     return sq_fail(SQUALL_BAD_FILE, "%s does not name its architecture in %s", checkpoint->path, key);
-  for (size_t i = 0; sq_planners[i]; i++) {
-    source->descriptor = sq_planners[i];
+  for (size_t i = 0; (source->descriptor = sq_planner_at(model->plugins, i)); i++)
     if (serves(source->descriptor, checkpoint->format, name)) return NULL;
-  }
   return sq_fail(SQUALL_UNSUPPORTED, "%s: no planner serves the architecture \"%.*s\"; `squall planners` lists them",
                  checkpoint->path, (int)sq_min((int64_t)name.size, 80), name.data);
 }
@@ -126,7 +115,7 @@ squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limit
 squall_status *squall_model_summarize(const squall_model *model, squall_model_summary *summary) {
   sq_model_source source;
   squall_planner p;
-  SQ_TRY(sq_model_source_of(model->checkpoint, &source));
+  SQ_TRY(sq_model_source_of(model, &source));
   SQ_TRY(sq_plan_model(&source, (sq_step_limits){.batch_size = 1, .max_sequences = 1}, &p));
   squall_model_summary ours = {
       .architecture = source.descriptor->architecture,

@@ -5,6 +5,7 @@
 #include "models/checkpoint.h"
 #include "taskgraph/graph.h"
 
+#include <squall/model.h>
 #include <squall/planner.h>
 
 // Where a planner's answers come from.
@@ -36,8 +37,8 @@ struct squall_planner {
   size_t requested_count;
 };
 
-// The planner of a checkpoint's architecture, with no settings.
-squall_status *sq_model_source_of(const sq_checkpoint *checkpoint, sq_model_source *source);
+// The planner of a model's architecture, with no settings.
+squall_status *sq_model_source_of(const squall_model *model, sq_model_source *source);
 
 // Builds the graph. On success, the caller frees `planner->graph`, whose arena holds the rest.
 squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limits, squall_planner *planner);

@@ -3,9 +3,9 @@
 #include "base/api.h"
 #include "base/numbers.h"
 #include "engine/planner.h"
+#include "engine/plugin.h"
 #include "engine/synth_metadata.h"
 #include "models/gguf_writer.h"
-#include "planners/registry.h"
 
 #include <squall/model.h>
 
@@ -14,23 +14,24 @@
 #include <string.h>
 #include <xxhash.h>
 
-static const squall_shape *shape_at(size_t index, const squall_planner_descriptor **descriptor) {
-  for (size_t i = 0; (*descriptor = sq_planners[i]); i++)
+static const squall_shape *shape_at(const squall_plugins *plugins, size_t index,
+                                    const squall_planner_descriptor **descriptor) {
+  for (size_t i = 0; (*descriptor = sq_planner_at(plugins, i)); i++)
     for (const squall_shape *shape = (*descriptor)->shapes; shape && shape->name; shape++)
       if (index-- == 0) return shape;
   return NULL;
 }
 
-const char *squall_synth_name(size_t index) {
+const char *squall_synth_name(const squall_plugins *plugins, size_t index) {
   const squall_planner_descriptor *descriptor;
-  const squall_shape *shape = shape_at(index, &descriptor);
+  const squall_shape *shape = shape_at(plugins, index, &descriptor);
   return shape ? shape->name : NULL;
 }
 
-static squall_status *find_shape(const char *name, const squall_planner_descriptor **descriptor,
-                                 const squall_shape **shape) {
+static squall_status *find_shape(const squall_plugins *plugins, const char *name,
+                                 const squall_planner_descriptor **descriptor, const squall_shape **shape) {
   sq_text names = {0};
-  for (size_t i = 0; (*shape = shape_at(i, descriptor)) && strcmp((*shape)->name, name) != 0; i++)
+  for (size_t i = 0; (*shape = shape_at(plugins, i, descriptor)) && strcmp((*shape)->name, name) != 0; i++)
     sq_text_format(&names, "%s%s", i ? ", " : "", (*shape)->name);
   squall_status *status = sq_text_status(&names);
   if (!status && !*shape)
@@ -89,7 +90,7 @@ static squall_status *synth(const char *name, const char *path, const squall_syn
                    options->type);
   sq_model_source source = {.optional_tensors = "all"};
   const squall_shape *shape;
-  SQ_TRY(find_shape(name, &source.descriptor, &shape));
+  SQ_TRY(find_shape(options->plugins, name, &source.descriptor, &shape));
   SQ_TRY(sq_synth_settings(&source, shape->settings, arena));
   for (const char *const *setting = options->settings; setting && *setting; setting++)
     SQ_TRY(sq_synth_settings(&source, *setting, arena));

@@ -6,11 +6,14 @@
 
 // Immutable once open, so threads may share it. It must outlive everything made from it.
 typedef struct squall_model squall_model;
+// Planners beyond the built-in ones: see <squall/plugin.h>. NULL stands for none.
+typedef struct squall_plugins squall_plugins;
 
 typedef struct {
   size_t struct_size;
   squall_warning_fn *warn; // also gets the warnings of tokenizers and contexts made from the model
   void *warn_user;
+  const squall_plugins *plugins; // must outlive the model
 } squall_model_options;
 #define SQUALL_MODEL_OPTIONS(...) SQUALL_STRUCT(squall_model_options, __VA_ARGS__)
 
@@ -56,22 +59,24 @@ typedef struct {
   const char *architecture;       // a value of GGUF's general.architecture
   const char *description;        // one line
   const char *const *model_types; // Hugging Face model_type values; ends with NULL
+  const char *plugin;             // the file that its planner came from; NULL if it is built in
 } squall_architecture_info;
 
 // Describes an architecture that a planner serves; false past the last index.
-SQUALL_API bool squall_architecture(size_t index, squall_architecture_info *info);
+SQUALL_API bool squall_architecture(const squall_plugins *plugins, size_t index, squall_architecture_info *info);
 
 typedef struct {
   size_t struct_size;
   const char *type; // of the matrices, such as "q4_0"; default "f32"
   uint64_t seed;
   const char *const *settings; // "key=value" changes to the metadata, such as "block_count=4"; ends with NULL
+  const squall_plugins *plugins;
 } squall_synth_options;
 #define SQUALL_SYNTH_OPTIONS(...) SQUALL_STRUCT(squall_synth_options, __VA_ARGS__)
 
 // Writes a GGUF file of random weights. `name` is an architecture, for a tiny model, or a real shape.
 SQUALL_API squall_status *squall_synth(const char *name, const char *path, const squall_synth_options *options);
 // A name that squall_synth takes; NULL past the last index.
-SQUALL_API const char *squall_synth_name(size_t index);
+SQUALL_API const char *squall_synth_name(const squall_plugins *plugins, size_t index);
 
 #endif

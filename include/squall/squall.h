@@ -7,5 +7,6 @@
 #include <squall/inspect.h>
 #include <squall/kernel.h>
 #include <squall/plan.h>
+#include <squall/plugin.h>
 
 #endif
