@@ -24,11 +24,15 @@ squall_status *sq_command_tokenize(const sq_arguments *arguments) { return sq_wi
 static squall_status *render(sq_session *session) {
   const sq_arguments *arguments = session->arguments;
   if (!arguments->request) return sq_fail(SQ_WRONG_USAGE, "'template' needs --request FILE");
+  if (!arguments->operand && !arguments->template_file)
+    return sq_fail(SQ_WRONG_USAGE, "'template' needs a MODEL or --chat-template-file FILE");
   const char *request, *source;
   SQ_TRY(sq_read_string(session->arena, arguments->request, &request));
   SQ_TRY(sq_read_string(session->arena, arguments->template_file, &source));
-  SQ_TRY(sq_session_open_model(session));
-  SQ_TRY(squall_tokenizer_create(session->model, &session->tokenizer));
+  if (arguments->operand) {
+    SQ_TRY(sq_session_open_model(session));
+    SQ_TRY(squall_tokenizer_create(session->model, &session->tokenizer));
+  }
   SQ_TRY(squall_template_create(session->tokenizer, source, &session->chat_template));
   char *text;
   size_t size;

@@ -1,6 +1,7 @@
 // Running a batch: checking it whole, cutting it into steps, and keeping its results.
 #include "base/api.h"
 #include "engine/context.h"
+#include "runtime/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -63,7 +64,7 @@ static squall_status *run_step(squall_context *c, size_t tokens, size_t outputs)
   SQ_TRY(squall_plan_write(c->plan, model->step.positions, 0, c->positions, tokens * sizeof(int32_t)));
   SQ_TRY(squall_plan_write(c->plan, model->step.places, 0, c->places, 2 * tokens * sizeof(int32_t)));
   SQ_TRY(squall_plan_write(c->plan, model->step.outputs, 0, c->outputs, outputs * sizeof(int32_t)));
-  SQ_TRY(squall_plan_start(c->plan));
+  SQ_TRY(sq_plan_submit(c->plan));
   if (!outputs) return squall_plan_wait(c->plan);
 
   SQ_TRY(squall_plan_read(c->plan, model->best, 0, c->best + c->output_count, outputs * sizeof *c->best));

@@ -21,11 +21,12 @@ static const char *const token_variables[SQ_TOKEN_ROLE_COUNT] = {[SQ_TOKEN_BOS] 
 squall_status *squall_template_create(const squall_tokenizer *tokenizer, const char *source,
                                       squall_template **chat_template) {
   *chat_template = NULL;
+  if (!tokenizer && !source) return sq_fail(SQUALL_INVALID_ARGUMENT, "a chat template needs a tokenizer or a source");
   const sq_span text = source ? sq_span_of(source) : sq_tokenizer_chat_template(tokenizer->tokenizer, "default");
   if (!text.data) return sq_fail(SQUALL_NOT_FOUND, "the model has no chat template");
   squall_template *made = calloc(1, sizeof *made);
   if (!made) return sq_out_of_memory();
-  made->tokenizer = tokenizer->tokenizer;
+  made->tokenizer = tokenizer ? tokenizer->tokenizer : NULL;
   if (!source) made->tool_use = sq_tokenizer_chat_template(made->tokenizer, "tool_use");
   squall_status *status = sq_jinja_compile(text, &made->jinja);
   if (status)
@@ -52,7 +53,7 @@ static squall_status *parse_request(const char *request, json_t **variables) {
 }
 
 static squall_status *supply_tokens(const sq_tokenizer *tokenizer, json_t *variables) {
-  for (sq_token_role role = 0; role < SQ_TOKEN_ROLE_COUNT; role++) {
+  for (sq_token_role role = 0; tokenizer && role < SQ_TOKEN_ROLE_COUNT; role++) {
     const sq_span spelling = sq_tokenizer_spelling(tokenizer, role);
     if (!spelling.data || json_object_get(variables, token_variables[role])) continue;
     if (json_object_set_new(variables, token_variables[role], json_stringn(spelling.data, spelling.size)) != 0)
@@ -67,7 +68,7 @@ static bool is_trusted(const void *tokenizer, const char *key, sq_span text, boo
   static const char *const roles[] = {"system", "developer", "user", "assistant", "tool", "ipython", "observation"};
   for (size_t i = 0; strcmp(key, "role") == 0 && i < SQ_COUNT(roles); i++)
     if (sq_span_is(text, roles[i])) return true;
-  for (sq_token_role role = 0; top_level && role < SQ_TOKEN_ROLE_COUNT; role++) {
+  for (sq_token_role role = 0; tokenizer && top_level && role < SQ_TOKEN_ROLE_COUNT; role++) {
     const sq_span spelling = sq_tokenizer_spelling(tokenizer, role);
     if (strcmp(key, token_variables[role]) == 0)
       return spelling.data && spelling.size == text.size && memcmp(spelling.data, text.data, text.size) == 0;
@@ -121,6 +122,7 @@ squall_status *squall_template_tokenize(const squall_template *chat_template, co
                                         squall_token **tokens, size_t *count) {
   *tokens = NULL;
   *count = 0;
+  if (!chat_template->tokenizer) return sq_fail(SQUALL_INVALID_ARGUMENT, "the chat template has no tokenizer");
   sq_jinja_output output;
   SQ_TRY(render(chat_template, request, &output));
   sq_text ranges = {0};

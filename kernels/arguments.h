@@ -10,6 +10,7 @@
 
 enum { SQ_NO_NORM, SQ_RMS_NORM, SQ_LAYER_NORM };
 enum { SQ_NO_ACTIVATION, SQ_SILU, SQ_RELU_SQUARED };
+enum { SQ_PEAK_READ, SQ_PEAK_FLOAT, SQ_PEAK_BYTES, SQ_PEAK_CHAINS = 12 };
 
 // clang-format off
 
@@ -65,15 +66,18 @@ enum { SQ_NO_ACTIVATION, SQ_SILU, SQ_RELU_SQUARED };
   X(int, rows0, SIZE) X(int, rows1, SIZE) X(int, rows2, SIZE) \
   X(int, residual_stride, SIZE) X(int, out_stride, SIZE) X(int, tiles, SIZE) X(int, groups, FREE)
 
+#define SQ_PEAK_BUFFERS(X) X(const float, data) X(float, out)
+#define SQ_PEAK_SCALARS(X) X(int, test, FORM) X(int, count, FREE)
+
 // Every table, as X(name, NAME).
 #define SQ_ARGUMENT_TABLES(X) \
   X(gather, GATHER) X(norm, NORM) X(elementwise, ELEMENTWISE) X(argmax, ARGMAX) X(rope, ROPE) \
-  X(attention, ATTENTION) X(prepare, PREPARE) X(product, PRODUCT)
+  X(attention, ATTENTION) X(prepare, PREPARE) X(product, PRODUCT) X(peak, PEAK)
 
 // Every kernel, as X(name, its table's name, whether each shape has a file of its own).
 #define SQ_KERNELS(X) \
   X(gather, gather, 0) X(norm, norm, 0) X(elementwise, elementwise, 0) X(argmax, argmax, 0) X(rope, rope, 0) \
-  X(prepare, prepare, 0) X(matvec, product, 1) X(matmul, product, 1) X(attention, attention, 1)
+  X(prepare, prepare, 0) X(matvec, product, 1) X(matmul, product, 1) X(attention, attention, 1) X(peak, peak, 0)
 
 // clang-format on
 

@@ -54,6 +54,9 @@ enum { SQ_TILE_TOKENS = 4 };
 // Attention reads whole vectors of values, and so up to SQ_CACHE_SLACK bytes past the last.
 enum { SQ_PAGE = 16, SQ_CACHE_SLACK = 64, SQ_HEAD_LIMIT = 1024 };
 
+// How far ahead of its reads a CPU asks for weights. Its own prefetcher stops at each page.
+enum { SQ_FETCH_AHEAD_BYTES = 2048 };
+
 // How kernels divide their work. The host sizes its grids from these.
 enum {
   SQ_GPU_GROUP = 128,           // work-items in a group; the CPU shape has one

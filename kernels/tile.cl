@@ -6,9 +6,6 @@
 
 enum { TILE_STRIPS = 2, TILE_ROWS = TILE_STRIPS * LANES };
 
-// How far ahead of its reads a CPU asks for weights. Its own prefetcher stops at each page.
-enum { FETCH_AHEAD_BYTES = 2048 };
-
 typedef struct {
   vfloat sums[SQ_TILE_TOKENS][TILE_STRIPS];
 } tile;
@@ -95,7 +92,7 @@ INLINE void add_chunks_in(int layout, tile *to, tile_size size, tile_work work, 
   tile sums = *to;
   for (int chunk = work.first_chunk; chunk < work.end_chunk; chunk += work.chunk_step, x += x_step) {
     if (size.tokens == 1) FOR_STRIPS(s) {
-        const global uchar *ahead = chunk_of(layout, strips[s], chunk) + FETCH_AHEAD_BYTES;
+        const global uchar *ahead = chunk_of(layout, strips[s], chunk) + SQ_FETCH_AHEAD_BYTES;
         UNROLL for (int line = 0; line < 32; line++) {
           if (s * LANES % SQ_PANEL_ROWS == 0 && line * SQ_LINE_BYTES < sq_chunk_bytes(layout))
             fetch_ahead(ahead + line * SQ_LINE_BYTES);

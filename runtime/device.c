@@ -1,9 +1,12 @@
 // The public devices: the list of them, and the choice of one.
+#include "runtime/device.h"
+
 #include "base/api.h"
 #include "runtime/cpu/cpu.h"
 #include "runtime/host.h"
 #include "runtime/opencl/opencl.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -65,6 +68,7 @@ static squall_status *parse_kernels(const char *kernels, sq_device_request *requ
 static squall_status *parse(const squall_device_options *options, sq_device_request *request) {
   *request = (sq_device_request){.reference = is(options->id, "reference"),
                                  .clblast = is(options->gemm, "clblast"),
+                                 .overlap = options->overlap,
                                  .threads = options->threads,
                                  .warner = {options->warn, options->warn_user}};
   if (!request->clblast && !is(options->gemm, "auto"))
@@ -119,7 +123,7 @@ squall_status *squall_device_open(const squall_device_options *options, squall_d
     return sq_fail(SQUALL_INVALID_ARGUMENT, "there is no device \"%s\"; choose auto, cpu, opencl or opencl:N", o.id);
   }
   if (!*device) SQ_TRY(sq_cpu_open(&request, device));
-  (*device)->specialize = o.specialize;
+  (*device)->target.specialize = o.specialize;
   (*device)->target.no_fuse = o.no_fuse;
   return NULL;
 }
@@ -128,6 +132,19 @@ void squall_device_describe(const squall_device *device, squall_device_info *inf
   SQ_STRUCT_WRITE(info, &device->info);
 }
 
+squall_status *sq_device_in_background(squall_device *device, void *(*work)(void *), void *argument) {
+  errno = pthread_create(&device->background, NULL, work, argument);
+  device->in_background = errno == 0;
+  return device->in_background ? NULL : sq_fail_errno("cannot start a thread");
+}
+
+void sq_device_settle(squall_device *device) {
+  if (device->in_background) pthread_join(device->background, NULL);
+  device->in_background = false;
+}
+
 void squall_device_free(squall_device *device) {
-  if (device) device->executor->close(device);
+  if (!device) return;
+  squall_profile_free(device->profile);
+  device->executor->close(device);
 }

@@ -4,9 +4,11 @@
 
 #include "runtime/launch.h"
 
-#include <squall/device.h>
+#include <squall/inspect.h>
 
-// Writes, launches and reads take place in the order that they are asked for.
+#include <pthread.h>
+
+// Writes, launches and reads take place in the order that they are asked for, but for `overlaps`.
 typedef struct {
   // The memory is zeroed.
   squall_status *(*allocate)(squall_device *device, size_t bytes, sq_memory **memory);
@@ -24,6 +26,10 @@ typedef struct {
   squall_status *(*flush)(squall_device *device, bool wait);
 
   void (*close)(squall_device *device);
+
+  // Launches alone, waits, and gives the device's own measure of the time, or 0. NULL for an executor that is not
+  // asynchronous: one that has done each thing by the time that it returns.
+  squall_status *(*time)(squall_device *device, const sq_launch *launch, int rows, double *seconds);
 } sq_executor;
 
 // The start of each executor's own struct.
@@ -31,7 +37,15 @@ struct squall_device {
   const sq_executor *executor;
   squall_device_info info;
   sq_target target;
-  squall_switch specialize;
+  uint64_t largest_buffer;
+  bool overlaps; // launches that do not follow may run together
+
+  squall_profile *profile; // while one is being taken
+  squall_observer_fn *observer;
+  void *observer_user;
+  pthread_t background;
+  bool in_background;
+
   sq_arena arena; // holds this struct too
 };
 
@@ -39,7 +53,7 @@ struct squall_device {
 typedef struct {
   enum { SQ_SHAPE_AUTO, SQ_SHAPE_CPU, SQ_SHAPE_GPU } shape;
   const char *dialect; // NULL for the best that works
-  bool reference, clblast;
+  bool reference, clblast, overlap;
   int threads; // 0 for the default
   sq_warner warner;
 } sq_device_request;

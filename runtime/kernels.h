@@ -15,7 +15,8 @@ typedef struct sq_memory sq_memory;
 // Where a launch finds a buffer. A zeroed operand is absent.
 typedef struct {
   const sq_buffer *buffer;
-  bool panels;       // a weight in the layout of kernels/layouts.h, and not in rows
+  bool panels; // a weight in the layout of kernels/layouts.h, and not in rows
+  bool written;
   size_t offset;     // bytes
   sq_memory *memory; // set when the plan places the buffer
 } sq_operand;
@@ -44,6 +45,7 @@ typedef struct {
   const char *name;
   bool shaped; // its file is name_cpu.cl or name_gpu.cl, and not name.cl
   size_t operand_count, scalar_count;
+  const char *const *operand_types; // "const float"
   const sq_scalar_info *scalars;
 } sq_kernel_info;
 

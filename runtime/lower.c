@@ -3,8 +3,12 @@
 
 #include "runtime/panels.h"
 
+// With fewer weights than this, compiling a program for each size costs more than it can save.
+#define SPECIALIZE_FROM_WEIGHTS 16e6
+
 void sq_emit(sq_lowering *l, sq_launch launch) {
   launch.step = l->step;
+  if (launch.cost.bytes + launch.cost.row_bytes == 0) launch.cost = sq_step_cost(l->step);
   if (!launch.rows) {
     launch.extent = sq_task_rows(l->step->main)->extent;
     launch.rows = sq_task_rows(l->step->main)->rows;
@@ -17,12 +21,10 @@ void sq_emit(sq_lowering *l, sq_launch launch) {
   launches[l->list->count++] = launch;
 }
 
-void sq_emit_kernel(sq_lowering *l, sq_launch launch, const void *arguments) {
-  const sq_kernel_info *kernel = &sq_kernels[launch.kernel];
-  launch.operands = (sq_operand *)arguments;
-  launch.operand_count = kernel->operand_count;
-  launch.scalars = (const sq_scalar *)sq_arena_copy(l->arena, launch.operands + kernel->operand_count,
-                                                    kernel->scalar_count * sizeof(sq_scalar));
+void sq_emit_kernel(sq_lowering *l, sq_launch launch, void *arguments) {
+  sq_launch_point_at(&launch, arguments);
+  launch.scalars = (const sq_scalar *)sq_arena_copy(l->arena, launch.scalars,
+                                                    sq_kernels[launch.kernel].scalar_count * sizeof(sq_scalar));
   l->out_of_memory |= !launch.scalars;
   launch.across = launch.across ? launch.across : 1;
   launch.group_rows = launch.group_rows ? launch.group_rows : 1;
@@ -93,7 +95,7 @@ static void lower_norm(sq_lowering *l) {
 static void lower_elementwise(sq_lowering *l) {
   const sq_task *task = l->step->main;
   const bool adds = task->kind == SQ_ADD;
-  const sq_elementwise_arguments a = {
+  sq_elementwise_arguments a = {
       .x = sq_operand_of(task->inputs[0]),
       .other = sq_operand_of(task->inputs[1]),
       .out = sq_operand_of(task->output),
@@ -170,7 +172,7 @@ static void lower_attention(sq_lowering *l) {
 
 static void lower_argmax(sq_lowering *l) {
   const sq_task *task = l->step->main;
-  const sq_argmax_arguments a = {
+  sq_argmax_arguments a = {
       .x = sq_operand_of(task->inputs[0]),
       .out = sq_operand_of(task->output),
       .x_stride = sq_stride_of(task->inputs[0]),
@@ -179,14 +181,35 @@ static void lower_argmax(sq_lowering *l) {
   sq_emit_kernel(l, (sq_launch){.kernel = SQ_KERNEL_argmax}, &a);
 }
 
-static void lower_reference(sq_lowering *l) {
+// An operand for each input's buffer, and one for the output's.
+static sq_operand *whole_buffers(sq_lowering *l) {
   const sq_task *task = l->step->main;
   sq_operand *operands = SQ_NEW(l->arena, sq_operand, task->input_count + 1);
   l->out_of_memory |= !operands;
-  if (!operands) return;
+  if (!operands) return NULL;
   for (size_t i = 0; i < task->input_count; i++) operands[i].buffer = task->inputs[i] ? task->inputs[i]->buffer : NULL;
-  operands[task->input_count].buffer = task->output->buffer;
-  sq_emit(l, (sq_launch){.kind = SQ_LAUNCH_REFERENCE, .operands = operands, .operand_count = task->input_count + 1});
+  operands[task->input_count] = (sq_operand){task->output->buffer, .written = true};
+  return operands;
+}
+
+static void lower_reference(sq_lowering *l) {
+  sq_operand *operands = whole_buffers(l);
+  if (operands)
+    sq_emit(l, (sq_launch){
+                   .kind = SQ_LAUNCH_REFERENCE, .operands = operands, .operand_count = l->step->main->input_count + 1});
+}
+
+static void lower_user_kernel(sq_lowering *l) {
+  const squall_kernel_options *kernel = l->step->main->kernel;
+  sq_operand *operands = whole_buffers(l);
+  if (!operands) return;
+  for (size_t i = 0; i < kernel->argument_count; i++)
+    operands[i].written = sq_argument_is_written(&kernel->arguments[i]);
+  sq_emit(l, (sq_launch){.kind = SQ_LAUNCH_USER,
+                         .operands = operands,
+                         .operand_count = kernel->argument_count,
+                         .extent = kernel->extent,
+                         .rows = kernel->extent ? kernel->extent->capacity : 1});
 }
 
 static void (*const lowerings[SQ_TASK_KINDS])(sq_lowering *) = {
@@ -194,7 +217,7 @@ static void (*const lowerings[SQ_TASK_KINDS])(sq_lowering *) = {
     [SQ_MATMUL] = sq_lower_matmul,     [SQ_ADD] = lower_elementwise,
     [SQ_ACTIVATE] = lower_elementwise, [SQ_ROPE] = lower_rope,
     [SQ_STORE] = lower_rope,           [SQ_ATTENTION] = lower_attention,
-    [SQ_ARGMAX] = lower_argmax,
+    [SQ_ARGMAX] = lower_argmax,        [SQ_USER_KERNEL] = lower_user_kernel,
 };
 
 static bool has_many_rows(const squall_graph *graph, const int64_t *capacities) {
@@ -203,9 +226,19 @@ static bool has_many_rows(const squall_graph *graph, const int64_t *capacities) 
   return false;
 }
 
+static bool wants_specializing(const squall_graph *graph, const sq_target *target) {
+  if (target->specialize != SQUALL_AUTO) return target->specialize == SQUALL_ON;
+  double weights = 0;
+  for (size_t i = 0; i < graph->buffer_count; i++) {
+    const sq_buffer *buffer = graph->buffers[i];
+    if (buffer->role == SQUALL_WEIGHT) weights += (double)buffer->rows * (double)buffer->columns;
+  }
+  return weights >= SPECIALIZE_FROM_WEIGHTS;
+}
+
 squall_status *sq_lower(const squall_graph *graph, const sq_target *target, const int64_t *capacities, sq_arena *arena,
                         sq_launch_list *list) {
-  *list = (sq_launch_list){.buffer_count = graph->buffer_count};
+  *list = (sq_launch_list){.buffer_count = graph->buffer_count, .specialize = wants_specializing(graph, target)};
   sq_step *steps = SQ_NEW(arena, sq_step, graph->task_count);
   if (!steps) return sq_out_of_memory();
   const sq_fuse_options options = {.off = target->reference || target->no_fuse,
@@ -214,6 +247,6 @@ squall_status *sq_lower(const squall_graph *graph, const sq_target *target, cons
 
   sq_lowering l = {target, capacities, steps, list, arena};
   for (; l.step < steps + count && !l.out_of_memory; l.step++)
-    (target->reference ? lower_reference : lowerings[l.step->main->kind])(&l);
+    (target->reference && l.step->main->kind != SQ_USER_KERNEL ? lower_reference : lowerings[l.step->main->kind])(&l);
   return l.out_of_memory ? sq_out_of_memory() : NULL;
 }

@@ -56,6 +56,14 @@ static unsigned set_weights(sq_product_arguments *a, stack s) {
   return used;
 }
 
+// The cost of `outputs` columns of a product, with a weight of this type.
+static sq_cost part_cost(squall_type type, int64_t outputs, int64_t columns) {
+  return (sq_cost){.bytes = (double)outputs * (double)sq_type_bytes(type, columns),
+                   .row_bytes = (double)(outputs + columns) * sizeof(float),
+                   .row_operations = 2 * (double)outputs * (double)columns,
+                   .integer = sq_type_is_quantized(type)};
+}
+
 static int band_count(const sq_product_arguments *a, int height) {
   const int64_t first = sq_divide_up(a->rows0, height);
   return (int)(a->gated ? first : first + sq_divide_up(a->rows1, height) + sq_divide_up(a->rows2, height));
@@ -70,6 +78,7 @@ static void lower_product(sq_lowering *l, stack s, int64_t capacity) {
                             .out_stride = sq_stride_of(step->tasks[step->count - 1].output)};
   sq_launch launch = {.layouts = set_weights(&a, s)};
   set_epilogue(&a, step);
+  if (s.count < step->main->input_count - 1) launch.cost = part_cost(s.weights[0]->buffer->type, a.rows0, a.columns);
   const int64_t row_bytes = (int64_t)sq_chunk_count(a.columns) * sq_prepared_bytes(a.quantized);
 
   if (capacity == 1) {
@@ -88,7 +97,11 @@ static void lower_product(sq_lowering *l, stack s, int64_t capacity) {
                                     .x_stride = sq_stride_of(x),
                                     .columns = a.columns};
     SQ_SET_NORM(prepare, step->norm);
-    sq_emit_kernel(l, (sq_launch){.kernel = SQ_KERNEL_prepare, .across = SQ_TILE_TOKENS, .group_rows = SQ_TILE_TOKENS},
+    sq_emit_kernel(l,
+                   (sq_launch){.kernel = SQ_KERNEL_prepare,
+                               .across = SQ_TILE_TOKENS,
+                               .group_rows = SQ_TILE_TOKENS,
+                               .cost.row_bytes = (double)(x->columns * (int64_t)sizeof(float) + row_bytes)},
                    &prepare);
     launch.kernel = SQ_KERNEL_matmul;
     launch.across = band_count(&a, gpu ? SQ_GPU_MATMUL_ROWS : SQ_CPU_MATMUL_ROWS);
@@ -112,10 +125,16 @@ static void lower_gemm(sq_lowering *l, const squall_value *weight, int64_t colum
                                   .columns = (int)x->columns,
                                   .table_rows = (int)count};
     unpack.table.offset = (size_t)(row / SQ_PANEL_ROWS) * sq_panel_bytes(matrix);
-    sq_emit_kernel(l, (sq_launch){.kernel = SQ_KERNEL_gather, .rows = count}, &unpack);
+    sq_emit_kernel(l,
+                   (sq_launch){.kernel = SQ_KERNEL_gather,
+                               .rows = count,
+                               .cost.row_bytes = (double)(sq_buffer_bytes(matrix, 1) + (size_t)row_bytes)},
+                   &unpack);
 
     sq_operand operands[] = {sq_operand_of(x), slab, result_at(l->step, column + row)};
+    operands[2].written = true;
     sq_emit(l, (sq_launch){.kind = SQ_LAUNCH_GEMM,
+                           .cost = part_cost(SQUALL_F32, count, x->columns),
                            .operands = operands,
                            .operand_count = SQ_COUNT(operands),
                            .gemm = {(size_t)count, (size_t)x->columns, (size_t)x->buffer->columns,

@@ -13,10 +13,10 @@ typedef struct {
   bool out_of_memory;
 } sq_lowering;
 
-// Adds a launch over the step's rows, unless it has rows of its own. Its operands are copied.
+// Adds a launch over the step's rows, and at its cost, unless it has its own. Its operands are copied.
 void sq_emit(sq_lowering *l, sq_launch launch);
 // Adds a kernel's launch. `arguments` is the struct of that kernel's table.
-void sq_emit_kernel(sq_lowering *l, sq_launch launch, const void *arguments);
+void sq_emit_kernel(sq_lowering *l, sq_launch launch, void *arguments);
 
 // Scratch for the step's launches alone.
 sq_operand sq_workspace(sq_lowering *l, int64_t bytes);

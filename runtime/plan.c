@@ -1,38 +1,28 @@
 // The public plan: a graph's residents on a device, and a replay for each mix of one row and many that has been run.
+#include "runtime/plan.h"
+
 #include "base/api.h"
 #include "runtime/replay.h"
-
-#include <squall/plan.h>
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-// With fewer weights than this, compiling a program for each size costs more than it can save.
-#define SPECIALIZE_FROM_WEIGHTS 16e6
-
 struct squall_plan {
   const squall_graph *graph;
   squall_device *device;
-  bool specialize, running;
+  bool running, has_bound_inputs;
+  squall_status *failure; // of a run in the background, until a wait or read reports it
   sq_residents residents;
-  sq_replay *replays;
+  sq_replay *replays, *current;
   int64_t *rows, *capacities; // by extent: of the next run, and of the replay that takes it
 };
 
-static bool wants_specializing(const squall_graph *graph, const squall_device *device) {
-  if (device->specialize != SQUALL_AUTO) return device->specialize == SQUALL_ON;
-  double weights = 0;
-  for (size_t i = 0; i < graph->buffer_count; i++) {
-    const sq_buffer *buffer = graph->buffers[i];
-    if (buffer->role == SQUALL_WEIGHT) weights += (double)buffer->rows * (double)buffer->columns;
-  }
-  return weights >= SPECIALIZE_FROM_WEIGHTS;
-}
-
 static squall_status *load(squall_plan *plan, const squall_plan_options *options) {
   const squall_graph *graph = plan->graph;
-  SQ_TRY(sq_residents_load(&plan->residents, graph, plan->device, options->memory_limit));
+  sq_device_settle(plan->device);
+  sq_residents *lender = options->share_state ? &options->share_state->residents : NULL;
+  SQ_TRY(sq_residents_load(&plan->residents, graph, plan->device, options->memory_limit, lender));
   plan->rows = SQ_NEW(&plan->residents.arena, int64_t, graph->extent_count);
   plan->capacities = SQ_NEW(&plan->residents.arena, int64_t, graph->extent_count);
   if (!plan->rows || !plan->capacities) return sq_out_of_memory();
@@ -44,11 +34,14 @@ squall_status *squall_plan_create(const squall_graph *graph, squall_device *devi
                                   squall_plan **plan) {
   *plan = NULL;
   SQ_TRY(squall_graph_check(graph));
+  for (size_t i = 0; i < graph->buffer_count; i++)
+    if (graph->buffers[i]->role == SQUALL_OUTPUT && !graph->buffers[i]->written)
+      return sq_fail(SQUALL_INVALID_ARGUMENT, "no task writes the output %s", graph->buffers[i]->name);
   squall_plan_options ours;
   SQ_STRUCT_READ(&ours, options);
   squall_plan *p = malloc(sizeof *p);
   if (!p) return sq_out_of_memory();
-  *p = (squall_plan){graph, device, wants_specializing(graph, device)};
+  *p = (squall_plan){graph, device};
   squall_status *status = load(p, &ours);
   if (status)
     squall_plan_free(p);
@@ -76,18 +69,21 @@ squall_status *squall_plan_set_rows(squall_plan *plan, const squall_extent *exte
   if (rows < 0 || rows > extent->capacity)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "extent %s takes 0 to %" PRId64 " rows, not %" PRId64, extent->name,
                    extent->capacity, rows);
+  sq_device_settle(plan->device);
   plan->rows[extent->index] = rows;
   plan->capacities[extent->index] = rows > 1 ? extent->capacity : 1;
   return NULL;
 }
 
 static squall_status *find_replay(squall_plan *plan, sq_replay **replay) {
+  sq_device_settle(plan->device);
   for (*replay = plan->replays; *replay; *replay = (*replay)->next)
     if (memcmp((*replay)->capacities, plan->capacities, plan->graph->extent_count * sizeof(int64_t)) == 0) return NULL;
-  SQ_TRY(sq_replay_create(plan->graph, &plan->residents, plan->capacities, plan->specialize, replay));
+  const double start = sq_seconds();
+  SQ_TRY(sq_replay_create(plan->graph, &plan->residents, plan->capacities, replay));
   (*replay)->next = plan->replays;
   plan->replays = *replay;
-  return NULL;
+  return sq_profile_compile(plan->device, start);
 }
 
 squall_status *squall_plan_compile(squall_plan *plan) {
@@ -111,41 +107,94 @@ static squall_status *check_transfer(const squall_plan *plan, const squall_value
   return NULL;
 }
 
+static squall_status *write_buffer(squall_plan *plan, const sq_buffer *buffer, size_t offset, const void *data,
+                                   size_t bytes, bool wait) {
+  const sq_resident *resident = &plan->residents.buffers[buffer->index];
+  if (bytes == 0) return NULL;
+  if (!resident->mirror) return sq_device_write(plan->device, buffer->name, resident->rows, offset, data, bytes, wait);
+  memcpy(resident->mirror + offset, data, bytes);
+  return NULL;
+}
+
 squall_status *squall_plan_write(squall_plan *plan, const squall_value *buffer, size_t offset, const void *data,
                                  size_t bytes) {
   SQ_TRY(check_transfer(plan, buffer, SQUALL_INPUT, offset, bytes));
-  const sq_resident *resident = &plan->residents.buffers[buffer->buffer->index];
-  if (bytes == 0) return NULL;
-  if (!resident->mirror) return plan->device->executor->write(plan->device, resident->rows, offset, data, bytes, true);
-  memcpy(resident->mirror + offset, data, bytes);
+  sq_device_settle(plan->device);
+  return write_buffer(plan, buffer->buffer, offset, data, bytes, true);
+}
+
+squall_status *squall_plan_bind(squall_plan *plan, const squall_value *input, const void *data) {
+  SQ_TRY(check_transfer(plan, input, SQUALL_INPUT, 0, 0));
+  if (input->buffer->role != SQUALL_INPUT)
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "%s: only an input can be bound", input->buffer->name);
+  sq_device_settle(plan->device);
+  plan->residents.buffers[input->buffer->index].bound = data;
+  plan->has_bound_inputs = true;
   return NULL;
+}
+
+static squall_status *take_failure(squall_plan *plan) {
+  sq_device_settle(plan->device);
+  squall_status *failure = plan->failure;
+  plan->failure = NULL;
+  return failure;
 }
 
 squall_status *squall_plan_read(squall_plan *plan, const squall_value *buffer, size_t offset, void *data,
                                 size_t bytes) {
   SQ_TRY(check_transfer(plan, buffer, SQUALL_OUTPUT, offset, bytes));
   if (bytes == 0) return squall_plan_wait(plan);
+  SQ_TRY(take_failure(plan));
   sq_memory *memory = plan->residents.buffers[buffer->buffer->index].rows;
-  SQ_TRY(plan->device->executor->read(plan->device, memory, offset, data, bytes));
+  SQ_TRY(sq_device_read(plan->device, buffer->buffer->name, memory, offset, data, bytes));
   plan->running = false;
   return NULL;
 }
 
-squall_status *squall_plan_start(squall_plan *plan) {
-  sq_replay *replay;
-  SQ_TRY(find_replay(plan, &replay));
-  if (replay->parcel_bytes) SQ_TRY(squall_plan_wait(plan));
+// Gets ready for a run: the replay is compiled, and its parcel is free.
+static squall_status *prepare(squall_plan *plan) {
+  SQ_TRY(take_failure(plan));
+  SQ_TRY(find_replay(plan, &plan->current));
+  if (plan->current->parcel_bytes) SQ_TRY(squall_plan_wait(plan));
   plan->running = true;
-  return sq_replay_start(replay, plan->rows);
+  return NULL;
+}
+
+static squall_status *submit(squall_plan *plan) {
+  for (size_t i = 0; plan->has_bound_inputs && i < plan->residents.buffer_count; i++) {
+    const sq_buffer *buffer = plan->graph->buffers[i];
+    const void *bound = plan->residents.buffers[i].bound;
+    if (bound)
+      SQ_TRY(write_buffer(plan, buffer, 0, bound, sq_buffer_bytes(buffer, sq_capacity(buffer, plan->rows)), false));
+  }
+  return sq_replay_start(plan->current, plan->rows);
+}
+
+static void *submit_in_background(void *argument) {
+  squall_plan *plan = argument;
+  plan->failure = submit(plan);
+  return NULL;
+}
+
+squall_status *sq_plan_submit(squall_plan *plan) {
+  SQ_TRY(prepare(plan));
+  return submit(plan);
+}
+
+squall_status *squall_plan_start(squall_plan *plan) {
+  SQ_TRY(prepare(plan));
+  const bool asynchronous = plan->device->executor->time;
+  return asynchronous ? submit(plan) : sq_device_in_background(plan->device, submit_in_background, plan);
 }
 
 squall_status *squall_plan_wait(squall_plan *plan) {
+  SQ_TRY(take_failure(plan));
   if (!plan->running) return NULL;
   plan->running = false;
   return plan->device->executor->flush(plan->device, true);
 }
 
 squall_status *squall_plan_run(squall_plan *plan) {
-  SQ_TRY(squall_plan_start(plan));
+  SQ_TRY(sq_plan_submit(plan));
   return squall_plan_wait(plan);
 }

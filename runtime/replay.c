@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { PARCEL_ALIGNMENT = 16 };
+enum { PARCEL_ALIGNMENT = 16, LONGEST_WAVE = 32 };
 
 struct sq_parcel_item {
   const uint8_t *from;
@@ -91,26 +91,46 @@ static squall_status *place_operands(sq_replay *replay, sq_arena *temporary) {
   return NULL;
 }
 
-static squall_status *compile(sq_replay *replay, const squall_graph *graph, bool specialize) {
+static bool conflict(const sq_launch *a, const sq_launch *b) {
+  FOR_OPERANDS(ours, a) FOR_OPERANDS(theirs, b) {
+    if (ours->memory == theirs->memory && (ours->written || theirs->written)) return true;
+  }
+  return false;
+}
+
+// Cuts the launches into waves, within which none touches memory that another writes.
+static void find_waves(sq_launch_list *list) {
+  for (size_t i = 0, first = 0; i < list->count; i++) {
+    sq_launch *launch = &list->launches[i];
+    launch->follows = i == 0 || i - first == LONGEST_WAVE;
+    for (size_t other = first; other < i && !launch->follows; other++)
+      launch->follows = conflict(launch, &list->launches[other]);
+    if (launch->follows) first = i;
+  }
+}
+
+static squall_status *compile(sq_replay *replay, const squall_graph *graph) {
   squall_device *device = replay->residents->device;
   SQ_TRY(sq_lower(graph, &device->target, replay->capacities, &replay->arena, &replay->list));
   sq_arena temporary = {0};
   squall_status *status = place_operands(replay, &temporary);
   sq_arena_free(&temporary);
+  if (!status) find_waves(&replay->list);
   for (sq_launch *launch = replay->list.launches; !status && launch < replay->list.launches + replay->list.count;
        launch++)
-    status = sq_annotate(device->executor->bind(device, launch, specialize), "task %s", launch->step->main->name);
+    status = sq_annotate(device->executor->bind(device, launch, replay->list.specialize), "task %s",
+                         launch->step->main->name);
   return status;
 }
 
 squall_status *sq_replay_create(const squall_graph *graph, sq_residents *residents, const int64_t *capacities,
-                                bool specialize, sq_replay **replay) {
+                                sq_replay **replay) {
   sq_arena arena = {0};
   sq_replay *r = SQ_NEW(&arena, sq_replay, 1);
   if (!r) return sq_out_of_memory();
   *r = (sq_replay){.residents = residents, .arena = arena};
   r->capacities = (int64_t *)sq_arena_copy(&r->arena, capacities, graph->extent_count * sizeof *capacities);
-  squall_status *status = r->capacities ? compile(r, graph, specialize) : sq_out_of_memory();
+  squall_status *status = r->capacities ? compile(r, graph) : sq_out_of_memory();
   if (status)
     sq_replay_free(r);
   else
@@ -130,13 +150,21 @@ squall_status *sq_replay_start(const sq_replay *replay, const int64_t *rows) {
   for (const struct sq_parcel_item *item = replay->items; item < replay->items + replay->item_count; item++)
     memcpy(replay->parcel + item->offset, item->from, item->bytes);
   if (replay->parcel_bytes)
-    SQ_TRY(device->executor->write(device, replay->parcel_memory, 0, replay->parcel, replay->parcel_bytes, false));
+    SQ_TRY(sq_device_write(device, "inputs", replay->parcel_memory, 0, replay->parcel, replay->parcel_bytes, false));
 
-  for (size_t i = 0; i < replay->list.count; i++) {
-    const sq_launch *launch = &replay->list.launches[i];
+  squall_status *(*const start)(squall_device *, const sq_launch *, int) =
+      device->profile ? sq_profile_launch : device->executor->launch;
+  for (const sq_launch *launch = replay->list.launches, *end = launch + replay->list.count; launch < end; launch++) {
     const int64_t count = launch->extent ? rows[launch->extent->index] : launch->rows;
-    squall_status *status = count ? device->executor->launch(device, launch, (int)count) : NULL;
+    if (count == 0) {
+      // The launch that would have begun a wave is not there to hold back the rest.
+      if (launch->follows && device->overlaps) SQ_TRY(device->executor->flush(device, true));
+      continue;
+    }
+    squall_status *status = start(device, launch, (int)count);
     if (status) return sq_annotate(status, "task %s", launch->step->main->name);
+    if (device->observer && (launch + 1 == end || launch[1].step != launch->step))
+      SQ_TRY(sq_observe(device, launch, rows));
   }
   return device->executor->flush(device, false);
 }

@@ -20,7 +20,7 @@ typedef struct sq_replay {
 } sq_replay;
 
 squall_status *sq_replay_create(const squall_graph *graph, sq_residents *residents, const int64_t *capacities,
-                                bool specialize, sq_replay **replay);
+                                sq_replay **replay);
 void sq_replay_free(sq_replay *replay);
 
 // Enqueues the upload and the launches, for rows[e] rows of extent e. The last upload must have ended.

@@ -12,19 +12,22 @@ enum { SMALL_INPUT_BYTES = 64 << 10, PIECE_BYTES = 4 << 20 };
 // The forms that a buffer needs on the device.
 enum { ROWS = 1, PANELS = 2 };
 
-static bool is_small_input(const sq_buffer *buffer) {
-  return buffer->role == SQUALL_INPUT && sq_buffer_bytes(buffer, buffer->rows) <= SMALL_INPUT_BYTES;
+static int form_read_by(const sq_target *target, const sq_task *task, size_t input) {
+  const squall_role role = task->inputs[input]->buffer->role;
+  if (role == SQUALL_WEIGHT) return !target->reference && sq_reads_panels(task, input) ? PANELS : ROWS;
+  return role == SQUALL_INPUT && task->kind == SQ_USER_KERNEL ? ROWS : 0; // which takes no offset into a parcel
 }
 
+// A small input with no form is mirrored.
 static void find_forms(const squall_graph *graph, const sq_target *target, uint8_t *forms) {
   for (size_t i = 0; i < graph->buffer_count; i++) {
     const sq_buffer *buffer = graph->buffers[i];
-    if (buffer->role != SQUALL_SCRATCH && buffer->role != SQUALL_WEIGHT && !is_small_input(buffer)) forms[i] = ROWS;
+    const bool small_input = buffer->role == SQUALL_INPUT && sq_buffer_bytes(buffer, buffer->rows) <= SMALL_INPUT_BYTES;
+    if (buffer->role != SQUALL_SCRATCH && buffer->role != SQUALL_WEIGHT && !small_input) forms[i] = ROWS;
   }
   for (const sq_task *task = graph->tasks; task < graph->tasks + graph->task_count; task++)
     for (size_t i = 0; i < task->input_count; i++)
-      if (task->inputs[i] && task->inputs[i]->buffer->role == SQUALL_WEIGHT)
-        forms[task->inputs[i]->buffer->index] |= !target->reference && sq_reads_panels(task, i) ? PANELS : ROWS;
+      if (task->inputs[i]) forms[task->inputs[i]->buffer->index] |= form_read_by(target, task, i);
 }
 
 static size_t form_bytes(const sq_buffer *buffer, int form) {
@@ -55,7 +58,7 @@ static squall_status *upload_rows(squall_device *device, const sq_buffer *buffer
   for (int64_t row = 0; row < buffer->rows; row += step) {
     const size_t offset = sq_buffer_bytes(buffer, row),
                  bytes = sq_buffer_bytes(buffer, sq_min(step, buffer->rows - row));
-    SQ_TRY(device->executor->write(device, memory, offset, (const char *)buffer->data + offset, bytes, true));
+    SQ_TRY(sq_device_write(device, buffer->name, memory, offset, (const char *)buffer->data + offset, bytes, true));
     release_rows(buffer, row + step);
   }
   return NULL;
@@ -69,7 +72,8 @@ static squall_status *upload_panels(squall_device *device, const sq_buffer *buff
   for (int64_t first = 0; first < panels && !status; first += step) {
     const size_t count = (size_t)sq_min(step, panels - first);
     for (size_t i = 0; i < count; i++) sq_pack_panel(buffer, first + (int64_t)i, piece + i * panel_bytes);
-    status = device->executor->write(device, memory, (size_t)first * panel_bytes, piece, count * panel_bytes, true);
+    status =
+        sq_device_write(device, buffer->name, memory, (size_t)first * panel_bytes, piece, count * panel_bytes, true);
     release_rows(buffer, (first + step) * SQ_PANEL_ROWS);
   }
   free(piece);
@@ -78,7 +82,7 @@ static squall_status *upload_panels(squall_device *device, const sq_buffer *buff
 
 static squall_status *load(sq_residents *residents, const sq_buffer *buffer, int forms) {
   sq_resident *resident = &residents->buffers[buffer->index];
-  if (is_small_input(buffer)) {
+  if (buffer->role == SQUALL_INPUT && !forms) {
     resident->mirror = sq_arena_alloc(&residents->arena, 1, sq_buffer_bytes(buffer, buffer->rows));
     if (!resident->mirror) return sq_out_of_memory();
     if (buffer->data) memcpy(resident->mirror, buffer->data, sq_buffer_bytes(buffer, buffer->rows));
@@ -94,6 +98,26 @@ static squall_status *load(sq_residents *residents, const sq_buffer *buffer, int
     SQ_TRY(allocate(residents, form_bytes(buffer, PANELS), &resident->panels));
     SQ_TRY(upload_panels(residents->device, buffer, resident->panels));
   }
+  return NULL;
+}
+
+// Takes the lender's state of the same name, if there is any, and then needs no form of its own.
+static squall_status *borrow(sq_residents *residents, sq_residents *lender, const sq_buffer *buffer, uint8_t *forms) {
+  const squall_value *value = buffer->role == SQUALL_STATE ? squall_graph_find(lender->graph, buffer->name) : NULL;
+  if (!value || value->buffer->role != SQUALL_STATE || value->buffer->index >= lender->buffer_count) return NULL;
+  const sq_buffer *theirs = value->buffer;
+  if (theirs->type != buffer->type || theirs->rows != buffer->rows || theirs->columns != buffer->columns ||
+      theirs->cache.heads != buffer->cache.heads || theirs->cache.key_size != buffer->cache.key_size)
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "%s: the state has another type or shape in the plan that shares it",
+                   buffer->name);
+  sq_resident *lent = &lender->buffers[theirs->index];
+  if (!lent->owners) {
+    if (!(lent->owners = malloc(sizeof *lent->owners))) return sq_out_of_memory();
+    *lent->owners = 1;
+  }
+  ++*lent->owners;
+  residents->buffers[buffer->index] = *lent;
+  *forms = 0;
   return NULL;
 }
 
@@ -115,13 +139,17 @@ static squall_status *check_room(const sq_residents *residents, const squall_gra
 }
 
 squall_status *sq_residents_load(sq_residents *residents, const squall_graph *graph, squall_device *device,
-                                 uint64_t limit) {
-  *residents = (sq_residents){.device = device, .limit = limit ? limit : device->info.memory};
+                                 uint64_t limit, sq_residents *lender) {
+  *residents = (sq_residents){graph, device, .limit = limit ? limit : device->info.memory};
   uint8_t *forms = SQ_NEW(&residents->arena, uint8_t, graph->buffer_count);
   residents->buffers = SQ_NEW(&residents->arena, sq_resident, graph->buffer_count);
   if (!forms || !residents->buffers) return sq_out_of_memory();
   residents->buffer_count = graph->buffer_count;
   find_forms(graph, &device->target, forms);
+  if (lender && lender->device != device)
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "plans that share state must be on one device");
+  for (size_t i = 0; lender && i < graph->buffer_count; i++)
+    SQ_TRY(borrow(residents, lender, graph->buffers[i], &forms[i]));
   SQ_TRY(check_room(residents, graph, forms));
   for (size_t i = 0; i < graph->buffer_count; i++)
     SQ_TRY(sq_annotate(load(residents, graph->buffers[i], forms[i]), "%s", graph->buffers[i]->name));
@@ -152,6 +180,9 @@ squall_status *sq_residents_slot(sq_residents *residents, const void *user, size
 void sq_residents_free(sq_residents *residents) {
   squall_device *device = residents->device;
   for (size_t i = 0; i < residents->buffer_count; i++) {
+    int *owners = residents->buffers[i].owners;
+    if (owners && --*owners > 0) continue;
+    free(owners);
     if (residents->buffers[i].rows) device->executor->release(device, residents->buffers[i].rows);
     if (residents->buffers[i].panels) device->executor->release(device, residents->buffers[i].panels);
   }

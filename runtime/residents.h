@@ -2,11 +2,13 @@
 #ifndef SQ_RUNTIME_RESIDENTS_H
 #define SQ_RUNTIME_RESIDENTS_H
 
-#include "runtime/executor.h"
+#include "runtime/device.h"
 
 typedef struct {
   sq_memory *rows, *panels; // a weight may be needed in either form, or both
   uint8_t *mirror;          // a small input lives on the host, and travels with the others in one upload
+  const void *bound;        // the host memory that each run copies an input from
+  int *owners;              // how many plans share state; NULL for one
 } sq_resident;
 
 typedef struct {
@@ -16,6 +18,7 @@ typedef struct {
 } sq_slot;
 
 typedef struct {
+  const squall_graph *graph;
   squall_device *device;
   sq_resident *buffers; // by index
   size_t buffer_count;
@@ -25,9 +28,10 @@ typedef struct {
   sq_arena arena;
 } sq_residents;
 
-// Allocates every buffer but scratch, and uploads those that have data. Free it even if this fails.
+// Allocates every buffer but scratch, and uploads those that have data. State comes from `lender`, which may be NULL,
+// where that has state of the same name. Free it even if this fails.
 squall_status *sq_residents_load(sq_residents *residents, const squall_graph *graph, squall_device *device,
-                                 uint64_t limit);
+                                 uint64_t limit, sq_residents *lender);
 void sq_residents_free(sq_residents *residents);
 
 // Memory that `user` does not hold yet. Users never run at the same time, so they share.

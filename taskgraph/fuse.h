@@ -7,13 +7,17 @@
 // Consecutive tasks. A step of several is one of these, where ? marks a task that may be absent:
 //   norm? matmul bias? activation? residual?
 //   norm? rope store?
-// Only the result of the last task, and of a rope, reaches memory.
 typedef struct {
   const sq_task *tasks;
   size_t count;
   const sq_task *main; // the task whose kind decides the kernel
   const sq_task *norm, *bias, *activation, *residual, *store;
 } sq_step;
+
+// Whether the result of one of the step's tasks reaches memory.
+static inline bool sq_step_keeps(const sq_step *step, const sq_task *task) {
+  return task == &step->tasks[step->count - 1] || task->kind == SQ_ROPE;
+}
 
 typedef struct {
   bool off;                // a step for each task

@@ -64,9 +64,12 @@ static squall_status *check_kernel(const squall_graph *graph, const squall_kerne
     return sq_fail(code, "it must have a list of at most %d arguments", MAX_ARGUMENTS);
   SQ_TRY(check_sizes(kernel));
   bool writes = false;
+  int row_counts = 0;
   for (size_t i = 0; i < kernel->argument_count; i++) {
     SQ_TRY(sq_annotate(check_argument(graph, kernel, i), "argument %zu", i));
     writes |= sq_argument_is_written(&kernel->arguments[i]);
+    if (kernel->arguments[i].kind == SQUALL_ARGUMENT_ROWS && row_counts++)
+      return sq_fail(code, "it asks for its rows twice");
   }
   return writes ? NULL : sq_fail(code, "it writes no buffer");
 }

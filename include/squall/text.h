@@ -19,8 +19,7 @@ typedef struct {
 
 // Encodes `size` bytes of UTF-8. The caller owns `*tokens`.
 SQUALL_API squall_status *squall_tokenize(const squall_tokenizer *tokenizer, const char *text, size_t size,
-                                          const squall_tokenize_options *options, squall_token **tokens,
-                                          size_t *count);
+                                          const squall_tokenize_options *options, squall_token **tokens, size_t *count);
 
 // Whether the model declares that this token ends an answer.
 SQUALL_API bool squall_token_is_end(const squall_tokenizer *tokenizer, squall_token token);
@@ -49,14 +48,15 @@ SQUALL_API void squall_detokenizer_free(squall_detokenizer *detokenizer);
 typedef struct squall_template squall_template;
 
 // Compiles the Jinja text `source`, or the model's own template if that is NULL (SQUALL_NOT_FOUND if it has none).
+// With a source, the tokenizer may be NULL. The template then renders, but does not encode.
 SQUALL_API squall_status *squall_template_create(const squall_tokenizer *tokenizer, const char *source,
                                                  squall_template **chat_template);
 SQUALL_API void squall_template_free(squall_template *chat_template);
 
 // `request` is a JSON object of the template's variables: `messages`, `add_generation_prompt`, `tools` and any others.
 // The caller owns `*text`.
-SQUALL_API squall_status *squall_template_render(const squall_template *chat_template, const char *request,
-                                                 char **text, size_t *size);
+SQUALL_API squall_status *squall_template_render(const squall_template *chat_template, const char *request, char **text,
+                                                 size_t *size);
 // Renders and encodes. Only the template makes control tokens: their spellings inside the request stay text.
 // The caller owns `*tokens`.
 SQUALL_API squall_status *squall_template_tokenize(const squall_template *chat_template, const char *request,

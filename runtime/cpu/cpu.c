@@ -3,7 +3,7 @@
 
 #include "runtime/cpu/native.h"
 #include "runtime/cpu/pool.h"
-#include "runtime/host.h"
+#include "runtime/cpu/twin.h"
 #include "taskgraph/reference.h"
 
 #include <stdlib.h>
@@ -63,6 +63,9 @@ static sq_scalar *scalars_of(const sq_launch *launch) {
 
 static squall_status *cpu_bind(squall_device *device, sq_launch *launch, bool specialize) {
   (void)specialize;
+  if (launch->kind == SQ_LAUNCH_USER && !launch->step->main->kernel->twin)
+    return sq_fail(SQUALL_UNSUPPORTED,
+                   "its kernel has no C twin, so it cannot run on the CPU executor; choose an OpenCL device");
   const size_t scalars = launch->kind == SQ_LAUNCH_KERNEL ? sq_kernels[launch->kernel].scalar_count : 0;
   void **pointers = launch->bound = calloc(launch->operand_count + scalars + 1, sizeof(void *));
   if (!pointers) return sq_out_of_memory();
@@ -94,6 +97,11 @@ static void run_group(const void *job, int64_t item) {
 static squall_status *cpu_launch(squall_device *device, const sq_launch *launch, int rows) {
   if (launch->kind == SQ_LAUNCH_REFERENCE) return sq_task_reference(launch->step->main, launch->bound, rows);
   cpu_device *cpu = (cpu_device *)device;
+  if (launch->kind == SQ_LAUNCH_USER) {
+    _Static_assert(sizeof(squall_twin_argument) == sizeof(void *), "a twin's arguments are the bound pointers");
+    sq_run_twin(launch, &device->target, cpu->pool, launch->bound, rows);
+    return NULL;
+  }
   scalars_of(launch)[sq_kernels[launch->kernel].scalar_count].integer = rows;
   const grid g = {cpu->kernels[launch->kernel], launch->bound, launch->across};
   sq_pool_run(cpu->pool, run_group, &g, launch->across * sq_divide_up(rows, launch->group_rows));
@@ -138,6 +146,7 @@ static squall_status *choose_kernels(cpu_device *cpu, const sq_device_request *r
     const sq_dialect *dialect = &sq_dialects[i];
     if (!dialect->runs_here() || (request->dialect && strcmp(request->dialect, dialect->name) != 0)) continue;
     cpu->kernels = native_kernels[i];
+    device->target.dialect = dialect;
     device->target.lanes = dialect->lanes;
     device->info.kernels = sq_arena_format(&device->arena, "cpu/%s", dialect->name);
     return device->info.kernels ? NULL : sq_out_of_memory();
@@ -148,6 +157,7 @@ static squall_status *choose_kernels(cpu_device *cpu, const sq_device_request *r
 static squall_status *set_up(cpu_device *cpu, const sq_device_request *request) {
   squall_device *device = &cpu->device;
   SQ_TRY(sq_cpu_describe(&device->arena, &device->info));
+  device->largest_buffer = device->info.memory;
   if (request->threads) device->info.compute_units = request->threads;
   device->target = (sq_target){.reference = request->reference, .threads = device->info.compute_units};
   if (request->reference) {

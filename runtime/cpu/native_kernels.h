@@ -41,6 +41,7 @@ static inline int as_int(float x) {
 #include "kernels/matmul_cpu.cl"
 #include "kernels/matvec_cpu.cl"
 #include "kernels/norm.cl"
+#include "kernels/peak.cl"
 #include "kernels/prepare.cl"
 #include "kernels/rope.cl"
 

@@ -12,7 +12,9 @@
   X(CreateContext) X(ReleaseContext) X(CreateCommandQueue) X(ReleaseCommandQueue) \
   X(CreateBuffer) X(ReleaseMemObject) X(EnqueueFillBuffer) X(EnqueueWriteBuffer) X(EnqueueReadBuffer) \
   X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram) X(GetProgramInfo) X(GetProgramBuildInfo) \
-  X(ReleaseProgram) X(CreateKernel) X(SetKernelArg) X(ReleaseKernel) X(EnqueueNDRangeKernel) X(Flush) X(Finish)
+  X(ReleaseProgram) X(CreateKernel) X(SetKernelArg) X(ReleaseKernel) X(EnqueueNDRangeKernel) X(Flush) X(Finish) \
+  X(GetKernelInfo) X(GetKernelArgInfo) X(GetKernelWorkGroupInfo) X(EnqueueBarrierWithWaitList) \
+  X(GetEventProfilingInfo) X(ReleaseEvent)
 // clang-format on
 
 #define SQ_CL_POINTER(name) __typeof__(cl##name) *name; // NOLINT(bugprone-macro-parentheses)

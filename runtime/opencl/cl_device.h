@@ -12,11 +12,9 @@ typedef struct {
   cl_device_id id;
   bool is_sub_device;
   cl_context context;
-  cl_command_queue queue;
-  uint64_t largest_buffer;
-  sq_memory *nothing; // stands for absent operands, since some drivers refuse NULL
+  cl_command_queue queue, timing_queue; // the second is made when it is first needed
+  sq_memory *nothing;                   // stands for absent operands, since some drivers refuse NULL
 
-  const sq_dialect *dialect;
   const char *identity; // all that a binary depends on, besides its source
   sq_names programs_by_key;
   cl_program *programs;
@@ -37,8 +35,23 @@ static inline cl_mem sq_cl_handle(const sq_memory *memory) { return ((const sq_c
 
 extern const sq_executor sq_cl_executor;
 
-// The program with this source: from memory, from the disk cache, or from the compiler. The device owns it.
-// With `remember_failure`, a source that the compiler has refused before fails without being compiled again.
-squall_status *sq_cl_program(sq_cl_device *cl, const sq_text *source, bool remember_failure, cl_program *program);
+typedef struct {
+  const sq_text *source;
+  const char *options;   // NULL for those of our own kernels
+  bool remember_failure; // a source that the compiler has refused before fails without being compiled again
+  bool skip_disk;
+} sq_cl_build;
+
+// A program: from memory, from the disk cache, or from the compiler. The device owns it.
+squall_status *sq_cl_program(sq_cl_device *cl, const sq_cl_build *build, cl_program *program);
+
+// Each launch has a kernel object of its own, so its arguments are set once. Only the rows can change.
+typedef struct {
+  cl_kernel kernel;
+  int rows_argument; // -1 if it has none
+  cl_int rows;
+} sq_cl_bound;
+
+squall_status *sq_cl_bind_user_kernel(sq_cl_device *cl, const sq_launch *launch, sq_cl_bound *bound);
 
 #endif

@@ -1,16 +1,13 @@
-// The executor interface on one in-order OpenCL queue.
+// The executor interface on one OpenCL queue. It is in order, or if launches overlap, barriers order it.
 #include "runtime/opencl/cl_device.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-// Each launch has a kernel object of its own, so its arguments are set once. Only the rows can change.
-typedef struct {
-  cl_kernel kernel;
-  cl_uint rows_argument;
-  cl_int rows;
-} bound_kernel;
+static squall_status *barrier(const sq_cl_device *cl) {
+  return cl->device.overlaps ? SQ_CL(&cl->api, EnqueueBarrierWithWaitList, cl->queue, 0, NULL, NULL) : NULL;
+}
 
 static void cl_release(squall_device *device, sq_memory *memory) {
   const sq_cl_device *cl = (sq_cl_device *)device;
@@ -38,9 +35,9 @@ static squall_status *create_buffer(const sq_cl_device *cl, sq_cl_memory *block)
 
 static squall_status *cl_allocate(squall_device *device, size_t bytes, sq_memory **memory) {
   const sq_cl_device *cl = (sq_cl_device *)device;
-  if (bytes > cl->largest_buffer)
+  if (bytes > device->largest_buffer)
     return sq_fail(SQUALL_OUT_OF_MEMORY, "%zu bytes are more than the largest buffer of %s, which is %" PRIu64, bytes,
-                   device->info.id, cl->largest_buffer);
+                   device->info.id, device->largest_buffer);
   sq_cl_memory *block = calloc(1, sizeof *block);
   if (!block) return sq_out_of_memory();
   block->bytes = (size_t)sq_round_up((int64_t)bytes, sizeof(cl_uint));
@@ -55,39 +52,39 @@ static squall_status *cl_allocate(squall_device *device, size_t bytes, sq_memory
 static squall_status *cl_write(squall_device *device, sq_memory *memory, size_t offset, const void *data, size_t bytes,
                                bool wait) {
   const sq_cl_device *cl = (sq_cl_device *)device;
+  SQ_TRY(barrier(cl));
   return SQ_CL(&cl->api, EnqueueWriteBuffer, cl->queue, sq_cl_handle(memory), wait, offset, bytes, data, 0, NULL, NULL);
 }
 
 static squall_status *cl_read(squall_device *device, sq_memory *memory, size_t offset, void *data, size_t bytes) {
   const sq_cl_device *cl = (sq_cl_device *)device;
+  SQ_TRY(barrier(cl));
   return SQ_CL(&cl->api, EnqueueReadBuffer, cl->queue, sq_cl_handle(memory), CL_TRUE, offset, bytes, data, 0, NULL,
                NULL);
 }
 
 static squall_status *create_kernel(sq_cl_device *cl, const sq_launch *launch, bool specialize, cl_kernel *kernel) {
-  const sq_kernel_info *info = &sq_kernels[launch->kernel];
-  char name[64];
-  snprintf(name, sizeof name, "%s%s", info->name, !info->shaped ? "" : cl->device.target.gpu_shape ? "_gpu" : "_cpu");
   sq_text source = {0};
-  sq_source_target(&source, &cl->device.target, cl->dialect);
-  sq_source_baked(&source, launch, specialize);
-  sq_source_kernel(&source, name);
+  sq_source_of_launch(&source, &cl->device.target, launch, specialize);
   cl_program program;
-  squall_status *status = sq_cl_program(cl, &source, false, &program);
+  squall_status *status = sq_cl_program(cl, &(sq_cl_build){&source}, &program);
   sq_text_free(&source);
   SQ_TRY(status);
 
+  char name[64];
+  snprintf(name, sizeof name, "squall_%s", sq_kernels[launch->kernel].name);
   cl_int error;
-  snprintf(name, sizeof name, "squall_%s", info->name);
   *kernel = cl->api.CreateKernel(program, name, &error);
   return sq_cl_status("clCreateKernel", error);
 }
 
 static squall_status *cl_bind(squall_device *device, sq_launch *launch, bool specialize) {
   sq_cl_device *cl = (sq_cl_device *)device;
-  if (launch->kind != SQ_LAUNCH_KERNEL) return NULL;
-  bound_kernel *bound = launch->bound = calloc(1, sizeof *bound);
+  if (launch->kind == SQ_LAUNCH_GEMM) return NULL;
+  sq_cl_bound *bound = launch->bound = malloc(sizeof *bound);
   if (!bound) return sq_out_of_memory();
+  *bound = (sq_cl_bound){.rows_argument = -1, .rows = 1};
+  if (launch->kind == SQ_LAUNCH_USER) return sq_cl_bind_user_kernel(cl, launch, bound);
   SQ_TRY(create_kernel(cl, launch, specialize, &bound->kernel));
 
   cl_uint index = 0;
@@ -99,28 +96,55 @@ static squall_status *cl_bind(squall_device *device, sq_launch *launch, bool spe
   }
   for (size_t i = 0; i < sq_kernels[launch->kernel].scalar_count; i++)
     SQ_TRY(SQ_CL(&cl->api, SetKernelArg, bound->kernel, index++, sizeof(sq_scalar), &launch->scalars[i]));
-  bound->rows_argument = index;
-  bound->rows = 1;
+  bound->rows_argument = (int)index;
   return SQ_CL(&cl->api, SetKernelArg, bound->kernel, index, sizeof bound->rows, &bound->rows);
 }
 
 static void cl_unbind(squall_device *device, sq_launch *launch) {
-  bound_kernel *bound = launch->bound;
+  sq_cl_bound *bound = launch->bound;
   if (bound && bound->kernel) ((sq_cl_device *)device)->api.ReleaseKernel(bound->kernel);
   free(bound);
 }
 
-static squall_status *cl_launch(squall_device *device, const sq_launch *launch, int rows) {
-  const sq_cl_device *cl = (sq_cl_device *)device;
-  if (launch->kind == SQ_LAUNCH_GEMM) return sq_clblast_gemm(&cl->clblast, cl->queue, launch, rows);
-  bound_kernel *bound = launch->bound;
-  if (bound->rows != rows) {
-    SQ_TRY(SQ_CL(&cl->api, SetKernelArg, bound->kernel, bound->rows_argument, sizeof(cl_int), &rows));
+static squall_status *enqueue(const sq_cl_device *cl, cl_command_queue queue, const sq_launch *launch, int rows,
+                              cl_event *event) {
+  if (launch->kind == SQ_LAUNCH_GEMM) return sq_clblast_gemm(&cl->clblast, queue, launch, rows);
+  sq_cl_bound *bound = launch->bound;
+  if (bound->rows != rows && bound->rows_argument >= 0) {
+    SQ_TRY(SQ_CL(&cl->api, SetKernelArg, bound->kernel, (cl_uint)bound->rows_argument, sizeof(cl_int), &rows));
     bound->rows = rows;
   }
-  const size_t group[2] = {device->target.gpu_shape ? SQ_GPU_GROUP : 1, 1};
-  const size_t grid[2] = {group[0] * (size_t)launch->across, (size_t)sq_divide_up(rows, launch->group_rows)};
-  return SQ_CL(&cl->api, EnqueueNDRangeKernel, cl->queue, bound->kernel, 2, NULL, grid, group, 0, NULL, NULL);
+  size_t global[3], local[3];
+  const cl_uint dimensions = sq_launch_grid(launch, &cl->device.target, rows, global, local);
+  return SQ_CL(&cl->api, EnqueueNDRangeKernel, queue, bound->kernel, dimensions, NULL, global, local[0] ? local : NULL,
+               0, NULL, event);
+}
+
+static squall_status *cl_launch(squall_device *device, const sq_launch *launch, int rows) {
+  const sq_cl_device *cl = (sq_cl_device *)device;
+  if (launch->follows) SQ_TRY(barrier(cl));
+  return enqueue(cl, cl->queue, launch, rows, NULL);
+}
+
+// Timestamps cost time on some drivers, so they have a queue of their own. CLBlast makes several launches, and gives
+// none.
+static squall_status *cl_time(squall_device *device, const sq_launch *launch, int rows, double *seconds) {
+  sq_cl_device *cl = (sq_cl_device *)device;
+  cl_int error = CL_SUCCESS;
+  if (!cl->timing_queue)
+    cl->timing_queue = cl->api.CreateCommandQueue(cl->context, cl->id, CL_QUEUE_PROFILING_ENABLE, &error);
+  SQ_TRY(sq_cl_status("clCreateCommandQueue", error));
+  cl_event event = NULL;
+  SQ_TRY(enqueue(cl, cl->timing_queue, launch, rows, &event));
+  squall_status *status = SQ_CL(&cl->api, Finish, cl->timing_queue);
+  cl_ulong start = 0, end = 0;
+  if (event) {
+    cl->api.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL);
+    cl->api.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
+    cl->api.ReleaseEvent(event);
+  }
+  *seconds = start && end > start ? (double)(end - start) * 1e-9 : 0;
+  return status;
 }
 
 static squall_status *cl_flush(squall_device *device, bool wait) {
@@ -135,10 +159,11 @@ static void cl_close(squall_device *device) {
   if (cl->nothing) cl_release(device, cl->nothing);
   for (size_t i = 0; i < cl->program_count; i++) cl->api.ReleaseProgram(cl->programs[i]);
   if (cl->queue) cl->api.ReleaseCommandQueue(cl->queue);
+  if (cl->timing_queue) cl->api.ReleaseCommandQueue(cl->timing_queue);
   if (cl->context) cl->api.ReleaseContext(cl->context);
   if (cl->is_sub_device) cl->api.ReleaseDevice(cl->id);
   sq_arena_free(&device->arena);
 }
 
-const sq_executor sq_cl_executor = {cl_allocate, cl_release, cl_write, cl_read, cl_bind,
-                                    cl_unbind,   cl_launch,  cl_flush, cl_close};
+const sq_executor sq_cl_executor = {cl_allocate, cl_release, cl_write, cl_read,  cl_bind,
+                                    cl_unbind,   cl_launch,  cl_flush, cl_close, cl_time};

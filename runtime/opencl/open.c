@@ -42,10 +42,9 @@ static squall_status *check_probe(sq_cl_device *cl, cl_kernel kernel) {
 
 static squall_status *probe(sq_cl_device *cl, bool remember_failure) {
   sq_text source = {0};
-  sq_source_target(&source, &cl->device.target, cl->dialect);
-  sq_source_kernel(&source, "probe");
+  sq_source_of_probe(&source, &cl->device.target);
   cl_program program;
-  squall_status *status = sq_cl_program(cl, &source, remember_failure, &program);
+  squall_status *status = sq_cl_program(cl, &(sq_cl_build){&source, .remember_failure = remember_failure}, &program);
   sq_text_free(&source);
   SQ_TRY(status);
   cl_int error;
@@ -61,16 +60,16 @@ static squall_status *choose_dialect(sq_cl_device *cl, const sq_device_request *
   const bool gpu_shape = device->target.gpu_shape, on_host = !gpu_shape && device->info.kind == SQUALL_DEVICE_CPU;
   for (size_t i = 0; i < SQ_DIALECT_COUNT; i++) {
     const bool portable = i == SQ_DIALECT_PORTABLE;
-    cl->dialect = &sq_dialects[i];
-    if (request->dialect && strcmp(request->dialect, cl->dialect->name) != 0) continue;
-    if (!portable && !(on_host && cl->dialect->runs_here())) continue;
+    const sq_dialect *dialect = device->target.dialect = &sq_dialects[i];
+    if (request->dialect && strcmp(request->dialect, dialect->name) != 0) continue;
+    if (!portable && !(on_host && dialect->runs_here())) continue;
     // Portable code for a CPU takes the widest vectors of OpenCL C, and leaves them to the driver to split.
-    device->target.lanes = portable && !gpu_shape ? SQ_PANEL_ROWS : cl->dialect->lanes;
+    device->target.lanes = portable && !gpu_shape ? SQ_PANEL_ROWS : dialect->lanes;
     const bool last_choice = portable || request->dialect;
     squall_status *status = probe(cl, !last_choice);
     if (status && last_choice) return status;
     if (!status) {
-      device->info.kernels = sq_arena_format(&device->arena, "%s/%s", gpu_shape ? "gpu" : "cpu", cl->dialect->name);
+      device->info.kernels = sq_arena_format(&device->arena, "%s/%s", gpu_shape ? "gpu" : "cpu", dialect->name);
       return device->info.kernels ? NULL : sq_out_of_memory();
     }
     squall_status_free(status);
@@ -120,7 +119,11 @@ static squall_status *set_up(sq_cl_device *cl, const sq_cl_entry *entry, const s
   const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)entry->platform, 0};
   cl->context = cl->api.CreateContext(properties, 1, &cl->id, NULL, NULL, &error);
   SQ_TRY(sq_cl_status("clCreateContext", error));
-  cl->queue = cl->api.CreateCommandQueue(cl->context, cl->id, 0, &error);
+  cl_command_queue_properties offered = 0;
+  if (request->overlap && !request->clblast)
+    SQ_TRY(SQ_CL(&cl->api, GetDeviceInfo, cl->id, CL_DEVICE_QUEUE_PROPERTIES, sizeof offered, &offered, NULL));
+  device->overlaps = offered & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+  cl->queue = cl->api.CreateCommandQueue(cl->context, cl->id, offered & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, &error);
   SQ_TRY(sq_cl_status("clCreateCommandQueue", error));
   SQ_TRY(sq_cl_executor.allocate(device, sizeof(probe_data), &cl->nothing));
   return choose_dialect(cl, request);
@@ -133,11 +136,12 @@ squall_status *sq_cl_open(const sq_cl_catalog *catalog, size_t index, const sq_d
   sq_arena arena = {0};
   sq_cl_device *cl = SQ_NEW(&arena, sq_cl_device, 1);
   if (!cl) return sq_out_of_memory();
-  *cl = (sq_cl_device){.device = {&sq_cl_executor, entry->info, .arena = arena},
-                       .api = catalog->api,
-                       .id = entry->id,
-                       .largest_buffer = entry->largest_buffer,
-                       .warner = request->warner};
+  *cl =
+      (sq_cl_device){.device = {&sq_cl_executor, entry->info, .largest_buffer = entry->largest_buffer, .arena = arena},
+                     .api = catalog->api,
+                     .id = entry->id,
+
+                     .warner = request->warner};
   squall_status *status = set_up(cl, entry, request);
   if (status)
     sq_cl_executor.close(&cl->device);

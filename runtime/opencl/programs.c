@@ -9,17 +9,19 @@
 #include <xxhash.h>
 
 // Warnings are off because some drivers print them.
-static const char build_options[] = "-cl-std=CL1.2 -w";
+static const char own_options[] = "-cl-std=CL1.2 -w";
 
-static cl_int build(const sq_cl_device *cl, cl_program program) {
-  return cl->api.BuildProgram(program, 1, &cl->id, build_options, NULL, NULL);
+static const char *options_of(const sq_cl_build *build) { return build->options ? build->options : own_options; }
+
+static cl_int compile(const sq_cl_device *cl, const sq_cl_build *build, cl_program program) {
+  return cl->api.BuildProgram(program, 1, &cl->id, options_of(build), NULL, NULL);
 }
 
 // NULL if the driver will not have it.
-static cl_program from_binary(const sq_cl_device *cl, const sq_text *binary) {
+static cl_program from_binary(const sq_cl_device *cl, const sq_cl_build *build, const sq_text *binary) {
   const unsigned char *data = (const unsigned char *)binary->data;
   cl_program program = cl->api.CreateProgramWithBinary(cl->context, 1, &cl->id, &binary->size, &data, NULL, NULL);
-  if (!program || build(cl, program) == CL_SUCCESS) return program;
+  if (!program || compile(cl, build, program) == CL_SUCCESS) return program;
   cl->api.ReleaseProgram(program);
   return NULL;
 }
@@ -54,39 +56,37 @@ static void store_binary(sq_cl_device *cl, const char *key, cl_program program) 
   free(binary);
 }
 
-static squall_status *from_source(sq_cl_device *cl, const sq_text *source, const char *key, bool remember_failure,
-                                  cl_program *program) {
-  const char *text = source->data;
+static squall_status *from_source(sq_cl_device *cl, const sq_cl_build *build, const char *key, cl_program *program) {
+  const char *text = build->source->data;
   cl_int error;
-  *program = cl->api.CreateProgramWithSource(cl->context, 1, &text, &source->size, &error);
+  *program = cl->api.CreateProgramWithSource(cl->context, 1, &text, &build->source->size, &error);
   SQ_TRY(sq_cl_status("clCreateProgramWithSource", error));
-  error = build(cl, *program);
+  error = compile(cl, build, *program);
   if (error == CL_SUCCESS) {
-    store_binary(cl, key, *program);
+    if (!build->skip_disk) store_binary(cl, key, *program);
     return NULL;
   }
   const bool refused = error == CL_BUILD_PROGRAM_FAILURE;
   squall_status *status = refused ? compiler_failure(cl, *program) : sq_cl_status("clBuildProgram", error);
-  if (refused && remember_failure) store(cl, key, "", 0);
+  if (refused && build->remember_failure) store(cl, key, "", 0);
   cl->api.ReleaseProgram(*program);
   return status;
 }
 
-static squall_status *obtain(sq_cl_device *cl, const sq_text *source, const char *key, bool remember_failure,
-                             cl_program *program) {
+static squall_status *obtain(sq_cl_device *cl, const sq_cl_build *build, const char *key, cl_program *program) {
   sq_text binary = {0};
-  const bool cached = sq_disk_cache_load(key, &binary), refused = cached && binary.size == 0;
-  *program = cached && !refused ? from_binary(cl, &binary) : NULL;
+  const bool cached = !build->skip_disk && sq_disk_cache_load(key, &binary), refused = cached && binary.size == 0;
+  *program = cached && !refused ? from_binary(cl, build, &binary) : NULL;
   sq_text_free(&binary);
-  if (refused && remember_failure) return sq_fail(SQUALL_DEVICE_ERROR, "the driver cannot compile the kernel");
-  return *program ? NULL : from_source(cl, source, key, remember_failure, program);
+  if (refused && build->remember_failure) return sq_fail(SQUALL_DEVICE_ERROR, "the driver cannot compile the kernel");
+  return *program ? NULL : from_source(cl, build, key, program);
 }
 
-squall_status *sq_cl_program(sq_cl_device *cl, const sq_text *source, bool remember_failure, cl_program *program) {
-  SQ_TRY(sq_text_status(source));
-  const XXH64_hash_t seed =
-      XXH3_64bits_withSeed(cl->identity, strlen(cl->identity), XXH3_64bits(build_options, sizeof build_options));
-  const XXH128_hash_t hash = XXH3_128bits_withSeed(source->data, source->size, seed);
+squall_status *sq_cl_program(sq_cl_device *cl, const sq_cl_build *build, cl_program *program) {
+  SQ_TRY(sq_text_status(build->source));
+  const XXH64_hash_t seed = XXH3_64bits_withSeed(cl->identity, strlen(cl->identity),
+                                                 XXH3_64bits(options_of(build), strlen(options_of(build))));
+  const XXH128_hash_t hash = XXH3_128bits_withSeed(build->source->data, build->source->size, seed);
   char key[33];
   snprintf(key, sizeof key, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
   if ((*program = sq_names_find(&cl->programs_by_key, key))) return NULL;
@@ -96,7 +96,7 @@ squall_status *sq_cl_program(sq_cl_device *cl, const sq_text *source, bool remem
   cl_program *programs = sq_arena_grow(arena, cl->programs, cl->program_count, sizeof(cl_program));
   if (!kept_key || !programs) return sq_out_of_memory();
   cl->programs = programs;
-  SQ_TRY(obtain(cl, source, key, remember_failure, program));
+  SQ_TRY(obtain(cl, build, key, program));
   programs[cl->program_count++] = *program;
   return sq_names_add(&cl->programs_by_key, arena, kept_key, *program) ? NULL : sq_out_of_memory();
 }

@@ -6,12 +6,12 @@
 
 enum { MAX_FILES = 128 };
 
-void sq_source_target(sq_text *source, const sq_target *target, const sq_dialect *dialect) {
-  sq_text_format(source, "#define GPU_SHAPE %d\n#define %s\n#define LANES %d\n", target->gpu_shape, dialect->macro,
-                 target->lanes);
+static void append_target(sq_text *source, const sq_target *target) {
+  sq_text_format(source, "#define GPU_SHAPE %d\n#define %s\n#define LANES %d\n", target->gpu_shape,
+                 target->dialect->macro, target->lanes);
 }
 
-void sq_source_baked(sq_text *source, const sq_launch *launch, bool specialize) {
+static void append_baked(sq_text *source, const sq_launch *launch, bool specialize) {
   const sq_kernel_info *kernel = &sq_kernels[launch->kernel];
   sq_text_format(source, "#define LAYOUTS 0x%x\n#define BAKE(a)", launch->layouts);
   for (size_t i = 0; i < kernel->scalar_count; i++) {
@@ -24,6 +24,7 @@ void sq_source_baked(sq_text *source, const sq_launch *launch, bool specialize) 
   sq_text_format(source, "\n");
 }
 
+// Appends an embedded file, with each file that it includes in place, once.
 static void append_file(sq_text *source, sq_span path, bool *seen) { // NOLINT(misc-no-recursion): once for each file
   size_t index = 0;
   while (sq_embedded_files[index].path && !sq_span_is(path, sq_embedded_files[index].path)) index++;
@@ -50,9 +51,39 @@ static void append_file(sq_text *source, sq_span path, bool *seen) { // NOLINT(m
   }
 }
 
-void sq_source_kernel(sq_text *source, const char *name) {
+static void append_kernel(sq_text *source, const char *name, const char *suffix) {
   char path[128];
   bool seen[MAX_FILES] = {0};
-  snprintf(path, sizeof path, "kernels/%s.cl", name);
+  snprintf(path, sizeof path, "kernels/%s%s.cl", name, suffix);
   append_file(source, sq_span_of(path), seen);
+}
+
+// The compiler's messages then give the user's own file and lines.
+static void append_user_kernel(sq_text *source, const squall_kernel_options *kernel) {
+  static const char helper[] = "#include <squall/unpack.cl>", byte_order_mark[] = "\xef\xbb\xbf";
+  const char *text = kernel->source;
+  if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0) text += strlen(byte_order_mark);
+  if (strstr(text, helper)) append_kernel(source, "unpack", "");
+  sq_text_format(source, "#line 1 \"");
+  for (const char *c = kernel->source_name ? kernel->source_name : kernel->entry; *c; c++)
+    sq_text_append(source, (unsigned char)*c < ' ' || strchr("\"\\?", *c) ? "_" : c, 1);
+  sq_text_format(source, "\"\n");
+  for (const char *found; (found = strstr(text, helper)); text = found + strlen(helper))
+    sq_text_append(source, text, (size_t)(found - text));
+  sq_text_format(source, "%s\n", text);
+}
+
+void sq_source_of_launch(sq_text *source, const sq_target *target, const sq_launch *launch, bool specialize) {
+  if (launch->kind == SQ_LAUNCH_USER && launch->step->main->kernel->source)
+    append_user_kernel(source, launch->step->main->kernel);
+  if (launch->kind != SQ_LAUNCH_KERNEL) return;
+  const sq_kernel_info *kernel = &sq_kernels[launch->kernel];
+  append_target(source, target);
+  append_baked(source, launch, specialize);
+  append_kernel(source, kernel->name, !kernel->shaped ? "" : target->gpu_shape ? "_gpu" : "_cpu");
+}
+
+void sq_source_of_probe(sq_text *source, const sq_target *target) {
+  append_target(source, target);
+  append_kernel(source, "probe", "");
 }

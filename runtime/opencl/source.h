@@ -3,7 +3,6 @@
 #define SQ_RUNTIME_OPENCL_SOURCE_H
 
 #include "base/text.h"
-#include "runtime/host.h"
 #include "runtime/launch.h"
 
 typedef struct {
@@ -13,11 +12,8 @@ typedef struct {
 // The build generates this from kernels/. It ends with a NULL path.
 extern const sq_embedded_file sq_embedded_files[];
 
-// Appends the lines that choose a shape and a dialect.
-void sq_source_target(sq_text *source, const sq_target *target, const sq_dialect *dialect);
-// Appends the lines that bake a launch's scalars in. Nothing from a model's text gets in: only numbers.
-void sq_source_baked(sq_text *source, const sq_launch *launch, bool specialize);
-// Appends kernels/`name`.cl, with each file that it includes in place, once.
-void sq_source_kernel(sq_text *source, const char *name);
+// Appends the source of a launch's program, if it has one. Of a model, only numbers get into it.
+void sq_source_of_launch(sq_text *source, const sq_target *target, const sq_launch *launch, bool specialize);
+void sq_source_of_probe(sq_text *source, const sq_target *target);
 
 #endif

@@ -91,8 +91,7 @@ Test(inspect, template_prints_the_prompt_byte_for_byte) {
   const char *request =
       text_file("request", "{\"messages\": [{\"role\": \"user\", \"content\": \"h\\u00e9\\r\"}], \"x\": 3}");
   const char *source = text_file("chat.jinja", "{{ messages[0].content }} {{ x + 1 }} {{ tools is defined }}");
-  cr_assert_str_eq(output_of(SQUALL("template", tiny_model(), "--chat-template-file", source, "--request", request)),
-                   "hé\r 4 False");
+  cr_assert_str_eq(output_of(SQUALL("template", "--chat-template-file", source, "--request", request)), "hé\r 4 False");
   assert_holds(output_of(SQUALL("template", tiny_model(), "--request", request)), "hé\r");
   assert_exits(SQUALL("template", tiny_model(), "--request", text_file("bad", "{")), 1, "request");
 }
