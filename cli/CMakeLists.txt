@@ -7,8 +7,3 @@ target_link_libraries(squall_program PUBLIC squall_static PkgConfig::PROGRAM_DEP
 add_executable(squall main.c)
 target_link_libraries(squall PRIVATE squall_program)
 set_target_properties(squall PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-
-if(SQUALL_TESTS)
-  cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL target_link_libraries test_cli PRIVATE squall_program)
-  cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL add_dependencies test_cli squall)
-endif()

@@ -82,12 +82,17 @@ squall_status *sq_session_check_length(const sq_session *session, size_t count) 
                  count, size);
 }
 
-squall_status *sq_session_load(sq_session *session, int32_t context_size, int32_t batch_size) {
+squall_context_options sq_session_context_options(const sq_session *session, int32_t context_size, int32_t batch_size) {
   const sq_arguments *arguments = session->arguments;
   squall_context_options options = arguments->context;
   options.context_size = context_size;
   options.batch_size = batch_size;
   if (arguments->yarn_extrapolation >= 0) options.yarn_extrapolation = &arguments->yarn_extrapolation;
+  return options;
+}
+
+squall_status *sq_session_load(sq_session *session, int32_t context_size, int32_t batch_size) {
+  const squall_context_options options = sq_session_context_options(session, context_size, batch_size);
   unload(session);
   SQ_TRY(squall_context_create(session->model, session->device, &options, &session->context));
   return squall_sequence_create(session->context, &session->sequence);

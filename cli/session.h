@@ -34,6 +34,8 @@ squall_status *sq_session_prepare(sq_session *session);
 
 // Fails if that many tokens are more than the context, which is -c or the model's default.
 squall_status *sq_session_check_length(const sq_session *session, size_t count);
+// The command line's options for a context, with these sizes.
+squall_context_options sq_session_context_options(const sq_session *session, int32_t context_size, int32_t batch_size);
 // Loads the weights into a context with one sequence, in place of any earlier one.
 squall_status *sq_session_load(sq_session *session, int32_t context_size, int32_t batch_size);
 

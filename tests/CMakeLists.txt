@@ -15,5 +15,7 @@ foreach(folder base taskgraph runtime models planners engine cli)
     add_test(NAME ${folder} COMMAND test_${folder})
   endif()
 endforeach()
+target_link_libraries(test_cli PRIVATE squall_program)
+add_dependencies(test_cli squall)
 
 add_subdirectory(layer)
