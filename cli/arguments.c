@@ -4,7 +4,9 @@
 #include "base/numbers.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -115,6 +117,21 @@ static squall_status *parse_seed(const char *text, uint64_t *value) {
   return sq_fail(SQ_WRONG_USAGE, "'%s' is not a whole number from 0 to 2^64 - 1", text);
 }
 
+// Units are powers of 1024, however they are spelled: "2G", "2GB" or "2GiB".
+static squall_status *parse_size(const char *text, uint64_t *value) {
+  static const char units[] = "KMGT";
+  char *end;
+  double bytes = strtod(text, &end);
+  const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+  if (unit) bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
+  const char *rest = end + (unit != NULL);
+  const bool ends_well = !*rest || strcasecmp(rest, "B") == 0 || (unit && strcasecmp(rest, "iB") == 0);
+  if (!ends_well || !(bytes >= 1 && bytes < 0x1p63))
+    return sq_fail(SQ_WRONG_USAGE, "'%s' is not a size, such as 512M or 1.5G", text);
+  *value = (uint64_t)bytes;
+  return NULL;
+}
+
 static squall_status *parse_choice(const sq_flag *flag, const char *text, int *value) {
   const char *choice = flag->value;
   for (*value = 0; *choice; ++*value) {
@@ -136,6 +153,7 @@ static squall_status *store(const sq_flag *flag, const char *text, sq_arguments 
   case SQ_INTEGERS: return parse_integers(arguments->arena, flag, text, field);
   case SQ_REAL: return parse_real(flag, text, field);
   case SQ_SEED: return parse_seed(text, field);
+  case SQ_SIZE: return parse_size(text, field);
   }
   return NULL;
 }

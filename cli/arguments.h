@@ -4,6 +4,7 @@
 
 #include "cli/memory.h"
 
+#include <squall/plan.h>
 #include <squall/squall.h>
 
 // The code of a failure that is the command line's fault. The program then exits with status 2.
@@ -27,6 +28,8 @@ typedef struct {
   float yarn_extrapolation; // negative for the file's
   sq_integers tokens;
   sq_words settings;
+  const char *only; // a pattern of task names
+  squall_plan_options plan;
   squall_device_options device;
   squall_context_options context;
   squall_sampler_options sampler;
@@ -34,8 +37,11 @@ typedef struct {
   struct {
     sq_integers prompts, answers, depths, threads, batches;
     sq_words devices;
-    int32_t repetitions;
+    int32_t repetitions; // 0 for the default
     sq_report_format format;
+    const char *baseline, *trace, *report; // paths
+    float max_regression;                  // percent; negative if there is no gate
+    bool profile;
   } bench;
 } sq_arguments;
 
@@ -53,6 +59,7 @@ enum {
   SQ_FLAGS_PLACE = 1 << 9,   // one device, and sizes on it
   SQ_FLAGS_ENGINE = 1 << 10, // how it computes
   SQ_FLAGS_COMMON = 1 << 11,
+  SQ_FLAGS_CUT = 1 << 12, // which tasks
 };
 
 typedef enum {
@@ -64,6 +71,7 @@ typedef enum {
   SQ_INTEGERS, // sq_integers, from a list with commas; the flag may repeat
   SQ_REAL,     // float
   SQ_SEED,     // uint64_t
+  SQ_SIZE,     // uint64_t: bytes, or a number with K, M, G or T
 } sq_flag_kind;
 
 typedef struct {

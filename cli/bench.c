@@ -49,7 +49,8 @@ static squall_status *time_test(const sq_session *session, const sq_bench_test *
 }
 
 static squall_status *run_test(sq_session *session, const sq_bench_test *test, json_t *rows) {
-  const int32_t length = test->depth + test->prompt + test->answer, repetitions = session->arguments->bench.repetitions;
+  const int32_t length = test->depth + test->prompt + test->answer,
+                repetitions = (session->arguments->bench.repetitions ? session->arguments->bench.repetitions : 5);
   SQ_TRY(sq_session_load(session, length, test->batch));
   squall_token *tokens = SQ_ARRAY(session->arena, squall_token, (size_t)length);
   uint64_t seed = 0;

@@ -15,7 +15,8 @@ sq_arguments sq_default_arguments(sq_arena *arena) {
       .context = *SQUALL_CONTEXT_OPTIONS(.batch_size = 512),
       .sampler = *SQUALL_SAMPLER_OPTIONS(.temperature = 0.8F, .top_k = 40, .top_p = 0.95F, .seed = SQ_ANY_SEED),
       .synth = *SQUALL_SYNTH_OPTIONS(.type = "f32"),
-      .bench.repetitions = 5,
+      .plan = *SQUALL_PLAN_OPTIONS(.memory_limit = 0),
+      .bench.max_regression = -1,
   };
 }
 
@@ -65,15 +66,31 @@ const sq_flag sq_flags[] = {
      SQ_INTEGERS, AT(bench.answers), 0, MOST_TOKENS},
     {SQ_FLAGS_BENCH, "-d", "--n-depth", "N,...", "tokens in the cache before each test (default 0)",
      SQ_INTEGERS, AT(bench.depths), 0, MOST_TOKENS},
-    {SQ_FLAGS_BENCH, "-r", "--repetitions", "N", "timed runs of each test (default 5)",
+    {SQ_FLAGS_BENCH, "-r", "--repetitions", "N", "timed runs (default: 5 for a model, a second's worth for a graph)",
      SQ_INTEGER, AT(bench.repetitions), 1, MOST_REPETITIONS},
     {SQ_FLAGS_BENCH, "-o", "--output", "md|json|csv", "the format (default md)", SQ_CHOICE, AT(bench.format)},
-    {SQ_FLAGS_BENCH, "-dev", "--device", "ID", "auto (default), cpu, opencl or opencl:N; repeat it to compare",
+    {SQ_FLAGS_BENCH, "-dev", "--device", "ID", "auto (default), cpu, opencl[:N], or a graph's fastest; repeat to compare",
      SQ_WORDS, AT(bench.devices)},
     {SQ_FLAGS_BENCH, "-t", "--threads", "N,...", "CPU threads (default: every core)",
      SQ_INTEGERS, AT(bench.threads), 1, MOST_THREADS},
     {SQ_FLAGS_BENCH, "-b", "--batch-size", "N,...", "tokens a step (default 512)",
      SQ_INTEGERS, AT(bench.batches), 1, MOST_TOKENS},
+    {SQ_FLAGS_BENCH, NULL, "--set", "NAME=VALUE,...", "set or sweep a graph file's parameter; may repeat",
+     SQ_WORDS, AT(settings)},
+    {SQ_FLAGS_BENCH, NULL, "--memory-limit", "SIZE", "the most device memory for a graph, such as 512M",
+     SQ_SIZE, AT(plan.memory_limit)},
+    {SQ_FLAGS_BENCH, NULL, "--overlap", NULL, "let independent tasks run together", SQ_SWITCH, AT(device.overlap)},
+    {SQ_FLAGS_BENCH, NULL, "--profile", NULL, "give each task's time, and its share of the device's limits",
+     SQ_SWITCH, AT(bench.profile)},
+    {SQ_FLAGS_BENCH, NULL, "--trace", "FILE", "write a timeline that Perfetto opens", SQ_WORD, AT(bench.trace)},
+    {SQ_FLAGS_BENCH, NULL, "--report", "FILE", "write a web page: roofline, timeline and slowest tasks",
+     SQ_WORD, AT(bench.report)},
+    {SQ_FLAGS_BENCH, NULL, "--baseline", "FILE", "compare with the results of an earlier -o json",
+     SQ_WORD, AT(bench.baseline)},
+    {SQ_FLAGS_BENCH, NULL, "--max-regression", "PCT", "exit 1 if a test is that much slower, beyond noise",
+     SQ_REAL, AT(bench.max_regression), 0, 1e6},
+
+    {SQ_FLAGS_CUT, NULL, "--only", "PATTERN", "keep only the tasks that match, such as 'blk.3.*'", SQ_WORD, AT(only)},
 
     {SQ_FLAGS_JSON, NULL, "--json", NULL, "print JSON", SQ_SWITCH, AT(json)},
 

@@ -79,7 +79,7 @@ static void describe_test(json_t *row, sq_arena *arena, const sq_bench_test *tes
 }
 
 json_t *sq_report_row(const sq_session *session, const sq_bench_test *test, const double *seconds) {
-  const size_t count = (size_t)session->arguments->bench.repetitions;
+  const size_t count = (size_t)(session->arguments->bench.repetitions ? session->arguments->bench.repetitions : 5);
   double *nanoseconds = SQ_ARRAY(session->arena, double, count), *rates = SQ_ARRAY(session->arena, double, count);
   json_t *row = json_object(), *all_nanoseconds = json_array(), *all_rates = json_array();
   for (size_t i = 0; i < count; i++) {
