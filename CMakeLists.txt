@@ -18,10 +18,12 @@ add_compile_definitions(_GNU_SOURCE CL_TARGET_OPENCL_VERSION=120 SQ_VERSION="${P
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
                     -Wno-missing-field-initializers -Wno-format-nonliteral $<$<BOOL:${SQUALL_WERROR}>:-Werror>)
 include_directories(include .)
+include(cmake/squallPlugin.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARY_DEPENDENCIES REQUIRED IMPORTED_TARGET jansson libpcre2-8 libutf8proc libxxhash)
+set(library_modules jansson libpcre2-8 libutf8proc libxxhash)
+pkg_check_modules(SQUALL_DEPENDENCIES REQUIRED IMPORTED_TARGET ${library_modules})
 pkg_check_modules(PROGRAM_DEPENDENCIES REQUIRED IMPORTED_TARGET libcurl nettle)
 
 # The kernels are embedded as text for OpenCL, and compiled as C for the CPU executor, once for each instruction set.
@@ -45,8 +47,9 @@ if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(FILTER library_sources EXCLUDE REGEX "native_avx")
 endif()
 add_library(squall_objects OBJECT ${library_sources} embedded_kernels.c)
-set(library_dependencies PkgConfig::LIBRARY_DEPENDENCIES Threads::Threads m ${CMAKE_DL_LIBS})
+set(library_dependencies PkgConfig::SQUALL_DEPENDENCIES Threads::Threads m ${CMAKE_DL_LIBS})
 target_link_libraries(squall_objects PUBLIC ${library_dependencies})
+squall_embed_kernels(squall_objects planners/blocks/regroup.cl)
 
 add_library(squall_shared SHARED)
 target_link_libraries(squall_shared PRIVATE squall_objects)
@@ -59,18 +62,25 @@ add_custom_command(
   DEPENDS squall_objects $<TARGET_OBJECTS:squall_objects>
   COMMAND_EXPAND_LISTS VERBATIM)
 add_library(squall_static STATIC squall.o)
-set_target_properties(squall_static PROPERTIES LINKER_LANGUAGE C)
+set_target_properties(squall_static PROPERTIES LINKER_LANGUAGE C EXPORT_NAME static)
 target_link_libraries(squall_static PUBLIC ${library_dependencies})
 target_link_options(squall_static INTERFACE "LINKER:--export-dynamic-symbol=squall_*")
 
 set_target_properties(squall_static squall_shared PROPERTIES OUTPUT_NAME squall)
-set_target_properties(squall_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(squall_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                                               EXPORT_NAME squall)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt)
-  add_subdirectory(cli)
-endif()
+# A plug-in needs the headers alone.
+add_library(squall_plugin INTERFACE)
+add_library(squall::plugin ALIAS squall_plugin)
+set_target_properties(squall_plugin PROPERTIES EXPORT_NAME plugin)
+
+add_subdirectory(cli)
+include(cmake/install.cmake)
 
 if(SQUALL_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(tests/plugins)
+  add_subdirectory(tests/install)
 endif()

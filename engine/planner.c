@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "engine/model.h"
 #include "engine/plugin.h"
+#include "engine/synth_metadata.h"
 
 #include <stdio.h>
 
@@ -69,6 +70,15 @@ squall_status *sq_model_source_of(const squall_model *model, sq_model_source *so
                  checkpoint->path, (int)sq_min((int64_t)name.size, 80), name.data);
 }
 
+squall_status *sq_planner_defaults(const squall_planner_descriptor *descriptor, sq_arena *arena,
+                                   sq_metadata *defaults) {
+  sq_model_source parsed = {0};
+  if (descriptor->defaults)
+    SQ_TRY(sq_annotate(sq_synth_settings(&parsed, descriptor->defaults, arena), "its defaults"));
+  *defaults = parsed.settings;
+  return NULL;
+}
+
 static squall_value *input(squall_planner *p, const char *name, squall_extent *extent, int64_t columns) {
   return squall_buffer(p->graph, name,
                        SQUALL_BUFFER(.role = SQUALL_INPUT, .type = SQUALL_I32, .extent = extent, .columns = columns));
@@ -102,6 +112,7 @@ static void add_results(squall_planner *p, squall_value *logits) {
 squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limits, squall_planner *planner) {
   *planner = (squall_planner){*source, .layer = -1};
   SQ_TRY(squall_graph_create(&planner->graph));
+  sq_graph_record(planner->graph, sq_planner_defaults(source->descriptor, &planner->graph->arena, &planner->defaults));
   add_step(planner, limits);
   add_results(planner, source->descriptor->plan(planner));
   squall_status *status = squall_graph_check(planner->graph);

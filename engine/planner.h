@@ -24,6 +24,7 @@ typedef struct {
 struct squall_planner {
   sq_model_source source;
   squall_graph *graph;
+  sq_metadata defaults; // the descriptor's
   int32_t layer;
 
   // A graph for one step, with what the engine needs to run it.
@@ -39,6 +40,9 @@ struct squall_planner {
 
 // The planner of a model's architecture, with no settings.
 squall_status *sq_model_source_of(const squall_model *model, sq_model_source *source);
+
+// Parses a descriptor's defaults.
+squall_status *sq_planner_defaults(const squall_planner_descriptor *descriptor, sq_arena *arena, sq_metadata *defaults);
 
 // Builds the graph. On success, the caller frees `planner->graph`, whose arena holds the rest.
 squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limits, squall_planner *planner);

@@ -4,7 +4,7 @@
 #include "base/api.h"
 #include "base/arena.h"
 #include "base/file.h"
-#include "models/metadata.h"
+#include "engine/planner.h"
 #include "planners/registry.h"
 
 #include <dirent.h>
@@ -90,6 +90,14 @@ static squall_status *check_aliases(const squall_alias *alias) {
   return NULL;
 }
 
+static squall_status *check_defaults(const squall_planner_descriptor *descriptor) {
+  sq_arena arena = {0};
+  sq_metadata defaults;
+  squall_status *status = sq_planner_defaults(descriptor, &arena, &defaults);
+  sq_arena_free(&arena);
+  return status;
+}
+
 static squall_status *check_descriptor(const squall_planner_descriptor *descriptor) {
   if (!is_name(descriptor->architecture))
     return sq_fail(SQUALL_BAD_FILE, "its architecture must be one word of at most %d bytes", MAX_NAME_BYTES);
@@ -102,7 +110,8 @@ static squall_status *check_descriptor(const squall_planner_descriptor *descript
     if (!is_name(shape->name) || !shape->settings)
       return sq_fail(SQUALL_BAD_FILE, "each of its shapes needs a name of one word, and settings");
   SQ_TRY(check_aliases(descriptor->keys));
-  return check_aliases(descriptor->tensors);
+  SQ_TRY(check_aliases(descriptor->tensors));
+  return check_defaults(descriptor);
 }
 
 // Reads the planner at `index`, given that those before it are sound.

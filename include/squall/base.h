@@ -16,6 +16,15 @@
 // A NULL options pointer means all defaults. The caller sets `struct_size` in structs that the library fills, too.
 #define SQUALL_STRUCT(type, ...) (&(type){.struct_size = sizeof(type), __VA_ARGS__})
 
+#ifdef __cplusplus
+// C++ has no compound literals, so there: auto options = squall_defaults<squall_device_options>();
+template <typename Struct> Struct squall_defaults() {
+  Struct defaults{};
+  defaults.struct_size = sizeof defaults;
+  return defaults;
+}
+#endif
+
 // The library's version, such as "0.1.0".
 SQUALL_API const char *squall_version(void);
 

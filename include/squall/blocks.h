@@ -33,16 +33,25 @@ SQUALL_API squall_value *squall_rotary(squall_planner *planner, const char *name
 
 typedef enum { SQUALL_NO_NORM, SQUALL_RMS_NORM, SQUALL_LAYER_NORM } squall_norm_kind;
 
+// How a model stores the weights of its queries, keys and values.
+typedef enum {
+  SQUALL_QKV_SEPARATE, // attn_q, attn_k and attn_v
+  SQUALL_QKV_STACKED,  // attn_qkv: all queries, all keys, all values, as in Phi-3
+  SQUALL_QKV_BY_HEAD,  // attn_qkv: for each key head its queries, its key and its value, as in Persimmon and GPT-NeoX
+} squall_qkv_layout;
+
 typedef struct {
   size_t struct_size;
   squall_rope_pairing rope;
   squall_presence rope_factors, qkv_bias, output_bias;
   squall_norm_kind qk_norm; // of each head, before rope
   int32_t window;           // default: none
+  squall_qkv_layout qkv;
 } squall_self_attention_options;
 #define SQUALL_SELF_ATTENTION(...) SQUALL_STRUCT(squall_self_attention_options, __VA_ARGS__)
 
-// The tasks qkv, qkv_bias, qk_norm, rope, attention_store, attention and attn_output.
+// The tasks qkv, qkv_bias, qkv_regroup, qk_norm, rope, attention_store, attention and attn_output, as far as the
+// options call for them.
 SQUALL_API squall_value *squall_self_attention(squall_planner *planner, squall_value *x,
                                                const squall_self_attention_options *options);
 

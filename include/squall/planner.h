@@ -36,6 +36,8 @@ typedef struct {
   const char *const *unused_tensors;
 
   const squall_shape *shapes; // the tiny model first, under the architecture's name; ends with a zeroed entry
+  // Metadata for files that leave it out, written as a shape's settings are: "rope.dimension_fraction=0.5".
+  const char *defaults;
 } squall_planner_descriptor;
 
 SQUALL_API squall_graph *squall_planner_graph(squall_planner *planner);

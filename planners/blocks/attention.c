@@ -1,6 +1,15 @@
 // Self-attention with grouped heads, rope and a paged cache.
 #include "planners/blocks/parts.h"
 
+// The queries, keys and values, side by side.
+static squall_value *project(squall_planner *p, squall_value *x, const sq_part parts[3], int32_t key_heads,
+                             const squall_self_attention_options *o) {
+  if (o->qkv == SQUALL_QKV_SEPARATE) return sq_linears(p, "qkv", x, parts, 3, o->qkv_bias);
+  const sq_part fused = {"attn_qkv", parts[0].size + parts[1].size + parts[2].size};
+  squall_value *qkv = sq_linears(p, "qkv", x, &fused, 1, o->qkv_bias);
+  return o->qkv == SQUALL_QKV_BY_HEAD ? sq_regroup(squall_planner_graph(p), "qkv_regroup", qkv, key_heads, parts) : qkv;
+}
+
 squall_value *squall_self_attention(squall_planner *planner, squall_value *x,
                                     const squall_self_attention_options *options) {
   squall_self_attention_options o = {0};
@@ -17,8 +26,7 @@ squall_value *squall_self_attention(squall_planner *planner, squall_value *x,
     return squall_graph_fail(g, SQUALL_BAD_FILE, "%d attention heads cannot share %d key heads", heads, key_heads);
 
   const int64_t q = (int64_t)heads * key_size, k = (int64_t)key_heads * key_size, v = (int64_t)key_heads * value_size;
-  squall_value *qkv =
-      sq_linears(planner, "qkv", x, (sq_part[]){{"attn_q", q}, {"attn_k", k}, {"attn_v", v}}, 3, o.qkv_bias);
+  squall_value *qkv = project(planner, x, (sq_part[]){{"attn_q", q}, {"attn_k", k}, {"attn_v", v}}, key_heads, &o);
 
   // Queries and keys lie side by side, so one task serves the heads of both.
   squall_value *qk = squall_slice(g, qkv, 0, q + k);

@@ -37,6 +37,9 @@ squall_value *sq_linears(squall_planner *p, const char *name, squall_value *x, c
 squall_value *sq_add_biases(squall_planner *p, const char *name, squall_value *x, const sq_part *parts, size_t count,
                             squall_presence bias);
 
+// x holds a share of each part for each of `heads`, a head at a time. The result has the parts side by side.
+squall_value *sq_regroup(squall_graph *g, const char *name, squall_value *x, int32_t heads, const sq_part parts[3]);
+
 // A norm over groups of columns. Each part's vectors are one group long, and repeat over its columns.
 squall_value *sq_norms(squall_planner *p, const char *name, squall_value *x, const sq_part *parts, size_t count,
                        int64_t group, squall_norm_kind kind);
