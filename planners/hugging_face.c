@@ -1,9 +1,13 @@
 // How Hugging Face's Llama names what the shared blocks read. Most architectures follow it.
 #include "planners/registry.h"
 
-// transformers 5 moved rope's settings from rope_scaling to rope_parameters.
-#define ROPE(key, name)                                                                                                \
-  {key, "rope_parameters." name}, { key, "rope_scaling." name }
+// transformers 5 moved rope's settings from rope_scaling to rope_parameters. If a file has both, the old name wins.
+// clang-format off
+#define ROPE(key, name) {key, "rope_scaling." name}, {key, "rope_parameters." name}
+#define ROPE_TYPE(key) {key, "rope_scaling.rope_type"}, {key, "rope_scaling.type"}, \
+                       {key, "rope_parameters.rope_type"}, {key, "rope_parameters.type"}
+#define ROPE_CONTEXT(key) {key, "original_max_position_embeddings"}, ROPE(key, "original_max_position_embeddings")
+// clang-format on
 
 const squall_alias sq_usual_keys[] = {
     {"block_count", "num_hidden_layers"},
@@ -21,22 +25,20 @@ const squall_alias sq_usual_keys[] = {
     {"rope.freq_base", "rope_theta"},
     ROPE("rope.dimension_fraction", "partial_rotary_factor"),
     {"rope.dimension_fraction", "partial_rotary_factor"},
-    ROPE("rope.scaling.type", "rope_type"),
-    ROPE("rope.scaling.type", "type"),
+    ROPE_TYPE("rope.scaling.type"),
+    ROPE_TYPE("rope.scaling.folder_type"), // which no override replaces
     ROPE("rope.scaling.factor", "factor"),
-    ROPE("rope.scaling.original_context_length", "original_max_position_embeddings"),
+    ROPE_CONTEXT("rope.scaling.original_context_length"),
     ROPE("rope.scaling.yarn_beta_fast", "beta_fast"),
     ROPE("rope.scaling.yarn_beta_slow", "beta_slow"),
     ROPE("rope.scaling.yarn_truncate", "truncate"),
     ROPE("rope.scaling.yarn_magnitude", "attention_factor"),
     ROPE("rope.scaling.yarn_mscale", "mscale"),
     ROPE("rope.scaling.yarn_mscale_all_dim", "mscale_all_dim"),
-    ROPE("rope.llama3.type", "rope_type"),
-    ROPE("rope.llama3.type", "type"),
     ROPE("rope.llama3.factor", "factor"),
     ROPE("rope.llama3.low_frequency_factor", "low_freq_factor"),
     ROPE("rope.llama3.high_frequency_factor", "high_freq_factor"),
-    ROPE("rope.llama3.original_context_length", "original_max_position_embeddings"),
+    ROPE_CONTEXT("rope.llama3.original_context_length"),
     {0},
 };
 

@@ -3,15 +3,20 @@
 
 #include <string.h>
 
+// Mistral's window is in every layer, unless a list of layer types says otherwise. Hugging Face's Llama has none.
+static int32_t window(squall_planner *p) {
+  if (strcmp(squall_key_text(p, "model_type", ""), "llama") == 0) return 0;
+  const char *type = squall_key_text(p, "layer_types", "sliding_attention");
+  return strcmp(type, "sliding_attention") == 0 ? squall_key_count(p, "attention.sliding_window", 0) : 0;
+}
+
 static squall_value *layer(squall_planner *p, squall_value *x) {
   // Converters to GGUF interleave the halves of each query and key head.
   const squall_rope_pairing rope = squall_planner_reads_hugging_face(p) ? SQUALL_ROPE_HALVES : SQUALL_ROPE_ADJACENT;
-  const bool slides = strcmp(squall_key_text(p, "model_type", ""), "llama") != 0;
-  const int32_t window = slides ? squall_key_count(p, "attention.sliding_window", 0) : 0;
 
   squall_value *h = squall_rms_norm(p, "attn_norm", x);
   h = squall_self_attention(p, h,
-                            SQUALL_SELF_ATTENTION(.rope = rope, .rope_factors = SQUALL_OPTIONAL, .window = window,
+                            SQUALL_SELF_ATTENTION(.rope = rope, .rope_factors = SQUALL_OPTIONAL, .window = window(p),
                                                   .qkv_bias = SQUALL_OPTIONAL, .output_bias = SQUALL_OPTIONAL));
   x = squall_residual(p, "attn_residual", x, h);
 

@@ -61,14 +61,24 @@ static void scale_yarn(rope *r) {
   if (extrapolation != 0) r->magnitude *= squall_key_real(r->p, "rope.scaling.yarn_magnitude", (float)usual);
 }
 
+static bool folder_scales_by(squall_planner *p, const char *type) {
+  return strcmp(squall_key_text(p, "rope.scaling.folder_type", ""), type) == 0;
+}
+
+// A folder may leave YaRN's factor to follow from the two contexts. Old GGUF files have a key of their own for it.
+static float implied_factor(squall_planner *p) {
+  if (!folder_scales_by(p, "yarn")) return squall_key_real(p, "rope.scale_linear", 1);
+  return (float)squall_key_size(p, "context_length", 0) / (float)original_context(p);
+}
+
 static void scale(rope *r) {
   const char *type = squall_key_text(r->p, "rope.scaling.type", "linear");
-  r->factor = squall_key_real(r->p, "rope.scaling.factor", squall_key_real(r->p, "rope.scale_linear", 1));
+  r->factor = squall_key_real(r->p, "rope.scaling.factor", implied_factor(r->p));
   if (r->factor == 0) r->factor = 1; // as some GGUF files say "none"
   r->magnitude = squall_key_real(r->p, "rope.scaling.attn_factor", 1);
 
   // GGUF has Llama 3's scaling as a tensor of factors, which stays when another scaling is asked for. So does this.
-  if (strcmp(squall_key_text(r->p, "rope.llama3.type", ""), "llama3") == 0) scale_llama3(r);
+  if (folder_scales_by(r->p, "llama3")) scale_llama3(r);
   if (strcmp(type, "yarn") == 0)
     scale_yarn(r);
   else if (strcmp(type, "linear") == 0)
