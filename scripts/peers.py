@@ -1,0 +1,101 @@
+"""Logits from llama.cpp and from transformers, for the scripts that check Squall against them."""
+
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+import torch
+import transformers
+from numpy.typing import NDArray
+
+ROOT = Path(__file__).resolve().parent.parent
+
+Floats = NDArray[np.float32]
+
+transformers.logging.disable_progress_bar()
+
+
+def run(*command: object) -> str:
+    """Returns a program's output. If it fails, the script ends with the last lines of its complaint."""
+    words = [str(word) for word in command]
+    result = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        raise SystemExit(f"{words[0]} failed:\n" + "\n".join(result.stderr.splitlines()[-20:]))
+    return result.stdout
+
+
+def nmse(expected: Floats, actual: Floats) -> float:
+    return float(np.square(expected - actual).sum(dtype=np.float64) / np.square(expected).sum(dtype=np.float64))
+
+
+def finish(writer: gguf.GGUFWriter) -> None:
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def is_quantized(path: Path) -> bool:
+    return any(gguf.GGML_QUANT_SIZES[tensor.tensor_type][0] > 1 for tensor in gguf.GGUFReader(path).tensors)
+
+
+@dataclass
+class FloatModel:
+    """A GGUF file with its weights dequantised by `gguf.quants`, to be changed and written again."""
+
+    keys: dict[str, Any]
+    key_types: dict[str, list[gguf.GGUFValueType]]
+    tensors: dict[str, Floats]
+
+    @classmethod
+    def read(cls, path: Path) -> "FloatModel":
+        reader = gguf.GGUFReader(path)
+        fields = {name: field for name, field in reader.fields.items() if not name.startswith("GGUF.")}
+        return cls(
+            {name: field.contents() for name, field in fields.items()},
+            {name: field.types for name, field in fields.items()},
+            {tensor.name: gguf.quants.dequantize(tensor.data, tensor.tensor_type) for tensor in reader.tensors},
+        )
+
+    def write(self, path: Path) -> Path:
+        writer = gguf.GGUFWriter(path, self.keys["general.architecture"])
+        for name, value in self.keys.items():
+            if name != "general.architecture":
+                writer.add_key_value(name, value, *self.key_types[name])
+        for name, values in self.tensors.items():
+            writer.add_tensor(name, np.ascontiguousarray(values, np.float32))
+        finish(writer)
+        return path
+
+
+def llama_cpp_logits(programs: Path, model: Path, text: str, flags: Sequence[str] = ()) -> tuple[list[int], Floats]:
+    """Returns the tokens of the text and their logits, with plain attention and a float32 cache.
+
+    llama-results aborts unless the number of tokens and the size of the vocabulary are multiples of 4.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "results.gguf")
+        exact = ["-fa", "off", "-ctk", "f32", "-ctv", "f32", "--no-escape"]
+        run(programs / "llama-results", "-m", model, "-p", text, "-o", output, "-c", 1024, *exact, *flags)
+        results = {tensor.name: np.array(tensor.data) for tensor in gguf.GGUFReader(output).tensors}
+    return results["tokens"].tolist(), results["logits"].reshape(len(results["tokens"]), -1)
+
+
+def load_transformers(folder: Path) -> Any:
+    """Loads a Hugging Face folder in float32, and insists that the model and its weights fit each other."""
+    model, report = transformers.AutoModelForCausalLM.from_pretrained(
+        folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
+    )
+    if any(report.values()):
+        raise SystemExit(f"transformers does not load {folder} as it is: {report}")
+    return model.eval()
+
+
+def transformers_logits(model: Any, tokens: Sequence[int]) -> Floats:
+    with torch.inference_mode():
+        return np.asarray(model(torch.tensor([tokens])).logits[0])
