@@ -27,7 +27,7 @@ typedef struct {
   int32_t chunks;           // -1 for all
   float yarn_extrapolation; // negative for the file's
   sq_integers tokens;
-  sq_words settings;
+  sq_words settings, plugins;
   const char *only; // a pattern of task names
   squall_plan_options plan;
   squall_device_options device;
@@ -43,6 +43,15 @@ typedef struct {
     float max_regression;                  // percent; negative if there is no gate
     bool profile;
   } bench;
+  struct {
+    squall_graph_format format;
+    int32_t batch_size, depth;
+    bool fused, print_kernel;
+  } graph;
+  struct {
+    const char *against, *dump;
+    float tolerance; // negative for the default
+  } diff;
 } sq_arguments;
 
 // A flag belongs to groups, and a command takes the flags of its groups.
@@ -60,6 +69,9 @@ enum {
   SQ_FLAGS_ENGINE = 1 << 10, // how it computes
   SQ_FLAGS_COMMON = 1 << 11,
   SQ_FLAGS_CUT = 1 << 12, // which tasks
+  SQ_FLAGS_PLUGINS = 1 << 13,
+  SQ_FLAGS_GRAPH = 1 << 14,
+  SQ_FLAGS_DIFF = 1 << 15,
 };
 
 typedef enum {

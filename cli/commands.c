@@ -3,7 +3,7 @@
 
 #define SMALL_MODEL "HuggingFaceTB/SmolLM2-135M-Instruct"
 
-enum { COMPUTES = SQ_FLAGS_MODEL | SQ_FLAGS_PLACE | SQ_FLAGS_ENGINE };
+enum { OPENS = SQ_FLAGS_MODEL | SQ_FLAGS_PLUGINS, COMPUTES = OPENS | SQ_FLAGS_PLACE | SQ_FLAGS_ENGINE };
 
 // clang-format off
 const sq_command sq_commands[] = {
@@ -25,10 +25,10 @@ const sq_command sq_commands[] = {
     {"rm", sq_command_rm, "NAME", NULL, 0,
      "delete a downloaded model",
      {SMALL_MODEL, "Qwen/Qwen2.5-0.5B-Instruct-GGUF:Q8_0"}},
-    {"show", sq_command_show, "MODEL", NULL, SQ_FLAGS_MODEL | SQ_FLAGS_JSON,
+    {"show", sq_command_show, "MODEL", NULL, OPENS | SQ_FLAGS_JSON,
      "print a model's metadata, its tensors and the memory it needs",
      {"model.gguf", SMALL_MODEL " --json"}},
-    {"bench", sq_command_bench, "MODEL|GRAPH.json", NULL, SQ_FLAGS_BENCH | SQ_FLAGS_CUT | SQ_FLAGS_MODEL | SQ_FLAGS_ENGINE,
+    {"bench", sq_command_bench, "MODEL|GRAPH.json", NULL, SQ_FLAGS_BENCH | SQ_FLAGS_CUT | OPENS | SQ_FLAGS_ENGINE,
      "measure and profile a model or a task graph",
      {"model.gguf -p 0 -n 64 -d 0,1024,4096 --device cpu --device opencl",
       "model.gguf --only 'blk.0.*' --profile --report layer.html",
@@ -40,19 +40,19 @@ const sq_command sq_commands[] = {
     {"logits", sq_command_logits, "MODEL", "--tokens ID,... -o FILE", SQ_FLAGS_LOGITS | COMPUTES,
      "write float32 logits, [tokens, vocabulary], as a NumPy file",
      {"model.gguf --tokens 1,2,3 -o logits.npy", "model.gguf --tokens 1,2,3 -o decoded.npy -b 1"}},
-    {"tokenize", sq_command_tokenize, "MODEL", "[-p TEXT | -f FILE]", SQ_FLAGS_TOKENIZE | SQ_FLAGS_MODEL,
+    {"tokenize", sq_command_tokenize, "MODEL", "[-p TEXT | -f FILE]", SQ_FLAGS_TOKENIZE | OPENS,
      "print a text's tokens as a JSON array",
      {"model.gguf -p \"Hello, world\"", "model.gguf -f text.txt --no-bos --no-parse-special"}},
-    {"template", sq_command_template, "[MODEL]", "--request FILE", SQ_FLAGS_TEMPLATE | SQ_FLAGS_MODEL,
+    {"template", sq_command_template, "[MODEL]", "--request FILE", SQ_FLAGS_TEMPLATE | OPENS,
      "print the prompt that a chat template makes of a request",
      {"model.gguf --request request.json", "--chat-template-file chat.jinja --request request.json"}},
-    {"synth", sq_command_synth, "NAME", "-o FILE", SQ_FLAGS_SYNTH,
+    {"synth", sq_command_synth, "NAME", "-o FILE", SQ_FLAGS_SYNTH | SQ_FLAGS_PLUGINS,
      "write a model of random weights: a tiny architecture, or a real shape",
      {"qwen2 -o tiny.gguf", "llama -o deep.gguf --seed 7 --set block_count=4",
       "llama-3.2-1b -o llama-1b.gguf --type q4_0"}},
-    {"planners", sq_command_planners, NULL, NULL, SQ_FLAGS_JSON,
+    {"planners", sq_command_planners, NULL, NULL, SQ_FLAGS_JSON | SQ_FLAGS_PLUGINS,
      "list the architectures that Squall runs",
-     {"", "--json"}},
+     {"", "--json", "--plugin build/persimmon.so"}},
     {0},
 };
 // clang-format on

@@ -17,6 +17,7 @@ sq_arguments sq_default_arguments(sq_arena *arena) {
       .synth = *SQUALL_SYNTH_OPTIONS(.type = "f32"),
       .plan = *SQUALL_PLAN_OPTIONS(.memory_limit = 0),
       .bench.max_regression = -1,
+      .diff.tolerance = -1,
   };
 }
 
@@ -49,7 +50,8 @@ const sq_flag sq_flags[] = {
      SQ_SWITCH, AT(no_parse_special)},
 
     {SQ_FLAGS_LOGITS, NULL, "--tokens", "ID,...", "the tokens to run", SQ_INTEGERS, AT(tokens), 0, INT32_MAX},
-    {SQ_FLAGS_LOGITS | SQ_FLAGS_SYNTH, "-o", "--output", "FILE", "the file to write", SQ_WORD, AT(output)},
+    {SQ_FLAGS_LOGITS | SQ_FLAGS_SYNTH | SQ_FLAGS_GRAPH, "-o", "--output", "FILE", "the file to write",
+     SQ_WORD, AT(output)},
     {SQ_FLAGS_SYNTH, NULL, "--type", "TYPE", "of the matrices: f32 (default), f16, bf16, q8_0, q6_k or q4_0",
      SQ_WORD, AT(synth.type)},
     {SQ_FLAGS_SYNTH, "-s", "--seed", "S", "chooses the weights (default 0)", SQ_SEED, AT(synth.seed)},
@@ -77,7 +79,7 @@ const sq_flag sq_flags[] = {
      SQ_INTEGERS, AT(bench.batches), 1, MOST_TOKENS},
     {SQ_FLAGS_BENCH, NULL, "--set", "NAME=VALUE,...", "set or sweep a graph file's parameter; may repeat",
      SQ_WORDS, AT(settings)},
-    {SQ_FLAGS_BENCH, NULL, "--memory-limit", "SIZE", "the most device memory for a graph, such as 512M",
+    {SQ_FLAGS_BENCH | SQ_FLAGS_DIFF, NULL, "--memory-limit", "SIZE", "the most device memory for a graph, such as 512M",
      SQ_SIZE, AT(plan.memory_limit)},
     {SQ_FLAGS_BENCH, NULL, "--overlap", NULL, "let independent tasks run together", SQ_SWITCH, AT(device.overlap)},
     {SQ_FLAGS_BENCH, NULL, "--profile", NULL, "give each task's time, and its share of the device's limits",
@@ -90,6 +92,26 @@ const sq_flag sq_flags[] = {
     {SQ_FLAGS_BENCH, NULL, "--max-regression", "PCT", "exit 1 if a test is that much slower, beyond noise",
      SQ_REAL, AT(bench.max_regression), 0, 1e6},
 
+    {SQ_FLAGS_GRAPH, NULL, "--format", "text|dot|json", "the format (default text)", SQ_CHOICE, AT(graph.format)},
+    {SQ_FLAGS_GRAPH, NULL, "--fused", NULL, "show the launches after fusion, and not the tasks",
+     SQ_SWITCH, AT(graph.fused)},
+    {SQ_FLAGS_GRAPH, NULL, "--print-kernel", NULL, "show the launches, and the source of each program",
+     SQ_SWITCH, AT(graph.print_kernel)},
+    {SQ_FLAGS_GRAPH, "-b", "--batch-size", "N", "tokens in a model's step (default 1)",
+     SQ_INTEGER, AT(graph.batch_size), 1, MOST_TOKENS},
+    {SQ_FLAGS_GRAPH, "-d", "--n-depth", "N", "tokens in the cache before it (default 0)",
+     SQ_INTEGER, AT(graph.depth), 0, MOST_TOKENS},
+
+    {SQ_FLAGS_DIFF, NULL, "--against", "ID|FOLDER", "a device (default reference), or .npy files named after tasks",
+     SQ_WORD, AT(diff.against)},
+    {SQ_FLAGS_DIFF, NULL, "--tokens", "ID,...", "the tokens to run (default: the folder's, or 20 random ones)",
+     SQ_INTEGERS, AT(tokens), 0, INT32_MAX},
+    {SQ_FLAGS_DIFF, NULL, "--tolerance", "X", "the largest NMSE that agrees (default 1e-4; more once quantised)",
+     SQ_REAL, AT(diff.tolerance), 0, 1e30},
+    {SQ_FLAGS_DIFF, NULL, "--dump", "FOLDER", "write each task's result as a .npy file", SQ_WORD, AT(diff.dump)},
+    {SQ_FLAGS_GRAPH | SQ_FLAGS_DIFF, NULL, "--set", "NAME=VALUE", "set a graph file's parameter; may repeat",
+     SQ_WORDS, AT(settings)},
+
     {SQ_FLAGS_CUT, NULL, "--only", "PATTERN", "keep only the tasks that match, such as 'blk.3.*'", SQ_WORD, AT(only)},
 
     {SQ_FLAGS_JSON, NULL, "--json", NULL, "print JSON", SQ_SWITCH, AT(json)},
@@ -97,8 +119,11 @@ const sq_flag sq_flags[] = {
     {SQ_FLAGS_MODEL, "-m", "--model", "MODEL", "another way to name the model", SQ_WORD, AT(operand)},
     {SQ_FLAGS_MODEL, NULL, "--revision", "REV", "a hub model's branch, tag or commit (default main)",
      SQ_WORD, AT(revision)},
+    {SQ_FLAGS_PLUGINS, NULL, "--plugin", "FILE.so", "load planners, before those of SQUALL_PLUGIN_PATH; may repeat",
+     SQ_WORDS, AT(plugins)},
 
-    {SQ_FLAGS_PLACE, "-dev", "--device", "ID", "auto (default), cpu, opencl or opencl:N", SQ_WORD, AT(device.id)},
+    {SQ_FLAGS_PLACE | SQ_FLAGS_GRAPH, "-dev", "--device", "ID", "auto (default), cpu, opencl or opencl:N",
+     SQ_WORD, AT(device.id)},
     {SQ_FLAGS_PLACE, "-t", "--threads", "N", "CPU threads, through OpenCL too (default: every core)",
      SQ_INTEGER, AT(device.threads), 1, MOST_THREADS},
     {SQ_FLAGS_RUN | SQ_FLAGS_LOGITS, "-c", "--ctx-size", "N", "tokens of context (default: as trained, at most 32768)",

@@ -6,6 +6,7 @@
 #include "cli/drivers.h"
 #include "cli/hub/hub.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static void unload(sq_session *session) {
@@ -28,12 +29,22 @@ squall_status *sq_with_session(const sq_arguments *arguments, squall_status *(*w
   squall_template_free(session.chat_template);
   squall_tokenizer_free(session.tokenizer);
   squall_model_free(session.model);
+  squall_plugins_free(session.plugins);
   return status;
 }
 
+squall_status *sq_session_load_plugins(sq_session *session) {
+  const sq_words files = session->arguments->plugins;
+  SQ_TRY(squall_plugins_create(SQUALL_PLUGINS_OPTIONS(.warn = sq_note_warning), &session->plugins));
+  for (size_t i = 0; i < files.count; i++) SQ_TRY(squall_plugins_load(session->plugins, files.items[i]));
+  return sq_annotate(squall_plugins_load_path(session->plugins, getenv("SQUALL_PLUGIN_PATH")), "SQUALL_PLUGIN_PATH");
+}
+
 squall_status *sq_session_open_model(sq_session *session) {
+  SQ_TRY(sq_session_load_plugins(session));
   SQ_TRY(sq_locate_model(session->arena, session->arguments->operand, session->arguments->revision, &session->path));
-  return squall_model_open(session->path, SQUALL_MODEL_OPTIONS(.warn = sq_note_warning), &session->model);
+  return squall_model_open(session->path, SQUALL_MODEL_OPTIONS(.warn = sq_note_warning, .plugins = session->plugins),
+                           &session->model);
 }
 
 squall_status *sq_session_summarize(sq_session *session) {

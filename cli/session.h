@@ -9,6 +9,7 @@ typedef struct {
   const sq_arguments *arguments;
   sq_arena *arena;
   const char *path; // of the model
+  squall_plugins *plugins;
   squall_model *model;
   squall_model_summary summary;
   squall_tokenizer *tokenizer;
@@ -23,7 +24,9 @@ typedef struct {
 // Runs `work` on an empty session, and frees what it opened.
 squall_status *sq_with_session(const sq_arguments *arguments, squall_status *(*work)(sq_session *session));
 
-// Downloads the model if need be, and maps it.
+// Loads the plug-ins of --plugin, and then those of SQUALL_PLUGIN_PATH.
+squall_status *sq_session_load_plugins(sq_session *session);
+// Loads the plug-ins, downloads the model if need be, and maps it.
 squall_status *sq_session_open_model(sq_session *session);
 // Plans the open model, which finds what is wrong with it, and fills `summary`.
 squall_status *sq_session_summarize(sq_session *session);
