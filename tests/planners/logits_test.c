@@ -76,7 +76,7 @@ Test(logits, planted_faults_show) {
 Test(logits, every_architecture_has_a_case) {
   json_t *cases = load_cases("cases"), *fields;
   squall_architecture_info info = {sizeof info};
-  for (size_t i = 0, index; squall_architecture(i, &info); i++) {
+  for (size_t i = 0, index; squall_architecture(NULL, i, &info); i++) {
     bool found = false;
     json_array_foreach(cases, index, fields) {
       found |= sq_span_is(sq_json_span(json_object_get(fields, "synth")), info.architecture);
