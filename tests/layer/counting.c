@@ -153,6 +153,8 @@ CALL(clEnqueueMarkerWithWaitList, (cl_command_queue queue, EVENT_PARAMETERS), (q
 CALL(clEnqueueBarrierWithWaitList, (cl_command_queue queue, EVENT_PARAMETERS), (queue, EVENT_ARGUMENTS),
      CREATED(events, event != NULL))
 
+CALL(clGetEventProfilingInfo, (cl_event event, cl_profiling_info query, size_t room, void *result, size_t *size),
+     (event, query, room, result, size), 0)
 CALL(clFlush, (cl_command_queue queue), (queue), 0)
 CALL(clFinish, (cl_command_queue queue), (queue), ADD(waits, 1))
 CALL(clWaitForEvents, (cl_uint count, const cl_event *events), (count, events), ADD(waits, 1))
@@ -206,6 +208,7 @@ void install_counting(cl_icd_dispatch *table) {
   USE(clCreateCommandQueue), USE(clCreateCommandQueueWithProperties), USE(clCreateSubDevices);
   USE(clRetainCommandQueue), USE(clReleaseCommandQueue), USE(clFlush), USE(clFinish);
   USE(clCreateUserEvent), USE(clWaitForEvents), USE(clRetainEvent), USE(clReleaseEvent);
+  USE(clGetEventProfilingInfo);
   USE(clCreateBuffer), USE(clCreateSubBuffer), USE(clCreateImage), USE(clRetainMemObject), USE(clReleaseMemObject);
   USE(clCreateProgramWithSource), USE(clCreateProgramWithBinary), USE(clBuildProgram), USE(clGetProgramInfo);
   USE(clRetainProgram), USE(clReleaseProgram), USE(clRetainKernel), USE(clReleaseKernel);

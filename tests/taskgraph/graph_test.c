@@ -1,0 +1,122 @@
+// Checks that name the task, fusion, and lifetimes.
+#include "base/numbers.h"
+#include "base/text.h"
+#include "taskgraph/fuse.h"
+#include "taskgraph/lifetimes.h"
+#include "tests/support/trial.h"
+
+static trial t;
+static squall_value *x;
+
+static void begin(void) {
+  t = trial_begin();
+  x = trial_floats(&t, "x", 64, 1, NULL);
+  squall_graph_enter(t.g, "blk.3");
+}
+
+static void end(void) {
+  squall_graph_free(t.g);
+  sq_arena_free(&t.arena);
+}
+
+// The expression must fail, and a later task must neither succeed nor replace the message.
+#define assert_refused(expression, words)                                                                              \
+  do {                                                                                                                 \
+    begin();                                                                                                           \
+    cr_assert_null(expression);                                                                                        \
+    cr_assert_null(squall_add(t.g, "later", x, x));                                                                    \
+    assert_fails(squall_graph_check(t.g), SQUALL_INVALID_ARGUMENT, words);                                             \
+    end();                                                                                                             \
+  } while (0)
+
+static squall_value *matrix(const char *name, squall_type type, int64_t rows) {
+  return trial_matrix(&t, name, type, rows, 64);
+}
+static squall_value *rms(const char *name, squall_value *value, int64_t group) {
+  return squall_norm(t.g, name, value, SQUALL_NORM(.weight = trial_vector(&t, "gain", 64, 1), .group = group));
+}
+
+Test(graph, a_fault_names_its_task) {
+  int32_t *data;
+  assert_refused(squall_matmul(t.g, "qkv", x, trial_matrix(&t, "w", SQUALL_F32, 8, 63)),
+                 "task blk.3.qkv: blk.3.w has 63 columns and must have 64");
+  assert_refused(squall_matmul(t.g, "qkv", x, x), "task blk.3.qkv: x must be a weight");
+  assert_refused(squall_add(t.g, "sum", x, trial_integers(&t, "i", 64, &data)),
+                 "task blk.3.sum: its second operand, blk.3.i, is I32");
+  assert_refused(squall_add(t.g, "sum", x, matrix("w", SQUALL_F32, TRIAL_ROWS)),
+                 "task blk.3.sum: blk.3.w and x must have the same rows");
+  assert_refused(squall_add(t.g, "sum", x, NULL), "task blk.3.sum: its second operand is missing");
+  assert_refused(squall_argmax(t.g, "best", squall_scratch(t.g, "s", x, SQUALL_F32, 1)),
+                 "task blk.3.best: it reads blk.3.s, which no earlier");
+  assert_refused(squall_add(t.g, "sum", x, squall_add(t.g, "sum", x, x)), "blk.3.sum: the name is used twice");
+  assert_refused(rms("norm", x, 7), "task blk.3.norm: the 64 columns of x are not whole groups of 7");
+  assert_refused(squall_slice(t.g, x, 60, 5), "x: 5 columns from 60");
+  assert_refused(squall_attention(t.g, "attention", x, x, x, SQUALL_ATTENTION(.cache = x)),
+                 "task blk.3.attention: x is not a cache");
+  assert_refused(
+      squall_kernel(t.g, "mine", SQUALL_KERNEL(.source = "", .global_size = {1}, SQUALL_ARGUMENTS(SQUALL_WRITE(x)))),
+      "task blk.3.mine: argument 0: it writes x, which is an input");
+}
+
+static void assert_steps(const char *expected) {
+  assert_ok(squall_graph_check(t.g));
+  sq_step steps[16];
+  sq_text text = {0};
+  for (size_t i = 0, count = sq_fuse(t.g, (sq_fuse_options){0}, steps); i < count; i++)
+    for (size_t j = 0; j < steps[i].count; j++)
+      sq_text_format(&text, "%s%s", j ? "+" : i ? " " : "", steps[i].tasks[j].name + strlen("blk.3."));
+  cr_assert_str_eq(text.data, expected);
+  sq_text_free(&text);
+  end();
+}
+
+Test(fusion, joins_a_matmul_with_its_neighbours) {
+  begin();
+  squall_value *h = rms("norm", x, 0);
+  h = squall_matmul_stacked(t.g, "both", h,
+                            (squall_value *[]){matrix("a", SQUALL_Q4_0, 64), matrix("b", SQUALL_Q8_0, 64)}, 2);
+  h = squall_add(t.g, "bias", h, trial_vector(&t, "biases", 128, 0));
+  h = squall_glu(t.g, "glu", squall_slice(t.g, h, 0, 64), squall_slice(t.g, h, 64, 64), SQUALL_SILU);
+  squall_add(t.g, "residual", x, h);
+  assert_steps("norm+both+bias+glu+residual");
+}
+
+Test(fusion, keeps_a_result_that_something_else_needs) {
+  begin();
+  squall_value *h = rms("norm", x, 0), *product = squall_matmul(t.g, "product", h, matrix("w", SQUALL_F32, 64));
+  squall_add(t.g, "residual", h, squall_output(t.g, product));
+  assert_steps("norm product residual");
+}
+
+Test(fusion, leaves_what_a_kernel_cannot_do) {
+  begin();
+  squall_value *h = rms("norm", x, 32);
+  h = squall_matmul_stacked(t.g, "both", h,
+                            (squall_value *[]){matrix("a", SQUALL_F32, 64), matrix("b", SQUALL_F32, 64)}, 2);
+  h = squall_glu(t.g, "swapped", squall_slice(t.g, h, 64, 64), squall_slice(t.g, h, 0, 64), SQUALL_SILU);
+  h = squall_matmul_stacked(t.g, "mixed", h,
+                            (squall_value *[]){matrix("c", SQUALL_F32, 32), matrix("d", SQUALL_Q8_0, 32)}, 2);
+  squall_add(t.g, "residual", x, h);
+  assert_steps("norm both swapped mixed residual");
+}
+
+Test(lifetimes, share_a_slot_only_when_they_do_not_overlap) {
+  enum { COUNT = 500 };
+  sq_lifetime lifetimes[COUNT];
+  size_t slot_bytes[COUNT], slots, most_alive = 0;
+  uint64_t random = 3;
+  for (size_t i = 0; i < COUNT; i++)
+    lifetimes[i] = (sq_lifetime){i / 2, i / 2 + sq_random_bits(&random) % 6, 1 + sq_random_bits(&random) % 1000};
+  assert_ok(sq_share_slots(lifetimes, COUNT, slot_bytes, &slots));
+  for (size_t i = 0; i < COUNT; i++) {
+    size_t alive = 1;
+    cr_assert(lifetimes[i].slot < slots && slot_bytes[lifetimes[i].slot] >= lifetimes[i].bytes);
+    for (size_t j = 0; j < i; j++) {
+      if (lifetimes[j].last < lifetimes[i].first) continue;
+      cr_assert_neq(lifetimes[i].slot, lifetimes[j].slot);
+      alive++;
+    }
+    most_alive = alive > most_alive ? alive : most_alive;
+  }
+  cr_assert_eq(slots, most_alive);
+}
