@@ -27,6 +27,67 @@ static squall_status *device_text(sq_cl_catalog *catalog, cl_device_id id, cl_de
   return keep_text(&catalog->arena, text, kept);
 }
 
+// OpenCL 3.0's queries, which the 1.2 headers hide, and what they give.
+enum { DEVICE_OPENCL_C_ALL_VERSIONS = 0x1066, DEVICE_OPENCL_C_FEATURES = 0x106F, MAX_ITEMS = 64 };
+typedef struct {
+  cl_uint version; // 10 bits of major, 10 of minor, 12 of patch
+  char name[64];
+} named_version;
+
+// An optional query. Returns the bytes of the answer: 0 if there is none.
+static size_t ask(const sq_cl_api *api, cl_device_id id, cl_device_info what, void *answer, size_t room) {
+  size_t size = 0;
+  return api->GetDeviceInfo(id, what, room, answer, &size) == CL_SUCCESS && size <= room ? size : 0;
+}
+#define ASK(what, answer) ask(&catalog->api, entry->id, what, &(answer), sizeof(answer))
+
+bool sq_cl_has_extension(const sq_cl_entry *entry, const char *name) {
+  const size_t size = strlen(name);
+  for (const char *at = entry->extensions; (at = strstr(at, name)); at += size)
+    if ((at == entry->extensions || at[-1] == ' ') && (at[size] == ' ' || !at[size])) return true;
+  return false;
+}
+
+static squall_status *describe_abilities(sq_cl_catalog *catalog, sq_cl_entry *entry) {
+  size_t size = 0;
+  if (catalog->api.GetDeviceInfo(entry->id, CL_DEVICE_EXTENSIONS, 0, NULL, &size) != CL_SUCCESS) size = 0;
+  char *extensions = SQ_NEW(&catalog->arena, char, size + 1);
+  if (!extensions) return sq_out_of_memory();
+  if (ask(&catalog->api, entry->id, CL_DEVICE_EXTENSIONS, extensions, size)) entry->extensions = extensions;
+
+  char text[MAX_TEXT] = "";
+  named_version items[MAX_ITEMS];
+  ASK(CL_DEVICE_OPENCL_C_VERSION, text);
+  int major = strncmp(text, "OpenCL C ", 9) == 0 && text[9] >= '2' && text[9] <= '9' ? text[9] - '0' : 1;
+  for (size_t i = ASK(DEVICE_OPENCL_C_ALL_VERSIONS, items) / sizeof *items; i-- > 0;)
+    if ((int)(items[i].version >> 22) > major) major = (int)(items[i].version >> 22);
+  entry->opencl_c = major >= 3 ? 30 : major == 2 ? 20 : 12;
+  entry->has_subgroups =
+      sq_cl_has_extension(entry, "cl_khr_subgroups") || sq_cl_has_extension(entry, "cl_intel_subgroups");
+  for (size_t i = ASK(DEVICE_OPENCL_C_FEATURES, items) / sizeof *items; i-- > 0;)
+    entry->has_subgroups |= strncmp(items[i].name, "__opencl_c_subgroups", sizeof items[i].name) == 0;
+
+  cl_uint capability[2];
+  if (sq_cl_has_extension(entry, "cl_nv_device_attribute_query") &&
+      ASK(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, capability[0]) &&
+      ASK(CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, capability[1]))
+    entry->nvidia_capability = (int)(capability[0] * 10 + capability[1]);
+  size_t sizes[MAX_ITEMS];
+  if (sq_cl_has_extension(entry, "cl_intel_required_subgroup_size"))
+    for (size_t i = ASK(CL_DEVICE_SUB_GROUP_SIZES_INTEL, sizes) / sizeof *sizes; i-- > 0;)
+      if (!entry->smallest_subgroup || (int)sizes[i] < entry->smallest_subgroup)
+        entry->smallest_subgroup = (int)sizes[i];
+  ASK(CL_DEVICE_LOCAL_MEM_SIZE, entry->local_memory);
+  entry->free_memory = entry->info.memory;
+  if (!sq_cl_has_extension(entry, "cl_amd_device_attribute_query")) return NULL;
+  if (ASK(CL_DEVICE_GLOBAL_FREE_MEMORY_AMD, sizes) && sizes[0] && sizes[0] < entry->info.memory >> 10)
+    entry->free_memory = (uint64_t)sizes[0] << 10; // from KiB
+  const char *name = entry->info.name;
+  if (strncmp(name, "gfx", 3) == 0 && !(entry->amd_target = sq_arena_copy(&catalog->arena, name, strcspn(name, ": "))))
+    return sq_out_of_memory();
+  return NULL;
+}
+
 static squall_status *describe(sq_cl_catalog *catalog, sq_cl_entry *entry) {
   cl_device_type type;
   cl_bool available, compiles, little_endian, unified;
@@ -57,7 +118,7 @@ static squall_status *describe(sq_cl_catalog *catalog, sq_cl_entry *entry) {
   if (!little_endian) entry->info.problem = "it is big-endian";
   if (!compiles) entry->info.problem = "its driver has no compiler";
   if (!available) entry->info.problem = "its driver says that it is not available";
-  return NULL;
+  return describe_abilities(catalog, entry);
 }
 
 static int tier(const sq_cl_entry *entry) {
@@ -92,7 +153,8 @@ static squall_status *add_device(sq_cl_catalog *catalog, sq_cl_entry entry) {
 
 static squall_status *add_platform(sq_cl_catalog *catalog, cl_platform_id platform) {
   sq_cl_entry entry = {.info = {.name = "unknown", .driver = "unknown", .kind = SQUALL_DEVICE_OTHER},
-                       .platform = platform};
+                       .platform = platform,
+                       .extensions = ""};
   SQ_TRY(platform_text(catalog, platform, CL_PLATFORM_NAME, &entry.info.platform));
   SQ_TRY(platform_text(catalog, platform, CL_PLATFORM_VERSION, &entry.platform_version));
   cl_device_id ids[MAX_DEVICES];

@@ -11,9 +11,20 @@ typedef struct {
   cl_device_id id;
   const char *platform_version;
   bool shares_host_memory;
-  uint64_t largest_buffer;
+  uint64_t largest_buffer, local_memory;
+  uint64_t free_memory; // the total, where the driver does not say
   size_t largest_group;
+
+  // What dialects are chosen by. A driver that does not answer leaves a field at zero, but for `extensions`.
+  const char *extensions; // separated by spaces
+  int opencl_c;           // the highest version of the language that it takes: 12, 20 or 30
+  bool has_subgroups;
+  int nvidia_capability;  // 10 * major + minor
+  const char *amd_target; // "gfx1030", on ROCm
+  int smallest_subgroup;  // on Intel
 } sq_cl_entry;
+
+bool sq_cl_has_extension(const sq_cl_entry *entry, const char *name);
 
 // Every device of every platform that answers, best first: discrete GPUs, integrated ones, others, CPUs.
 typedef struct {
