@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_BATCH = 512, MAX_CONTEXT = 1 << 24, MAX_SEQUENCES = 1 << 16 };
+enum { MAX_CONTEXT = 1 << 24, MAX_SEQUENCES = 1 << 16 };
 
 static squall_status * override(sq_model_source *source, sq_arena *arena, sq_meta entry, const void *value,
                                 size_t size) {
@@ -67,7 +67,7 @@ static squall_status *override_rope(sq_model_source *source, sq_arena *arena, co
 }
 
 static squall_status *read_limits(const squall_context_options *options, sq_step_limits *limits) {
-  *limits = (sq_step_limits){options->context_size, options->batch_size ? options->batch_size : DEFAULT_BATCH,
+  *limits = (sq_step_limits){options->context_size, options->batch_size ? options->batch_size : SQ_DEFAULT_BATCH,
                              options->max_sequences ? options->max_sequences : 1};
   if (limits->context_size < 0 || limits->context_size > MAX_CONTEXT)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "a context of %d tokens is outside 1 to %d", limits->context_size,
@@ -107,14 +107,19 @@ static squall_status *load(squall_context *c, squall_device *device) {
   return squall_plan_compile(c->plan);
 }
 
-static squall_status *set_up(squall_context *c, const squall_model *model, squall_device *device,
-                             const squall_context_options *options) {
+squall_status *sq_plan_context(const squall_model *model, const squall_context_options *options, sq_arena *overrides,
+                               squall_planner *planner) {
   sq_step_limits limits;
   sq_model_source source;
   SQ_TRY(read_limits(options, &limits));
   SQ_TRY(sq_model_source_of(model, &source));
-  SQ_TRY(override_rope(&source, &c->arena, options));
-  SQ_TRY(sq_plan_model(&source, limits, &c->model));
+  SQ_TRY(override_rope(&source, overrides, options));
+  return sq_plan_model(&source, limits, planner);
+}
+
+static squall_status *set_up(squall_context *c, const squall_model *model, squall_device *device,
+                             const squall_context_options *options) {
+  SQ_TRY(sq_plan_context(model, options, &c->arena, &c->model));
   if (c->model.context_size > c->model.trained_context)
     sq_warn(&model->warner, "the context of %d tokens is longer than the %d that the model was trained on",
             c->model.context_size, c->model.trained_context);

@@ -34,6 +34,12 @@ struct squall_context {
   sq_arena arena; // holds this struct too
 };
 
+enum { SQ_DEFAULT_BATCH = 512 };
+
+// Plans a model as a context with these options does. The planner's settings are kept in `overrides`.
+squall_status *sq_plan_context(const squall_model *model, const squall_context_options *options, sq_arena *overrides,
+                               squall_planner *planner);
+
 // Takes a place in the cache for a sequence's next token. The caller has checked that the context has room.
 squall_status *sq_sequence_grow(squall_sequence *sequence);
 

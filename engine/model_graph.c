@@ -1,0 +1,67 @@
+// One step of a model as a graph that runs alone, with the inputs that a context would write.
+#include "base/api.h"
+#include "base/numbers.h"
+#include "engine/context.h"
+
+#include <squall/graph_file.h>
+
+// A context keeps room for several rows of logits, and a plan would compute them all.
+static void keep_one_output(const squall_planner *p) {
+  p->outputs->capacity = 1;
+  for (size_t i = 0; i < p->graph->buffer_count; i++)
+    if (p->graph->buffers[i]->extent == p->outputs) p->graph->buffers[i]->rows = 1;
+}
+
+static int32_t *zeros_for(squall_graph *graph, const squall_value *value) {
+  int32_t *data = sq_arena_alloc(&graph->arena, (size_t)value->buffer->rows, sq_buffer_bytes(value->buffer, 1));
+  value->buffer->data = data;
+  return data;
+}
+
+// The tokens belong to sequence 0, which has the first pages of the cache.
+static squall_status *fill_inputs(const squall_planner *p, int32_t depth) {
+  const squall_step *step = &p->step;
+  int32_t *tokens = zeros_for(p->graph, step->tokens), *positions = zeros_for(p->graph, step->positions),
+          *places = zeros_for(p->graph, step->places), *pages = zeros_for(p->graph, step->pages),
+          *outputs = zeros_for(p->graph, step->outputs);
+  if (!tokens || !positions || !places || !pages || !outputs) return sq_out_of_memory();
+  uint64_t random = 0;
+  for (int32_t i = 0; i < p->tokens->capacity; i++) {
+    tokens[i] = (int32_t)(sq_random_bits(&random) % (uint64_t)p->logits->columns);
+    positions[i] = places[2 * i + 1] = depth + i;
+  }
+  for (int32_t i = 0; i < step->pages->columns; i++) pages[i] = i;
+  outputs[0] = (int32_t)p->tokens->capacity - 1;
+  return NULL;
+}
+
+static squall_status *fit_context(squall_context_options *options, int32_t depth) {
+  // As in a context, the default batch shrinks to fit.
+  const int32_t size = options->context_size, least = options->batch_size > 0 ? options->batch_size : 1;
+  if (depth < 0) return sq_fail(SQUALL_INVALID_ARGUMENT, "a cache cannot hold %d tokens", depth);
+  if (size > 0 && least > size - depth)
+    return sq_fail(SQUALL_CONTEXT_FULL, "%d more tokens do not fit a context of %d that holds %d", least, size, depth);
+  if (!options->batch_size)
+    options->batch_size = (int32_t)sq_min(SQ_DEFAULT_BATCH, size > 0 ? size - depth : INT32_MAX);
+  if (!size) options->context_size = (int32_t)sq_min((int64_t)depth + sq_max(options->batch_size, 1), INT32_MAX);
+  return NULL;
+}
+
+squall_status *squall_model_graph(const squall_model *model, const squall_context_options *options, int32_t depth,
+                                  squall_graph **graph) {
+  *graph = NULL;
+  squall_context_options ours;
+  SQ_STRUCT_READ(&ours, options);
+  SQ_TRY(fit_context(&ours, depth));
+  sq_arena overrides = {0};
+  squall_planner planner;
+  squall_status *status = sq_plan_context(model, &ours, &overrides, &planner);
+  sq_arena_free(&overrides);
+  SQ_TRY(status);
+  keep_one_output(&planner);
+  if ((status = fill_inputs(&planner, depth)))
+    squall_graph_free(planner.graph);
+  else
+    *graph = planner.graph;
+  return status;
+}

@@ -1,0 +1,54 @@
+// The tables of words, and quoting.
+#include "taskgraph/file/words.h"
+
+#include "base/utf8.h"
+
+const char *const sq_role_words[] = {"scratch", "input", "output", "weight", "state", NULL};
+const char *const sq_activation_words[] = {"silu", "relu_squared", NULL};
+const char *const sq_pairing_words[] = {"halves", "adjacent", NULL};
+const char *const sq_argument_words[] = {"read", "write", "read_write", "local", "int", "long", "float", "rows", NULL};
+const char *const sq_form_words[] = {"gather", "norm",      "matmul", "add",    "activate", "glu",
+                                     "rope",   "attention", "argmax", "kernel", NULL};
+
+const char *const sq_operand_words[][SQ_MAX_OPERANDS + 1] = {
+    [SQ_FORM_GATHER] = {"table", "indices"},
+    [SQ_FORM_NORM] = {"x", "weight", "bias"},
+    [SQ_FORM_MATMUL] = {"x", "weight"},
+    [SQ_FORM_ADD] = {"a", "b"},
+    [SQ_FORM_ACTIVATE] = {"x"},
+    [SQ_FORM_GLU] = {"gate", "up"},
+    [SQ_FORM_ROPE] = {"x", "positions", "frequencies"},
+    [SQ_FORM_ATTENTION] = {"queries", "cache", "places", "pages", "keys", "values"},
+    [SQ_FORM_ARGMAX] = {"x"},
+    [SQ_FORM_KERNEL] = {NULL},
+};
+
+sq_form sq_task_form(const sq_task *task) {
+  static const sq_form forms[] = {
+      [SQ_GATHER] = SQ_FORM_GATHER,     [SQ_NORM] = SQ_FORM_NORM,           [SQ_MATMUL] = SQ_FORM_MATMUL,
+      [SQ_ADD] = SQ_FORM_ADD,           [SQ_ACTIVATE] = SQ_FORM_ACTIVATE,   [SQ_ROPE] = SQ_FORM_ROPE,
+      [SQ_STORE] = SQ_FORM_ATTENTION,   [SQ_ATTENTION] = SQ_FORM_ATTENTION, [SQ_ARGMAX] = SQ_FORM_ARGMAX,
+      [SQ_USER_KERNEL] = SQ_FORM_KERNEL};
+  _Static_assert(SQ_COUNT(forms) == SQ_TASK_KINDS, "each kind of task needs a form in graph files");
+  return task->kind == SQ_ACTIVATE && task->inputs[1] ? SQ_FORM_GLU : forms[task->kind];
+}
+
+void sq_append_quoted(sq_text *text, sq_span name) {
+  sq_text valid = {0};
+  sq_utf8_mend(&valid, name, true);
+  text->failed |= valid.failed;
+  sq_text_append(text, "\"", 1);
+  for (size_t i = 0; !valid.failed && i < valid.size; i += sq_utf8_size(valid.data[i])) {
+    const int32_t character = sq_utf8_decode(valid.data + i);
+    if (character == '"' || character == '\\')
+      sq_text_format(text, "\\%c", character);
+    else if (character == '\n')
+      sq_text_format(text, "\\n");
+    else if (character < ' ' || (character >= 0x7f && character < 0xa0))
+      sq_text_format(text, "\\u%04x", (unsigned)character);
+    else
+      sq_text_append(text, valid.data + i, sq_utf8_size(valid.data[i]));
+  }
+  sq_text_append(text, "\"", 1);
+  sq_text_free(&valid);
+}
