@@ -11,6 +11,8 @@ squall_status *sq_command_list(const sq_arguments *arguments);
 squall_status *sq_command_rm(const sq_arguments *arguments);
 squall_status *sq_command_show(const sq_arguments *arguments);
 squall_status *sq_command_bench(const sq_arguments *arguments);
+squall_status *sq_command_graph(const sq_arguments *arguments);
+squall_status *sq_command_diff(const sq_arguments *arguments);
 squall_status *sq_command_perplexity(const sq_arguments *arguments);
 squall_status *sq_command_logits(const sq_arguments *arguments);
 squall_status *sq_command_tokenize(const sq_arguments *arguments);

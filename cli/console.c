@@ -41,6 +41,14 @@ void sq_print_result(sq_span text) {
     fwrite(text.data, 1, text.size, stdout);
 }
 
+const char *sq_plain_line(sq_arena *arena, const char *text) {
+  sq_text plain = {0};
+  append_plain(&plain, sq_span_of(text), "");
+  const char *line = SQ_COPY(arena, plain.data, plain.size);
+  sq_text_free(&plain);
+  return line;
+}
+
 void sq_note(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
@@ -72,6 +80,12 @@ json_t *sq_json_text(const char *text) {
   return string;
 }
 
+json_t *sq_json_words(sq_words words) {
+  json_t *list = json_array();
+  for (size_t i = 0; i < words.count; i++) json_array_append_new(list, sq_json_text(words.items[i]));
+  return list;
+}
+
 void sq_print_json(json_t *value) {
   // JSON escapes only the ASCII control characters, and a terminal obeys others too.
   const size_t escapes = isatty(STDOUT_FILENO) ? JSON_ENSURE_ASCII : 0;
@@ -90,12 +104,8 @@ const char *sq_format_bytes(sq_arena *arena, uint64_t bytes) {
 
 void sq_table_add(sq_table *table, const char *const *cells, size_t count) {
   table->columns = count;
-  for (size_t i = 0; i < count; i++) {
-    sq_text plain = {0};
-    append_plain(&plain, sq_span_of(cells[i] ? cells[i] : ""), "");
-    SQ_APPEND(table->arena, &table->cells, SQ_COPY(table->arena, plain.data, plain.size));
-    sq_text_free(&plain);
-  }
+  for (size_t i = 0; i < count; i++)
+    SQ_APPEND(table->arena, &table->cells, sq_plain_line(table->arena, cells[i] ? cells[i] : ""));
 }
 
 static int count_characters(const char *text) {
@@ -106,19 +116,20 @@ static int count_characters(const char *text) {
 
 void sq_table_print(const sq_table *table, const char *indent) {
   enum { WIDEST = 64, GAP = 2 }; // a wider cell overflows, and does not stretch every row
+  FILE *stream = table->stream ? table->stream : stdout;
   int *widths = SQ_ARRAY(table->arena, int, table->columns);
   for (size_t i = 0; i < table->cells.count; i++) {
     int *width = &widths[i % table->columns];
     *width = (int)sq_max(*width, sq_min(count_characters(table->cells.items[i]), WIDEST));
   }
   for (size_t row = 0; row < table->cells.count; row += table->columns) {
-    fputs(indent, stdout);
+    fputs(indent, stream);
     int padding = 0;
     for (size_t column = 0; column < table->columns; column++) {
       const char *cell = table->cells.items[row + column];
-      if (*cell) printf("%*s%s", padding, "", cell);
+      if (*cell) fprintf(stream, "%*s%s", padding, "", cell);
       padding = (*cell ? 0 : padding) + (int)sq_max(widths[column] - count_characters(cell), 0) + GAP;
     }
-    putchar('\n');
+    fputc('\n', stream);
   }
 }

@@ -12,6 +12,9 @@
 // newlines and tabs. Notes and tables always do.
 void sq_print_result(sq_span text);
 
+// A copy of `text` with every control character and stray byte spelled out.
+const char *sq_plain_line(sq_arena *arena, const char *text);
+
 // One line on stderr, after "squall: ".
 void sq_note(const char *format, ...) SQ_PRINTF(1);
 // A squall_warning_fn that prints the warning.
@@ -22,6 +25,7 @@ squall_status *sq_flush(void);
 
 // A JSON string of `text`, with stray bytes spelled out; JSON's null for NULL.
 json_t *sq_json_text(const char *text);
+json_t *sq_json_words(sq_words words);
 // Prints and releases `value`.
 void sq_print_json(json_t *value);
 
@@ -33,6 +37,7 @@ typedef struct {
   sq_arena *arena;
   size_t columns;
   sq_words cells;
+  FILE *stream; // by default stdout
 } sq_table;
 
 #define SQ_ROW(table, ...) sq_table_add(table, (const char *[]){__VA_ARGS__}, SQ_COUNT(((const char *[]){__VA_ARGS__})))

@@ -19,7 +19,7 @@ static squall_status *read_standard_input(sq_text *text) {
   return size < 0 ? sq_fail_errno("cannot read standard input") : sq_text_status(text);
 }
 
-squall_status *sq_read_text(sq_arena *arena, const char *path, sq_span *text) {
+squall_status *sq_read_text_file(sq_arena *arena, const char *path, sq_span *text) {
   static const char utf8_mark[] = "\xef\xbb\xbf";
   const bool piped = strcmp(path, "-") == 0;
   sq_text bytes = {0};
@@ -34,7 +34,7 @@ squall_status *sq_read_text(sq_arena *arena, const char *path, sq_span *text) {
 
 squall_status *sq_read_string(sq_arena *arena, const char *path, const char **string) {
   sq_span text = {0};
-  if (path) SQ_TRY(sq_read_text(arena, path, &text));
+  if (path) SQ_TRY(sq_read_text_file(arena, path, &text));
   *string = text.data;
   if (!text.data || strlen(text.data) == text.size) return NULL;
   return sq_fail(SQUALL_BAD_FILE, "%s is not text: it holds a NUL byte", path);
@@ -44,7 +44,7 @@ squall_status *sq_read_input(const sq_arguments *arguments, sq_span *text) {
   if (arguments->prompt && arguments->file) return sq_fail(SQ_WRONG_USAGE, "give -p or -f, not both");
   *text = arguments->prompt ? sq_span_of(arguments->prompt) : (sq_span){0};
   if (arguments->prompt || (!arguments->file && isatty(STDIN_FILENO))) return NULL;
-  return sq_read_text(arguments->arena, arguments->file ? arguments->file : "-", text);
+  return sq_read_text_file(arguments->arena, arguments->file ? arguments->file : "-", text);
 }
 
 sq_span sq_without_newline(sq_span text) {

@@ -6,7 +6,7 @@
 #include "cli/arguments.h"
 
 // Reads a file, or standard input for "-", without its byte-order mark. A NUL follows the text.
-squall_status *sq_read_text(sq_arena *arena, const char *path, sq_span *text);
+squall_status *sq_read_text_file(sq_arena *arena, const char *path, sq_span *text);
 // The same, as a C string, so a NUL inside is an error. A NULL path gives NULL.
 squall_status *sq_read_string(sq_arena *arena, const char *path, const char **string);
 

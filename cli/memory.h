@@ -2,7 +2,7 @@
 #ifndef SQ_CLI_MEMORY_H
 #define SQ_CLI_MEMORY_H
 
-#include "base/arena.h"
+#include "base/names.h"
 
 // Returns `memory`. If that is NULL, says so and exits with status 1.
 __attribute__((returns_nonnull)) void *sq_allocated(void *memory);
@@ -19,11 +19,16 @@ __attribute__((returns_nonnull)) void *sq_allocated(void *memory);
     (list)->count++;                                                                                                   \
   } while (0)
 
+// Adds a name that is not in the table yet.
+void sq_add_name(sq_arena *arena, sq_names *names, const char *name, void *item);
+
 typedef struct {
   const char **items;
   size_t count;
 } sq_words;
 
+// A view of a list that ends with NULL.
+sq_words sq_words_of(const char *const *list);
 // The words with `separator` between them.
 const char *sq_join(sq_arena *arena, sq_words words, const char *separator);
 

@@ -72,7 +72,7 @@ static squall_status *measure(sq_session *session) {
   if (!arguments->file) return sq_fail(SQ_WRONG_USAGE, "'perplexity' needs -f FILE");
   if (!arguments->chunks) return sq_fail(SQ_WRONG_USAGE, "--chunks 0 leaves nothing to score");
   sq_span text;
-  SQ_TRY(sq_read_text(session->arena, arguments->file, &text));
+  SQ_TRY(sq_read_text_file(session->arena, arguments->file, &text));
   SQ_TRY(sq_session_prepare(session));
   SQ_TRY(squall_tokenizer_create(session->model, &session->tokenizer));
   sq_integers tokens;

@@ -73,7 +73,7 @@ squall_status *sq_session_open_device(sq_session *session, const char *id, int32
   SQ_TRY(sq_blame_usage(squall_device_open(&options, &session->device)));
   session->device_info.struct_size = sizeof session->device_info;
   squall_device_describe(session->device, &session->device_info);
-  announce_device(session);
+  if (!session->quiet) announce_device(session);
   if (automatic && !reference && session->device_info.kind == SQUALL_DEVICE_CPU)
     sq_note_missing_drivers(session->arena);
   return NULL;
@@ -91,6 +91,14 @@ squall_status *sq_session_check_length(const sq_session *session, size_t count) 
   if (count <= (size_t)size) return NULL;
   return sq_fail(SQUALL_CONTEXT_FULL, "the prompt has %zu tokens, but the context holds %d; shorten it or raise -c",
                  count, size);
+}
+
+squall_status *sq_session_check_tokens(const sq_session *session, sq_integers tokens) {
+  for (size_t i = 0; i < tokens.count; i++)
+    if (tokens.items[i] < 0 || tokens.items[i] >= session->summary.vocabulary_size)
+      return sq_fail(SQUALL_INVALID_ARGUMENT, "token %d is outside the vocabulary of %d", tokens.items[i],
+                     session->summary.vocabulary_size);
+  return sq_session_check_length(session, tokens.count);
 }
 
 squall_context_options sq_session_context_options(const sq_session *session, int32_t context_size, int32_t batch_size) {

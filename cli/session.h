@@ -19,6 +19,7 @@ typedef struct {
   squall_device_info device_info;
   squall_context *context;
   squall_sequence *sequence;
+  bool quiet; // opens devices without saying which
 } sq_session;
 
 // Runs `work` on an empty session, and frees what it opened.
@@ -37,6 +38,8 @@ squall_status *sq_session_prepare(sq_session *session);
 
 // Fails if that many tokens are more than the context, which is -c or the model's default.
 squall_status *sq_session_check_length(const sq_session *session, size_t count);
+// Fails as that does, or if a token is outside the vocabulary.
+squall_status *sq_session_check_tokens(const sq_session *session, sq_integers tokens);
 // The command line's options for a context, with these sizes.
 squall_context_options sq_session_context_options(const sq_session *session, int32_t context_size, int32_t batch_size);
 // Loads the weights into a context with one sequence, in place of any earlier one.
