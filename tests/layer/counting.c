@@ -4,7 +4,6 @@
 #define ADD(counter, amount) __atomic_add_fetch(&layer.counts.counter, (int64_t)(amount), __ATOMIC_RELAXED)
 #define CREATED(kind, amount) (ADD(kind, amount), ADD(created, amount))
 #define RELEASED(kind, amount) (ADD(released_##kind, amount), ADD(released, amount))
-#define SPREAD(...) __VA_ARGS__
 
 // A call that returns an error code. `counting` runs if it succeeds.
 #define CALL(name, parameters, arguments, counting)                                                                    \
@@ -26,8 +25,6 @@
   }
 
 // A command has a queue before its own parameters, and a wait list and an event after them.
-#define EVENT_PARAMETERS cl_uint wait_count, const cl_event *wait_list, cl_event *event
-#define EVENT_ARGUMENTS wait_count, wait_list, event
 #define ENQUEUE(name, parameters, arguments, counting)                                                                 \
   CALL(name, (cl_command_queue queue, SPREAD parameters, EVENT_PARAMETERS),                                            \
        (queue, SPREAD arguments, EVENT_ARGUMENTS), (CREATED(events, event != NULL), counting))
@@ -47,10 +44,33 @@ static size_t image_bytes(cl_mem image, const size_t *region) {
   return pixel_bytes * volume(region);
 }
 
+// The work since the last flush or wait, which a driver may submit as one piece.
+static int64_t unflushed_launches, unflushed_items;
+
+static void count_flush(void) {
+  __atomic_store_n(&unflushed_launches, 0, __ATOMIC_RELAXED);
+  __atomic_store_n(&unflushed_items, 0, __ATOMIC_RELAXED);
+}
+
+static void count_wait(void) {
+  ADD(waits, 1);
+  count_flush();
+}
+
+static void count_launch(cl_uint rank, const size_t *global) {
+  int64_t size = 1;
+  for (cl_uint i = 0; i < rank; i++) size *= (int64_t)global[i];
+  const int64_t launches = __atomic_add_fetch(&unflushed_launches, 1, __ATOMIC_RELAXED);
+  const int64_t items = __atomic_add_fetch(&unflushed_items, size, __ATOMIC_RELAXED);
+  if (launches > layer.counts.most_unflushed_launches) layer.counts.most_unflushed_launches = launches;
+  if (items > layer.counts.most_unflushed_items) layer.counts.most_unflushed_items = items;
+  ADD(launches, 1);
+}
+
 static void count_transfer(cl_map_flags direction, size_t bytes, cl_bool blocks) {
   if (direction & CL_MAP_READ) ADD(bytes_from_device, bytes);
   if (direction & (CL_MAP_WRITE | CL_MAP_WRITE_INVALIDATE_REGION)) ADD(bytes_to_device, bytes);
-  if (blocks) ADD(waits, 1);
+  if (blocks) count_wait();
 }
 
 static void count_contents(cl_mem memory, const void *host) {
@@ -109,8 +129,8 @@ CALL(clSetKernelArg, (cl_kernel kernel, cl_uint index, size_t size, const void *
 
 ENQUEUE(clEnqueueNDRangeKernel,
         (cl_kernel kernel, cl_uint rank, const size_t *offset, const size_t *global, const size_t *local),
-        (kernel, rank, offset, global, local), ADD(launches, 1))
-ENQUEUE(clEnqueueTask, (cl_kernel kernel), (kernel), ADD(launches, 1))
+        (kernel, rank, offset, global, local), count_launch(rank, global))
+ENQUEUE(clEnqueueTask, (cl_kernel kernel), (kernel), count_launch(0, NULL))
 ENQUEUE(clEnqueueReadBuffer, (cl_mem buffer, cl_bool blocks, size_t offset, size_t size, void *host),
         (buffer, blocks, offset, size, host), count_transfer(CL_MAP_READ, size, blocks))
 ENQUEUE(clEnqueueWriteBuffer, (cl_mem buffer, cl_bool blocks, size_t offset, size_t size, const void *host),
@@ -155,9 +175,9 @@ CALL(clEnqueueBarrierWithWaitList, (cl_command_queue queue, EVENT_PARAMETERS), (
 
 CALL(clGetEventProfilingInfo, (cl_event event, cl_profiling_info query, size_t room, void *result, size_t *size),
      (event, query, room, result, size), 0)
-CALL(clFlush, (cl_command_queue queue), (queue), 0)
-CALL(clFinish, (cl_command_queue queue), (queue), ADD(waits, 1))
-CALL(clWaitForEvents, (cl_uint count, const cl_event *events), (count, events), ADD(waits, 1))
+CALL(clFlush, (cl_command_queue queue), (queue), count_flush())
+CALL(clFinish, (cl_command_queue queue), (queue), count_wait())
+CALL(clWaitForEvents, (cl_uint count, const cl_event *events), (count, events), count_wait())
 
 RETAIN_AND_RELEASE(Context, cl_context, contexts)
 RETAIN_AND_RELEASE(CommandQueue, cl_command_queue, queues)

@@ -1,4 +1,4 @@
-// The layer's dealings with the loader and the environment, and the platforms and devices that it pretends to have.
+// The layer's dealings with the loader and the environment, and the useless platforms that it can put first.
 #include "tests/layer/calls.h"
 
 #include <inttypes.h>
@@ -10,7 +10,7 @@
 #define EXPORT __attribute__((visibility("default")))
 
 layer_state layer;
-cl_icd_dispatch driver;
+cl_icd_dispatch driver, real;
 static cl_icd_dispatch table;
 
 // Like every OpenCL object, a platform starts with its table of functions.
@@ -28,8 +28,7 @@ cl_int injected_error(const char *function) {
   return fault->error;
 }
 
-// Answers a clGet*Info query.
-static cl_int answer(const void *value, size_t size, size_t room, void *result, size_t *result_size) {
+cl_int answer(const void *value, size_t size, size_t room, void *result, size_t *result_size) {
   if (result && room < size) return CL_INVALID_VALUE;
   if (result) memcpy(result, value, size);
   if (result_size) *result_size = size;
@@ -94,7 +93,11 @@ EXPORT cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dis
                           const cl_icd_dispatch **layer_dispatch_ret) {
   const cl_uint entries = sizeof table / sizeof table.clFinish;
   if (num_entries < entries) return CL_INVALID_VALUE;
-  table = driver = *target_dispatch;
+  driver = real = *target_dispatch;
+  install_imitation(&driver);
+  install_memory(&driver);
+  install_compiler(&driver);
+  table = driver;
   table.clGetPlatformIDs = get_platforms;
   table.clGetPlatformInfo = get_platform_info;
   table.clGetDeviceIDs = get_devices;
@@ -127,12 +130,16 @@ static bool parse_fault(const char *text, layer_fault *fault) {
 
 __attribute__((constructor)) static void read_environment(void) {
   const char *fault = getenv("SQUALL_LAYER_FAIL"), *platform = getenv("SQUALL_LAYER_PLATFORM");
-  const char *gpu = getenv("SQUALL_LAYER_GPU");
+  const char *gpu = getenv("SQUALL_LAYER_GPU"), *cards = getenv("SQUALL_LAYER_CARDS");
   if (fault && !parse_fault(fault, &layer.fault)) refuse("SQUALL_LAYER_FAIL");
   if (platform && strcmp(platform, "empty") == 0) layer.first_platform = LAYER_EMPTY_PLATFORM;
   if (platform && strcmp(platform, "broken") == 0) layer.first_platform = LAYER_BROKEN_PLATFORM;
   if (platform && layer.first_platform == LAYER_NO_PLATFORM) refuse("SQUALL_LAYER_PLATFORM");
   layer.reports_gpu = gpu && strcmp(gpu, "1") == 0;
+  if (cards && !squall_test_layer_imitate(cards)) refuse("SQUALL_LAYER_CARDS");
+  layer.compiler =
+      (layer_compiler){getenv("SQUALL_LAYER_REPLACE"), getenv("SQUALL_LAYER_WITH"), getenv("SQUALL_LAYER_ONLY_IN"),
+                       getenv("SQUALL_LAYER_FAILS_ON"), getenv("SQUALL_LAYER_ABORTS_ON")};
 }
 
 __attribute__((destructor)) static void write_counts(void) {

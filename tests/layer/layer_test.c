@@ -73,6 +73,7 @@ Test(layer, counts_a_small_program) {
                                                     .released = 2,
                                                     .programs_from_source = 1,
                                                     .programs_from_binary = 1,
+                                                    .peak_bytes = sizeof numbers,
                                                     .arguments_set = 1,
                                                     .bytes_to_device = 32});
 
@@ -87,10 +88,14 @@ Test(layer, counts_a_small_program) {
   cr_assert(numbers[0] == 40 && numbers[1] == 8 && mapped[3] == 16);
   assert_cl(clEnqueueUnmapMemObject(queue, buffer, mapped, 0, NULL, NULL));
   assert_cl(clFinish(queue));
-  assert_counts(
-      layer_take_counts(),
-      (layer_counts){
-          .events = 1, .created = 1, .launches = 2, .bytes_to_device = 4, .bytes_from_device = 24, .waits = 4});
+  assert_counts(layer_take_counts(), (layer_counts){.events = 1,
+                                                    .created = 1,
+                                                    .launches = 2,
+                                                    .bytes_to_device = 4,
+                                                    .bytes_from_device = 24,
+                                                    .waits = 4,
+                                                    .most_unflushed_launches = 2,
+                                                    .most_unflushed_items = 16});
 
   assert_cl(clRetainMemObject(buffer) | clReleaseMemObject(buffer) | clRetainKernel(kernel) | clReleaseKernel(kernel));
   assert_cl(clReleaseEvent(event) | clReleaseKernel(kernel) | clReleaseMemObject(part));
@@ -225,5 +230,6 @@ Test(layer, serves_another_process_through_the_environment) {
                                                         .released_contexts = 1,
                                                         .released_buffers = 1,
                                                         .released = 2,
+                                                        .peak_bytes = 64,
                                                         .faults = 3});
 }

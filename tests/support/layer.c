@@ -7,14 +7,23 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-layer_state *layer_enable(void) {
+static void *find_export(const char *name) {
   cr_assert(setenv("OPENCL_LAYERS", LAYER_PATH, 1) == 0);
   // The loader opens the same path later, and so gets this copy.
   void *library = dlopen(LAYER_PATH, RTLD_NOW);
   cr_assert(library, "%s", dlerror());
-  layer_state *(*state)(void) = (layer_state * (*)(void)) dlsym(library, "squall_test_layer");
-  cr_assert(state, "%s", dlerror());
-  return state();
+  void *function = dlsym(library, name);
+  cr_assert(function, "%s", dlerror());
+  return function;
+}
+#define EXPORTED(name) ((__typeof__(name) *)find_export(#name))
+
+layer_state *layer_enable(void) { return EXPORTED(squall_test_layer)(); }
+
+layer_state *layer_imitate(const char *description) {
+  cr_assert(EXPORTED(squall_test_layer_imitate)(description), "the layer cannot imitate \"%s\"", description);
+  cr_assert(setenv("SQUALL_LAYER_CARDS", description, 1) == 0);
+  return layer_enable();
 }
 
 layer_counts layer_take_counts(void) {

@@ -11,6 +11,10 @@
 //   layer_enable()->fault = (layer_fault){"clCreateBuffer", .call = 3, .error = CL_OUT_OF_RESOURCES};
 layer_state *layer_enable(void);
 
+// Turns the layer on, and shows this process and its children the cards that tests/layer/layer.h describes:
+//   layer_imitate("neo-xe, nvidia largest_buffer=1M");
+layer_state *layer_imitate(const char *description);
+
 // The counts since the last call of this function.
 layer_counts layer_take_counts(void);
 
