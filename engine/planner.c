@@ -73,7 +73,7 @@ squall_status *sq_model_source_of(const squall_model *model, sq_model_source *so
 squall_status *sq_planner_defaults(const squall_planner_descriptor *descriptor, sq_arena *arena,
                                    sq_metadata *defaults) {
   sq_model_source parsed = {0};
-  if (descriptor->defaults)
+  if (descriptor->defaults) // NOLINT(clang-analyzer-core.NullDereference): it takes sq_fail to return NULL
     SQ_TRY(sq_annotate(sq_synth_settings(&parsed, descriptor->defaults, arena), "its defaults"));
   *defaults = parsed.settings;
   return NULL;

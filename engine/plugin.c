@@ -117,10 +117,10 @@ static squall_status *check_descriptor(const squall_planner_descriptor *descript
 // Reads the planner at `index`, given that those before it are sound.
 static squall_status *read_planner(const squall_plugin *plugin, size_t index, squall_planner_descriptor *descriptor) {
   const squall_planner_descriptor *theirs = plugin->planners[index];
+  SQ_STRUCT_READ(descriptor, theirs);
   if (theirs->struct_size < offsetof(squall_planner_descriptor, model_types))
     return sq_fail(SQUALL_BAD_FILE, "its struct_size is %zu; set it to the size of the descriptor",
                    theirs->struct_size);
-  SQ_STRUCT_READ(descriptor, theirs);
   SQ_TRY(check_descriptor(descriptor));
   for (size_t i = 0; i < index; i++)
     if (strcmp(plugin->planners[i]->architecture, descriptor->architecture) == 0)
@@ -138,13 +138,14 @@ static squall_status *negotiate(void *handle, squall_plugin *plugin) {
     return sq_fail(SQUALL_UNSUPPORTED, "it has plug-in version %d, and Squall %s has version %d; build it again",
                    answer->version, squall_version(), SQUALL_PLUGIN_VERSION);
   SQ_STRUCT_READ(plugin, answer);
-  return plugin->planners && *plugin->planners ? NULL : sq_fail(SQUALL_BAD_FILE, "it offers no planner");
+  return NULL;
 }
 
 // Adds the planners of an open plug-in, and then its handle. The caller undoes a failure.
 static squall_status *adopt(squall_plugins *plugins, void *handle, const char *path) {
-  squall_plugin plugin;
+  squall_plugin plugin = {0};
   SQ_TRY(negotiate(handle, &plugin));
+  if (!plugin.planners || !*plugin.planners) return sq_fail(SQUALL_BAD_FILE, "it offers no planner");
   loaded_planner planner = {.path = sq_arena_copy(&plugins->arena, path, strlen(path))};
   if (!planner.path) return sq_out_of_memory();
   for (size_t i = 0; plugin.planners[i]; i++) {
