@@ -71,6 +71,7 @@ static squall_status *open_work(comparison *c) {
     return NULL;
   }
   if (arguments->settings.count) return sq_fail(SQ_WRONG_USAGE, "--set is for the parameters of a graph file");
+  if (arguments->plan.memory_limit) return sq_fail(SQ_WRONG_USAGE, "--memory-limit is for a graph file");
   SQ_TRY(sq_session_open_model(c->session));
   SQ_TRY(sq_session_summarize(c->session));
   return choose_tokens(c);
@@ -131,8 +132,10 @@ static squall_status *compare(comparison *c) {
   sq_session *session = c->session;
   const sq_arguments *arguments = session->arguments;
   sq_judge judge = {session->arena, arguments->diff.tolerance};
-  sq_findings findings = {SQ_FORMAT(session->arena, "%s", session->device_info.id),
-                          c->other_device ? c->other_device : c->folder.path};
+  const squall_device_info *info = &session->device_info;
+  sq_findings findings = {
+      SQ_FORMAT(session->arena, "%s", strcmp(info->kernels, "reference") == 0 ? "reference" : info->id),
+      c->other_device ? c->other_device : c->folder.path};
   SQ_TRY(c->other_device ? record_other_device(c) : compare_with_folder(c, &judge, &findings));
   if (c->other_device) compare_with_device(c, &judge, &findings);
 

@@ -69,8 +69,8 @@ static const char *find_outlier(sq_arena *arena, const sq_result *ours, const sq
   const size_t columns = (size_t)ours->columns;
   for (size_t row = 0; row < rows; row++) {
     const sums s = sum_up(ours, theirs, row * columns, (row + 1) * columns);
-    if (s.largest_error > OUTLIER * sqrt(tolerance) * fmax(row_peak(theirs, row), typical_size))
-      return describe_element(arena, ours, theirs, s.worst);
+    const double size = fmax(fmax(row_peak(ours, row), row_peak(theirs, row)), typical_size);
+    if (s.largest_error > OUTLIER * sqrt(tolerance) * size) return describe_element(arena, ours, theirs, s.worst);
   }
   return NULL;
 }

@@ -105,7 +105,7 @@ static squall_status *run_once(recorder *r, const sq_arguments *arguments) {
                               : sq_session_load(session, (int32_t)r->work->tokens.count, arguments->context.batch_size);
   if (!status) status = watch(r, plan);
   squall_plan_free(plan);
-  return sq_annotate(status, "on %s", session->device_info.id);
+  return status;
 }
 
 squall_status *sq_record_results(sq_session *session, const sq_arguments *arguments, const sq_workload *work,
