@@ -54,8 +54,9 @@ static squall_status *read_tolerance(const squall_graph_file *file, json_t *json
 
 static squall_status *read_npy(const squall_graph_file *file, const char *name, bool partial, sq_expectation *e) {
   const char *path = sq_path_beside(file, name);
+  if (!path) return sq_out_of_memory();
   sq_npy array;
-  SQ_TRY(path ? sq_npy_open_for(path, e->buffer, partial, &array) : sq_out_of_memory());
+  SQ_TRY(sq_npy_open_for(path, e->buffer, partial, &array));
   double *values = SQ_NEW(&file->graph->arena, double, array.count);
   for (size_t i = 0; values && i < array.count; i++) values[i] = sq_npy_at(&array, i);
   e->values = values;
