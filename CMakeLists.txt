@@ -76,6 +76,7 @@ add_library(squall::plugin ALIAS squall_plugin)
 set_target_properties(squall_plugin PROPERTIES EXPORT_NAME plugin)
 
 add_subdirectory(cli)
+add_subdirectory(bench)
 include(cmake/install.cmake)
 
 if(SQUALL_TESTS)
