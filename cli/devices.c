@@ -9,19 +9,22 @@ static const char *const kind_names[] = {
 static void print_json(sq_device_infos devices) {
   json_t *rows = json_array();
   for (const squall_device_info *info = devices.items; info < devices.items + devices.count; info++)
-    json_array_append_new(rows, json_pack("{ss so ss so so si sI so}", "id", info->id, "name", sq_json_text(info->name),
-                                          "kind", kind_names[info->kind], "platform", sq_json_text(info->platform),
-                                          "driver", sq_json_text(info->driver), "compute_units", info->compute_units,
-                                          "memory", (json_int_t)info->memory, "problem", sq_json_text(info->problem)));
+    json_array_append_new(
+        rows, json_pack("{ss so ss sb ss? so so si sI so}", "id", info->id, "name", sq_json_text(info->name), "kind",
+                        kind_names[info->kind], "integrated", info->integrated, "pci_address",
+                        *info->pci_address ? info->pci_address : NULL, "platform", sq_json_text(info->platform),
+                        "driver", sq_json_text(info->driver), "compute_units", info->compute_units, "memory",
+                        (json_int_t)info->memory, "problem", sq_json_text(info->problem)));
   sq_print_json(rows);
 }
 
 static void print_table(sq_arena *arena, sq_device_infos devices) {
   sq_table table = {arena};
-  SQ_ROW(&table, "ID", "KIND", "NAME", "UNITS", "MEMORY", "PLATFORM", "DRIVER", NULL);
+  SQ_ROW(&table, "ID", "KIND", "NAME", "UNITS", "MEMORY", "PCI", "PLATFORM", "DRIVER", NULL);
   for (const squall_device_info *info = devices.items; info < devices.items + devices.count; info++)
-    SQ_ROW(&table, info->id, kind_names[info->kind], info->name, SQ_FORMAT(arena, "%d", info->compute_units),
-           sq_format_bytes(arena, info->memory), info->platform, info->driver,
+    SQ_ROW(&table, info->id, info->integrated ? "igpu" : kind_names[info->kind], info->name,
+           SQ_FORMAT(arena, "%d", info->compute_units), sq_format_bytes(arena, info->memory),
+           *info->pci_address ? info->pci_address : "-", info->platform, info->driver,
            info->problem ? SQ_FORMAT(arena, "unusable: %s", info->problem) : NULL);
   sq_table_print(&table, "");
 }
@@ -35,8 +38,7 @@ squall_status *sq_command_devices(const sq_arguments *arguments) {
   else
     print_table(arguments->arena, devices);
   squall_status *status = sq_flush();
-  const char *advice = sq_driver_advice(arguments->arena, SQ_SYSFS, devices);
-  if (advice) sq_note("%s", advice);
+  sq_note_driver_advice(arguments->arena, devices);
   squall_device_list_free(list);
   return status;
 }

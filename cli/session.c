@@ -74,8 +74,7 @@ squall_status *sq_session_open_device(sq_session *session, const char *id, int32
   session->device_info.struct_size = sizeof session->device_info;
   squall_device_describe(session->device, &session->device_info);
   if (!session->quiet) announce_device(session);
-  if (automatic && !reference && session->device_info.kind == SQUALL_DEVICE_CPU)
-    sq_note_missing_drivers(session->arena);
+  if (automatic && !reference) sq_note_missing_drivers(session->arena);
   return NULL;
 }
 

@@ -19,26 +19,54 @@ struct squall_device_list {
 
 static bool is(const char *choice, const char *word) { return strcmp(choice ? choice : "auto", word) == 0; }
 
-squall_status *squall_device_list_create(squall_device_list **list) {
+// Opens an entry, or failing that its card under another driver, and sets `*index` to the entry that worked.
+// If none does, the failure is that of the first.
+static squall_status *open_card(const sq_cl_catalog *catalog, size_t *index, const sq_device_request *request,
+                                squall_device **device) {
+  const sq_cl_entry *first = &catalog->entries[*index];
+  squall_status *failure = sq_cl_open(catalog, *index, request, device);
+  for (size_t i = first->fallback; failure && i; i = catalog->entries[i].fallback) {
+    squall_status *status = sq_cl_open(catalog, i, request, device);
+    if (!status) {
+      sq_warn(&request->warner, "running %s through %s, since %s fails: %s", first->info.id,
+              catalog->entries[i].info.platform, first->info.platform, squall_status_message(failure));
+      squall_status_free(failure);
+      *index = i;
+      return NULL;
+    }
+    squall_status_free(status);
+  }
+  return failure;
+}
+
+// Describes the card under the driver that works, or records why none does.
+static squall_status *probe_card(sq_cl_catalog *catalog, size_t index) {
+  squall_device_info *info = &catalog->entries[index].info;
+  squall_device *device = NULL;
+  squall_status *problem = open_card(catalog, &index, &(sq_device_request){0}, &device), *status = NULL;
+  if (!problem)
+    *info = catalog->entries[index].info;
+  else if (!(info->problem = sq_arena_format(&catalog->arena, "%s", squall_status_message(problem))))
+    status = sq_out_of_memory();
+  squall_status_free(problem);
+  squall_device_free(device);
+  return status;
+}
+
+static squall_status *create_list(bool probe, squall_device_list **list) {
   squall_device_list *l = *list = calloc(1, sizeof *l);
   if (!l) return sq_out_of_memory();
   squall_status *status = sq_cl_catalog_load(&l->opencl, &(sq_warner){0});
-  for (size_t i = 0; !status && i < l->opencl.count; i++) {
-    squall_device *device = NULL;
-    squall_device_info *info = &l->opencl.entries[i].info;
-    if (info->problem) continue;
-    squall_status *problem = sq_cl_open(&l->opencl, i, &(sq_device_request){0}, &device);
-    if (problem && !(info->problem = sq_arena_format(&l->opencl.arena, "%s", squall_status_message(problem))))
-      status = sq_out_of_memory();
-    squall_status_free(problem);
-    squall_device_free(device);
-  }
+  for (size_t i = 0; probe && !status && i < l->opencl.count; i++) status = probe_card(&l->opencl, i);
   if (!status) status = sq_cpu_describe(&l->opencl.arena, &l->cpu);
   if (!status) return NULL;
   squall_device_list_free(l);
   *list = NULL;
   return status;
 }
+
+squall_status *squall_device_list_create(squall_device_list **list) { return create_list(true, list); }
+squall_status *squall_device_list_create_unprobed(squall_device_list **list) { return create_list(false, list); }
 
 bool squall_device_list_get(const squall_device_list *list, size_t index, squall_device_info *info) {
   if (index > list->opencl.count) return false;
@@ -85,7 +113,7 @@ static squall_status *open_best(const sq_cl_catalog *catalog, const sq_device_re
   for (size_t i = 0; i < catalog->count && !*device; i++) {
     const squall_device_info *info = &catalog->entries[i].info;
     if (only_gpus && info->kind != SQUALL_DEVICE_GPU) continue;
-    squall_status *status = sq_cl_open(catalog, i, request, device);
+    squall_status *status = open_card(catalog, &(size_t){i}, request, device);
     const bool forced = request->shape != SQ_SHAPE_AUTO || request->clblast;
     if (status && ((forced && !info->problem) || (!only_gpus && i + 1 == catalog->count)))
       return sq_annotate(status, "%s (%s)", info->id, info->name);
@@ -98,12 +126,13 @@ static squall_status *open_best(const sq_cl_catalog *catalog, const sq_device_re
 static squall_status *open_opencl(const sq_cl_catalog *catalog, const char *id, const sq_device_request *request,
                                   squall_device **device) {
   if (is(id, "auto")) return open_best(catalog, request, true, device);
-  if (catalog->count == 0) return sq_fail(SQUALL_NOT_FOUND, "there is no OpenCL device: %s", catalog->why_empty);
+  if (catalog->count == 0 && strncmp(id, "opencl", strlen("opencl")) == 0)
+    return sq_fail(SQUALL_NOT_FOUND, "there is no OpenCL device: %s", catalog->why_empty);
   if (is(id, "opencl")) return open_best(catalog, request, false, device);
-  for (size_t i = 0; i < catalog->count; i++)
-    if (is(id, catalog->entries[i].info.id))
-      return sq_annotate(sq_cl_open(catalog, i, request, device), "%s (%s)", id, catalog->entries[i].info.name);
-  return sq_fail(SQUALL_NOT_FOUND, "there is no device %s; the last is opencl:%zu", id, catalog->count - 1);
+  size_t index;
+  SQ_TRY(sq_cl_catalog_find(catalog, id, &index));
+  const squall_device_info *info = &catalog->entries[index].info;
+  return sq_annotate(open_card(catalog, &index, request, device), "%s (%s)", info->id, info->name);
 }
 
 squall_status *squall_device_open(const squall_device_options *options, squall_device **device) {
@@ -113,14 +142,12 @@ squall_status *squall_device_open(const squall_device_options *options, squall_d
   sq_device_request request;
   SQ_TRY(parse(&o, &request));
 
-  if (is(o.id, "auto") || is(o.id, "opencl") || strncmp(o.id, "opencl:", strlen("opencl:")) == 0) {
+  if (!request.reference && !is(o.id, "cpu")) {
     sq_cl_catalog catalog;
     squall_status *status = sq_cl_catalog_load(&catalog, &request.warner);
     if (!status) status = open_opencl(&catalog, o.id, &request, device);
     sq_arena_free(&catalog.arena);
     SQ_TRY(status);
-  } else if (!request.reference && !is(o.id, "cpu")) {
-    return sq_fail(SQUALL_INVALID_ARGUMENT, "there is no device \"%s\"; choose auto, cpu, opencl or opencl:N", o.id);
   }
   if (!*device) SQ_TRY(sq_cpu_open(&request, device));
   (*device)->target.specialize = o.specialize;

@@ -17,13 +17,17 @@ typedef struct {
   squall_device_kind kind;
   int32_t compute_units; // of an open CPU: the threads in use
   uint64_t memory;       // bytes
+  char pci_address[24];  // "0000:01:00.0"; empty if the driver does not say
+  bool integrated;       // a GPU that has no memory of its own
 } squall_device_info;
 
-// The OpenCL devices, best first, and then the CPU executor.
+// The OpenCL devices, best first, and then the CPU executor. A card that several drivers offer is listed once.
 typedef struct squall_device_list squall_device_list;
 
 // Finds and probes every device. A machine without OpenCL lists the CPU alone.
 SQUALL_API squall_status *squall_device_list_create(squall_device_list **list);
+// The same list without the probes, which compile a kernel on each device. It has only the problems that drivers admit.
+SQUALL_API squall_status *squall_device_list_create_unprobed(squall_device_list **list);
 // False past the last index. Strings live as long as the list.
 SQUALL_API bool squall_device_list_get(const squall_device_list *list, size_t index, squall_device_info *info);
 SQUALL_API void squall_device_list_free(squall_device_list *list);
@@ -37,6 +41,7 @@ typedef struct {
   size_t struct_size;
   // "auto" (the default) is the best working GPU, else "cpu". "opencl" is the best OpenCL device of any kind.
   // "opencl:N" is that entry of the list. "reference" is the scalar reference, on the CPU.
+  // Any other text is part of one OpenCL device's name, PCI address or platform, in either case: "4090", "rusticl".
   const char *id;
   // "auto" (the default); a kernel shape: "cpu", "gpu" or "portable"; or a shape and dialect, such as "cpu/avx2".
   const char *kernels;

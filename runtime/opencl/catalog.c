@@ -1,170 +1,140 @@
 // Finding and ranking OpenCL devices. A platform or device that fails a query never hides the others.
 #include "runtime/opencl/opencl.h"
 
-#include <CL/cl_ext.h>
+#include "base/text.h"
+
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
-enum { MAX_PLATFORMS = 32, MAX_DEVICES = 64, MAX_TEXT = 1024 };
+enum { MAX_PLATFORMS = 32, MAX_DEVICES = 64 };
 
-// Drivers pad their names with spaces.
-static squall_status *keep_text(sq_arena *arena, const char *text, const char **kept) {
-  size_t size = strnlen(text, MAX_TEXT);
-  for (; size > 0 && *text == ' '; size--) text++;
-  while (size > 0 && text[size - 1] == ' ') size--;
-  return (*kept = sq_arena_copy(arena, text, size)) ? NULL : sq_out_of_memory();
-}
-
-static squall_status *platform_text(sq_cl_catalog *catalog, cl_platform_id id, cl_platform_info what,
-                                    const char **kept) {
-  char text[MAX_TEXT] = "";
-  SQ_TRY(SQ_CL(&catalog->api, GetPlatformInfo, id, what, sizeof text, text, NULL));
-  return keep_text(&catalog->arena, text, kept);
-}
-
-static squall_status *device_text(sq_cl_catalog *catalog, cl_device_id id, cl_device_info what, const char **kept) {
-  char text[MAX_TEXT] = "";
-  SQ_TRY(SQ_CL(&catalog->api, GetDeviceInfo, id, what, sizeof text, text, NULL));
-  return keep_text(&catalog->arena, text, kept);
-}
-
-// OpenCL 3.0's queries, which the 1.2 headers hide, and what they give.
-enum { DEVICE_OPENCL_C_ALL_VERSIONS = 0x1066, DEVICE_OPENCL_C_FEATURES = 0x106F, MAX_ITEMS = 64 };
-typedef struct {
-  cl_uint version; // 10 bits of major, 10 of minor, 12 of patch
-  char name[64];
-} named_version;
-
-// An optional query. Returns the bytes of the answer: 0 if there is none.
-static size_t ask(const sq_cl_api *api, cl_device_id id, cl_device_info what, void *answer, size_t room) {
-  size_t size = 0;
-  return api->GetDeviceInfo(id, what, room, answer, &size) == CL_SUCCESS && size <= room ? size : 0;
-}
-#define ASK(what, answer) ask(&catalog->api, entry->id, what, &(answer), sizeof(answer))
-
-bool sq_cl_has_extension(const sq_cl_entry *entry, const char *name) {
-  const size_t size = strlen(name);
-  for (const char *at = entry->extensions; (at = strstr(at, name)); at += size)
-    if ((at == entry->extensions || at[-1] == ' ') && (at[size] == ' ' || !at[size])) return true;
-  return false;
-}
-
-static squall_status *describe_abilities(sq_cl_catalog *catalog, sq_cl_entry *entry) {
-  size_t size = 0;
-  if (catalog->api.GetDeviceInfo(entry->id, CL_DEVICE_EXTENSIONS, 0, NULL, &size) != CL_SUCCESS) size = 0;
-  char *extensions = SQ_NEW(&catalog->arena, char, size + 1);
-  if (!extensions) return sq_out_of_memory();
-  if (ask(&catalog->api, entry->id, CL_DEVICE_EXTENSIONS, extensions, size)) entry->extensions = extensions;
-
-  char text[MAX_TEXT] = "";
-  named_version items[MAX_ITEMS];
-  ASK(CL_DEVICE_OPENCL_C_VERSION, text);
-  int major = strncmp(text, "OpenCL C ", 9) == 0 && text[9] >= '2' && text[9] <= '9' ? text[9] - '0' : 1;
-  for (size_t i = ASK(DEVICE_OPENCL_C_ALL_VERSIONS, items) / sizeof *items; i-- > 0;)
-    if ((int)(items[i].version >> 22) > major) major = (int)(items[i].version >> 22);
-  entry->opencl_c = major >= 3 ? 30 : major == 2 ? 20 : 12;
-  entry->has_subgroups =
-      sq_cl_has_extension(entry, "cl_khr_subgroups") || sq_cl_has_extension(entry, "cl_intel_subgroups");
-  for (size_t i = ASK(DEVICE_OPENCL_C_FEATURES, items) / sizeof *items; i-- > 0;)
-    entry->has_subgroups |= strncmp(items[i].name, "__opencl_c_subgroups", sizeof items[i].name) == 0;
-
-  cl_uint capability[2];
-  if (sq_cl_has_extension(entry, "cl_nv_device_attribute_query") &&
-      ASK(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, capability[0]) &&
-      ASK(CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, capability[1]))
-    entry->nvidia_capability = (int)(capability[0] * 10 + capability[1]);
-  size_t sizes[MAX_ITEMS];
-  if (sq_cl_has_extension(entry, "cl_intel_required_subgroup_size"))
-    for (size_t i = ASK(CL_DEVICE_SUB_GROUP_SIZES_INTEL, sizes) / sizeof *sizes; i-- > 0;)
-      if (!entry->smallest_subgroup || (int)sizes[i] < entry->smallest_subgroup)
-        entry->smallest_subgroup = (int)sizes[i];
-  ASK(CL_DEVICE_LOCAL_MEM_SIZE, entry->local_memory);
-  entry->free_memory = entry->info.memory;
-  if (!sq_cl_has_extension(entry, "cl_amd_device_attribute_query")) return NULL;
-  if (ASK(CL_DEVICE_GLOBAL_FREE_MEMORY_AMD, sizes) && sizes[0] && sizes[0] < entry->info.memory >> 10)
-    entry->free_memory = (uint64_t)sizes[0] << 10; // from KiB
-  const char *name = entry->info.name;
-  if (strncmp(name, "gfx", 3) == 0 && !(entry->amd_target = sq_arena_copy(&catalog->arena, name, strcspn(name, ": "))))
-    return sq_out_of_memory();
-  return NULL;
-}
-
-static squall_status *describe(sq_cl_catalog *catalog, sq_cl_entry *entry) {
-  cl_device_type type;
-  cl_bool available, compiles, little_endian, unified;
-  cl_uint units;
-  const char *version;
-#define QUERY(what, result)                                                                                            \
-  SQ_TRY(SQ_CL(&catalog->api, GetDeviceInfo, entry->id, what, sizeof(result), &(result), NULL))
-  SQ_TRY(device_text(catalog, entry->id, CL_DEVICE_NAME, &entry->info.name));
-  SQ_TRY(device_text(catalog, entry->id, CL_DRIVER_VERSION, &entry->info.driver));
-  SQ_TRY(device_text(catalog, entry->id, CL_DEVICE_VERSION, &version));
-  QUERY(CL_DEVICE_TYPE, type);
-  QUERY(CL_DEVICE_AVAILABLE, available);
-  QUERY(CL_DEVICE_COMPILER_AVAILABLE, compiles);
-  QUERY(CL_DEVICE_ENDIAN_LITTLE, little_endian);
-  QUERY(CL_DEVICE_HOST_UNIFIED_MEMORY, unified);
-  QUERY(CL_DEVICE_MAX_COMPUTE_UNITS, units);
-  QUERY(CL_DEVICE_GLOBAL_MEM_SIZE, entry->info.memory);
-  QUERY(CL_DEVICE_MAX_MEM_ALLOC_SIZE, entry->largest_buffer);
-  QUERY(CL_DEVICE_MAX_WORK_GROUP_SIZE, entry->largest_group);
-
-  // A simulator claims every type, and is no GPU to choose unasked.
-  const bool cpu = type & CL_DEVICE_TYPE_CPU, gpu = type & CL_DEVICE_TYPE_GPU;
-  entry->info.kind = cpu == gpu ? SQUALL_DEVICE_OTHER : gpu ? SQUALL_DEVICE_GPU : SQUALL_DEVICE_CPU;
-  entry->info.compute_units = (int32_t)units;
-  entry->shares_host_memory = unified;
-  if (strncmp(version, "OpenCL 1.0", 10) == 0 || strncmp(version, "OpenCL 1.1", 10) == 0)
-    entry->info.problem = "its driver is older than OpenCL 1.2";
-  if (!little_endian) entry->info.problem = "it is big-endian";
-  if (!compiles) entry->info.problem = "its driver has no compiler";
-  if (!available) entry->info.problem = "its driver says that it is not available";
-  return describe_abilities(catalog, entry);
-}
-
-static int tier(const sq_cl_entry *entry) {
-  if (entry->info.problem) return 0;
-  if (entry->info.kind == SQUALL_DEVICE_GPU) return entry->shares_host_memory ? 3 : 4;
-  return entry->info.kind == SQUALL_DEVICE_OTHER ? 2 : 1;
-}
-
-// Names break ties, so that the numbers do not depend on the order in which the loader met the drivers.
-static bool outranks(const sq_cl_entry *a, const sq_cl_entry *b) {
-  if (tier(a) != tier(b)) return tier(a) > tier(b);
-  if (a->info.kind == SQUALL_DEVICE_GPU && a->info.memory != b->info.memory) return a->info.memory > b->info.memory;
-  if (a->info.compute_units != b->info.compute_units) return a->info.compute_units > b->info.compute_units;
-  return strcmp(a->info.platform, b->info.platform) > 0;
-}
+// The platforms that a card's own driver outranks, worst first.
+static const char *const lesser_platforms[] = {"Clover", "OpenCLOn12", "clvk", "Portable Computing Language",
+                                               "rusticl"};
 
 static squall_status *add_device(sq_cl_catalog *catalog, sq_cl_entry entry) {
-  squall_status *problem = describe(catalog, &entry);
+  for (size_t i = 0; i < catalog->entry_count; i++)
+    if (catalog->entries[i].id == entry.id) return NULL; // two ICD files name one driver
+  squall_status *problem = sq_cl_describe(catalog, &entry);
   if (problem) {
     entry.info.problem = sq_arena_format(&catalog->arena, "%s", squall_status_message(problem));
     squall_status_free(problem);
     if (!entry.info.problem) return sq_out_of_memory();
   }
-  sq_cl_entry *entries = sq_arena_grow(&catalog->arena, catalog->entries, catalog->count, sizeof entry);
+  sq_cl_entry *entries = sq_arena_grow(&catalog->arena, catalog->entries, catalog->entry_count, sizeof entry);
   if (!entries) return sq_out_of_memory();
-  size_t place = catalog->count++;
-  for (; place > 0 && outranks(&entry, &entries[place - 1]); place--) entries[place] = entries[place - 1];
-  entries[place] = entry;
+  entries[catalog->entry_count++] = entry;
   catalog->entries = entries;
   return NULL;
 }
 
 static squall_status *add_platform(sq_cl_catalog *catalog, cl_platform_id platform) {
-  sq_cl_entry entry = {.info = {.name = "unknown", .driver = "unknown", .kind = SQUALL_DEVICE_OTHER},
-                       .platform = platform,
-                       .extensions = ""};
-  SQ_TRY(platform_text(catalog, platform, CL_PLATFORM_NAME, &entry.info.platform));
-  SQ_TRY(platform_text(catalog, platform, CL_PLATFORM_VERSION, &entry.platform_version));
   cl_device_id ids[MAX_DEVICES];
   cl_uint count = 0;
   const cl_int error = catalog->api.GetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MAX_DEVICES, ids, &count);
   if (error == CL_DEVICE_NOT_FOUND) return NULL;
-  SQ_TRY(sq_annotate(sq_cl_status("clGetDeviceIDs", error), "%s", entry.info.platform));
-  for (cl_uint i = 0; i < count && i < MAX_DEVICES; i++) {
-    entry.id = ids[i];
-    SQ_TRY(add_device(catalog, entry));
+  SQ_TRY(sq_cl_status("clGetDeviceIDs", error));
+  for (cl_uint i = 0; i < count && i < MAX_DEVICES; i++)
+    SQ_TRY(add_device(catalog, (sq_cl_entry){.platform = platform, .id = ids[i]}));
+  return NULL;
+}
+
+// Orders end with what devices say of themselves, so that they do not depend on the order of the loader.
+static bool comes_first(const sq_cl_entry *a, const sq_cl_entry *b) {
+  int order = strcmp(a->info.pci_address, b->info.pci_address);
+  if (!order) order = strcmp(b->info.platform, a->info.platform); // PoCL before Intel's runtime
+  if (!order) order = strcmp(a->info.name, b->info.name);
+  if (!order) order = strverscmp(b->info.driver, a->info.driver);
+  if (!order) order = memcmp(a->uuid, b->uuid, sizeof a->uuid);
+  return order < 0;
+}
+
+static size_t driver_rank(const sq_cl_entry *entry) {
+  size_t rank = 0;
+  while (rank < SQ_COUNT(lesser_platforms) && strcmp(entry->info.platform, lesser_platforms[rank]) != 0) rank++;
+  return entry->info.problem ? 0 : 1 + rank;
+}
+
+static bool is_better_driver(const sq_cl_entry *a, const sq_cl_entry *b) {
+  return driver_rank(a) != driver_rank(b) ? driver_rank(a) > driver_rank(b) : comes_first(a, b);
+}
+
+static int tier(const sq_cl_entry *entry) {
+  if (entry->info.problem) return 0;
+  if (entry->info.kind == SQUALL_DEVICE_GPU) return entry->info.integrated ? 3 : 4;
+  return entry->info.kind == SQUALL_DEVICE_OTHER ? 2 : 1;
+}
+
+static bool is_better_card(const sq_cl_entry *a, const sq_cl_entry *b) {
+  if (tier(a) != tier(b)) return tier(a) > tier(b);
+  // Like cards differ by a little reserved memory, which a display can change.
+  const uint64_t half_gib = (uint64_t)1 << 29;
+  const uint64_t a_gib = (a->info.memory + half_gib) >> 30, b_gib = (b->info.memory + half_gib) >> 30;
+  if (a->info.kind == SQUALL_DEVICE_GPU && a_gib != b_gib) return a_gib > b_gib;
+  if (a->info.compute_units != b->info.compute_units) return a->info.compute_units > b->info.compute_units;
+  return comes_first(a, b);
+}
+
+// Stable, for like cards that only their driver's order tells apart.
+static void sort(sq_cl_entry *entries, size_t count, bool (*is_better)(const sq_cl_entry *, const sq_cl_entry *)) {
+  for (size_t i = 1; i < count; i++) {
+    const sq_cl_entry entry = entries[i];
+    size_t place = i;
+    for (; place > 0 && is_better(&entry, &entries[place - 1]); place--) entries[place] = entries[place - 1];
+    entries[place] = entry;
+  }
+}
+
+static bool has_uuid(const sq_cl_entry *entry) {
+  return memcmp(entry->uuid, (uint8_t[sizeof entry->uuid]){0}, sizeof entry->uuid) != 0;
+}
+
+// A name without what a driver adds: "Mesa ", or a remark in brackets.
+static sq_span board_name(const char *name) {
+  if (strncmp(name, "Mesa ", 5) == 0) name += 5;
+  size_t size = 0;
+  while (name[size] && !(name[size] == ' ' && (name[size + 1] == '(' || name[size + 1] == '['))) size++;
+  return (sq_span){name, size};
+}
+
+static bool same_hardware(const sq_cl_entry *a, const sq_cl_entry *b) {
+  if (a->info.kind != SQUALL_DEVICE_GPU || b->info.kind != SQUALL_DEVICE_GPU) return false;
+  if (has_uuid(a) && memcmp(a->uuid, b->uuid, sizeof a->uuid) == 0) return true;
+  if (*a->info.pci_address && *b->info.pci_address) return strcmp(a->info.pci_address, b->info.pci_address) == 0;
+  if (has_uuid(a) && has_uuid(b)) return false;
+  // Clover and early rusticl give neither.
+  const sq_span first = board_name(a->info.name), second = board_name(b->info.name);
+  return first.size == second.size && strncasecmp(first.data, second.data, first.size) == 0;
+}
+
+// The last of a card's drivers if `entry` is one more of them, or else NULL. Two devices of one platform are never the
+// same, be they like cards or parts of one.
+static sq_cl_entry *last_driver(sq_cl_entry *entries, size_t card, const sq_cl_entry *entry) {
+  sq_cl_entry *driver = &entries[card];
+  if (!same_hardware(driver, entry)) return NULL;
+  for (; driver->platform != entry->platform; driver = &entries[driver->fallback])
+    if (!driver->fallback) return driver;
+  return NULL;
+}
+
+// Puts the cards first, in their order, and chains each one's other drivers from the end of the entries.
+static squall_status *arrange(sq_cl_catalog *catalog) {
+  sq_cl_entry *found = catalog->entries, *entries = SQ_NEW(&catalog->arena, sq_cl_entry, catalog->entry_count + 1);
+  if (!entries) return sq_out_of_memory();
+  sort(found, catalog->entry_count, is_better_driver);
+  for (size_t i = 0, spare = catalog->entry_count; i < catalog->entry_count; i++) {
+    sq_cl_entry *last = NULL;
+    for (size_t card = 0; card < catalog->count && !last; card++) last = last_driver(entries, card, &found[i]);
+    if (last) last->fallback = --spare;
+    entries[last ? spare : catalog->count++] = found[i];
+  }
+  catalog->entries = entries;
+  sort(entries, catalog->count, is_better_card);
+  for (size_t card = 0; card < catalog->count; card++) {
+    const char *id = entries[card].info.id = sq_arena_format(&catalog->arena, "opencl:%zu", card);
+    if (!id) return sq_out_of_memory();
+    for (size_t i = entries[card].fallback; i; i = entries[i].fallback) entries[i].info.id = id;
   }
   return NULL;
 }
@@ -183,7 +153,49 @@ squall_status *sq_cl_catalog_load(sq_cl_catalog *catalog, const sq_warner *warne
     if (status) sq_warn(warner, "skipping OpenCL platform %u: %s", i, squall_status_message(status));
     squall_status_free(status);
   }
-  for (size_t i = 0; i < catalog->count; i++)
-    if (!(catalog->entries[i].info.id = sq_arena_format(&catalog->arena, "opencl:%zu", i))) return sq_out_of_memory();
-  return NULL;
+  return arrange(catalog);
+}
+
+// The ways that an id can name an entry, closest first. Only a platform's name reaches a card's other drivers.
+typedef enum { BY_ID, BY_WHOLE_NAME, BY_PART_OF_NAME, BY_ADDRESS, BY_PLATFORM, NAMING_COUNT } naming;
+
+static bool names(const sq_cl_catalog *catalog, size_t index, const char *id, naming how) {
+  const squall_device_info *info = &catalog->entries[index].info;
+  if (!*id || (index >= catalog->count && how != BY_PLATFORM)) return false;
+  const sq_span board = board_name(info->name);
+  switch (how) {
+  case BY_ID: return strcmp(info->id, id) == 0;
+  case BY_WHOLE_NAME: return strlen(id) == board.size && strncasecmp(board.data, id, board.size) == 0;
+  case BY_PART_OF_NAME: return strcasestr(info->name, id);
+  case BY_ADDRESS: return strchr(id, ':') && strcasestr(info->pci_address, id);
+  default: return strcasestr(info->platform, id);
+  }
+}
+
+static void list_choice(sq_text *choices, const squall_device_info *info) {
+  sq_text_format(choices, "%s%s (%s)", choices->size ? ", " : "", info->id, info->name);
+}
+
+squall_status *sq_cl_catalog_find(const sq_cl_catalog *catalog, const char *id, size_t *index) {
+  sq_text choices = {0};
+  size_t matches = 0;
+  for (naming how = BY_ID; how < NAMING_COUNT && !matches; how++)
+    for (size_t i = 0; i < catalog->entry_count; i++) {
+      if (!names(catalog, i, id, how)) continue;
+      list_choice(&choices, &catalog->entries[i].info);
+      *index = i;
+      matches++;
+    }
+  if (!matches) sq_text_format(&choices, "auto, cpu%s", catalog->count ? ", opencl" : "");
+  for (size_t i = 0; !matches && i < catalog->count; i++) list_choice(&choices, &catalog->entries[i].info);
+
+  squall_status *status = sq_text_status(&choices);
+  if (!status && matches > 1)
+    status = sq_fail(SQUALL_INVALID_ARGUMENT, "\"%s\" names %zu devices; choose from %s", id, matches, choices.data);
+  if (!status && !matches && strncmp(id, "opencl:", strlen("opencl:")) == 0)
+    status = sq_fail(SQUALL_NOT_FOUND, "there is no device %s; choose from %s", id, choices.data);
+  if (!status && !matches)
+    status = sq_fail(SQUALL_INVALID_ARGUMENT, "there is no device \"%s\"; choose from %s", id, choices.data);
+  sq_text_free(&choices);
+  return status;
 }
