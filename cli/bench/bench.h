@@ -70,6 +70,6 @@ void sq_print_end_of_results(const sq_bench *bench);
 
 // Chrome's trace events, and a web page.
 void sq_write_trace(const sq_bench *bench, sq_text *text);
-void sq_write_page(const sq_bench *bench, sq_text *text);
+void sq_write_page(const sq_bench *bench, sq_text *page);
 
 #endif
