@@ -122,7 +122,7 @@ const sq_flag sq_flags[] = {
     {SQ_FLAGS_PLUGINS, NULL, "--plugin", "FILE.so", "load planners, before those of SQUALL_PLUGIN_PATH; may repeat",
      SQ_WORDS, AT(plugins)},
 
-    {SQ_FLAGS_PLACE | SQ_FLAGS_GRAPH, "-dev", "--device", "ID", "auto (default), cpu, opencl or opencl:N",
+    {SQ_FLAGS_PLACE | SQ_FLAGS_GRAPH, "-dev", "--device", "ID", "auto (default), cpu, opencl[:N], or part of a name",
      SQ_WORD, AT(device.id)},
     {SQ_FLAGS_PLACE, "-t", "--threads", "N", "CPU threads, through OpenCL too (default: every core)",
      SQ_INTEGER, AT(device.threads), 1, MOST_THREADS},
