@@ -33,7 +33,7 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=embedded_kernels.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   DEPENDS ${kernel_sources} cmake/embed.cmake
   VERBATIM)
-set(native_flags -ffp-contract=fast -fno-strict-aliasing -fno-math-errno -Wno-unused-parameter -Wno-shadow
+set(native_flags -ffp-contract=fast -fno-strict-aliasing -fwrapv -fno-math-errno -Wno-unused-parameter -Wno-shadow
                  -Wno-enum-compare)
 set(avx2_flags ${native_flags} -mavx2 -mfma -mf16c)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)

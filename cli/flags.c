@@ -79,7 +79,7 @@ const sq_flag sq_flags[] = {
      SQ_INTEGERS, AT(bench.batches), 1, MOST_TOKENS},
     {SQ_FLAGS_BENCH, NULL, "--set", "NAME=VALUE,...", "set or sweep a graph file's parameter; may repeat",
      SQ_WORDS, AT(settings)},
-    {SQ_FLAGS_BENCH | SQ_FLAGS_DIFF, NULL, "--memory-limit", "SIZE", "the most device memory for a graph, such as 512M",
+    {SQ_FLAGS_ENGINE, NULL, "--memory-limit", "SIZE", "the most memory to take on the device, such as 512M",
      SQ_SIZE, AT(plan.memory_limit)},
     {SQ_FLAGS_BENCH, NULL, "--overlap", NULL, "let independent tasks run together", SQ_SWITCH, AT(device.overlap)},
     {SQ_FLAGS_BENCH, NULL, "--profile", NULL, "give each task's time, and its share of the device's limits",

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_CANDIDATES = 256 };
+
 static void unload(sq_session *session) {
   squall_context_free(session->context);
   session->context = NULL;
@@ -105,6 +107,11 @@ squall_context_options sq_session_context_options(const sq_session *session, int
   squall_context_options options = arguments->context;
   options.context_size = context_size;
   options.batch_size = batch_size;
+  options.memory_limit = arguments->plan.memory_limit;
+  // A CPU has the logits at hand, and finds the largest sooner than a kernel does.
+  const int32_t top_k = session->sampler && arguments->sampler.temperature > 0 ? arguments->sampler.top_k : 0;
+  if (top_k > 1 && top_k <= MOST_CANDIDATES && strncmp(session->device_info.kernels, "gpu/", 4) == 0)
+    options.candidates = top_k;
   if (arguments->yarn_extrapolation >= 0) options.yarn_extrapolation = &arguments->yarn_extrapolation;
   return options;
 }

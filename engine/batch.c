@@ -14,8 +14,6 @@ static bool is_output(const squall_batch *batch, size_t i) {
   return batch->outputs ? batch->outputs[i] : i + 1 == batch->count;
 }
 
-static size_t logits_bytes(const squall_context *c) { return sq_buffer_bytes(c->model.logits->buffer, 1); }
-
 static squall_status *check_batch(const squall_context *c, const squall_batch *batch) {
   const int32_t size = c->model.context_size, vocabulary = squall_context_vocabulary_size(c);
   if (batch->count == 0 || !batch->tokens) return sq_fail(SQUALL_INVALID_ARGUMENT, "the batch has no tokens");
@@ -45,19 +43,25 @@ static squall_status *reserve_results(squall_context *c, const squall_batch *bat
   return NULL;
 }
 
-// Brings the device's logits to the host, before another step overwrites them.
-static squall_status *save_logits(squall_context *c) {
+static squall_status *save_rows(squall_context *c, const squall_value *result, float **earlier) {
+  const size_t bytes = sq_buffer_bytes(result->buffer, 1);
+  if (!*earlier && !(*earlier = calloc(c->best_capacity, bytes))) return sq_out_of_memory();
+  return squall_plan_read(c->plan, result, 0, (char *)*earlier + c->first_on_device * bytes,
+                          (c->output_count - c->first_on_device) * bytes);
+}
+
+// Brings the device's results to the host, before another step overwrites them.
+static squall_status *save_results(squall_context *c) {
   if (c->first_on_device == c->output_count) return NULL;
-  if (!c->earlier_logits && !(c->earlier_logits = calloc(c->best_capacity, logits_bytes(c)))) return sq_out_of_memory();
-  SQ_TRY(squall_plan_read(c->plan, c->model.logits, 0, (char *)c->earlier_logits + c->first_on_device * logits_bytes(c),
-                          (c->output_count - c->first_on_device) * logits_bytes(c)));
+  SQ_TRY(save_rows(c, c->model.logits, &c->earlier_logits));
+  if (c->candidates) SQ_TRY(save_rows(c, c->candidates, &c->earlier_candidates));
   c->first_on_device = c->output_count;
   return NULL;
 }
 
 static squall_status *run_step(squall_context *c, size_t tokens, size_t outputs) {
   const squall_planner *model = &c->model;
-  if (outputs) SQ_TRY(save_logits(c));
+  if (outputs) SQ_TRY(save_results(c));
   SQ_TRY(squall_plan_set_rows(c->plan, model->tokens, (int64_t)tokens));
   SQ_TRY(squall_plan_set_rows(c->plan, model->outputs, (int64_t)outputs));
   SQ_TRY(squall_plan_write(c->plan, model->step.tokens, 0, c->tokens, tokens * sizeof(int32_t)));
@@ -70,9 +74,8 @@ static squall_status *run_step(squall_context *c, size_t tokens, size_t outputs)
   SQ_TRY(squall_plan_read(c->plan, model->best, 0, c->best + c->output_count, outputs * sizeof *c->best));
   for (; outputs > 0; outputs--)
     if (c->best[c->output_count++] < 0)
-      return sq_fail(SQUALL_DEVICE_ERROR,
-                     "the logits are not finite: the weights are damaged, or the device miscomputed "
-                     "them, which a run of the reference would tell");
+      return sq_fail(SQUALL_DEVICE_ERROR, "the logits are not finite: the weights are damaged, or the device "
+                                          "miscomputed them; `squall diff` names the first task that goes wrong");
   return NULL;
 }
 
@@ -98,7 +101,8 @@ static squall_status *run_steps(squall_context *c, const squall_batch *batch) {
 
 static void forget_results(squall_context *c) {
   free(c->earlier_logits);
-  c->earlier_logits = NULL;
+  free(c->earlier_candidates);
+  c->earlier_logits = c->earlier_candidates = NULL;
   c->output_count = c->first_on_device = 0;
 }
 
@@ -129,12 +133,27 @@ squall_status *squall_context_best_token(squall_context *context, size_t output,
   return NULL;
 }
 
+static squall_status *read_row(squall_context *c, const squall_value *result, const float *earlier, size_t output,
+                               float *row) {
+  SQ_TRY(check_output(c, output));
+  const size_t bytes = sq_buffer_bytes(result->buffer, 1);
+  if (output >= c->first_on_device)
+    return squall_plan_read(c->plan, result, (output - c->first_on_device) * bytes, row, bytes);
+  memcpy(row, (const char *)earlier + output * bytes, bytes);
+  return NULL;
+}
+
 squall_status *squall_context_logits(squall_context *context, size_t output, float *logits) {
-  SQ_TRY(check_output(context, output));
-  const size_t bytes = logits_bytes(context);
-  if (output >= context->first_on_device)
-    return squall_plan_read(context->plan, context->model.logits, (output - context->first_on_device) * bytes, logits,
-                            bytes);
-  memcpy(logits, (const char *)context->earlier_logits + output * bytes, bytes);
+  return read_row(context, context->model.logits, context->earlier_logits, output, logits);
+}
+
+squall_status *squall_context_candidates(squall_context *context, size_t output, size_t count, squall_token *tokens,
+                                         float *logits) {
+  const size_t kept = sq_candidate_count(context);
+  if (count == 0 || count > kept)
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "the context keeps %zu candidates, and cannot give %zu", kept, count);
+  float row[2 * SQ_MAX_TOP_K];
+  SQ_TRY(read_row(context, context->candidates, context->earlier_candidates, output, row));
+  for (size_t i = 0; i < count; i++) logits[i] = row[i], tokens[i] = (squall_token)row[kept + i];
   return NULL;
 }

@@ -4,6 +4,7 @@
 #include "base/api.h"
 #include "base/numbers.h"
 #include "engine/model.h"
+#include "runtime/plan.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -99,8 +100,14 @@ static squall_status *allocate_tables(squall_context *c) {
 }
 
 // Compiles decode and prompts now, so that no step pauses for it, and a driver that cannot do it fails early.
-static squall_status *load(squall_context *c, squall_device *device) {
-  SQ_TRY(squall_plan_create(c->model.graph, device, NULL, &c->plan));
+static squall_status *load(squall_context *c, squall_device *device, const squall_context_options *options) {
+  squall_graph *graph = c->model.graph;
+  if (options->candidates)
+    c->candidates = squall_output(graph, squall_top_k(graph, "candidates", c->model.logits,
+                                                      sq_min(options->candidates, c->model.logits->columns)));
+  SQ_TRY(squall_graph_check(graph));
+  SQ_TRY(sq_fit_extents(graph, device));
+  SQ_TRY(squall_plan_create(graph, device, SQUALL_PLAN_OPTIONS(.memory_limit = options->memory_limit), &c->plan));
   SQ_TRY(squall_plan_set_rows(c->plan, c->model.outputs, 1));
   SQ_TRY(squall_plan_compile(c->plan));
   SQ_TRY(squall_plan_set_rows(c->plan, c->model.tokens, 1));
@@ -117,15 +124,38 @@ squall_status *sq_plan_context(const squall_model *model, const squall_context_o
   return sq_plan_model(&source, limits, planner);
 }
 
+// Takes `cause`, which says what is needed and what is free, and adds what would fit.
+static squall_status *explain_no_room(const squall_context *c, const squall_device *device, uint64_t limit,
+                                      squall_status *cause) {
+  sq_memory_needs needs;
+  squall_status *status = sq_graph_needs(c->model.graph, device, &needs);
+  const double spare = (double)sq_usable_memory(device, limit) - needs.weights - needs.other;
+  const double fitting = floor(spare / needs.caches * c->model.step.cache_pages - 1) * SQUALL_PAGE_TOKENS;
+  const char *reason = squall_status_message(cause);
+  if (status || fitting >= c->model.context_size) {
+    squall_status_free(status);
+    return sq_annotate(cause, "the model does not fit with a context of %d tokens", c->model.context_size);
+  }
+  if (fitting >= SQUALL_PAGE_TOKENS)
+    status = sq_fail(SQUALL_OUT_OF_MEMORY, "%s; a context of %.0f tokens would fit, where this one has %d", reason,
+                     fitting, c->model.context_size);
+  else
+    status = sq_fail(SQUALL_OUT_OF_MEMORY,
+                     "%s; no context would fit, so choose a smaller type of weights, a smaller batch or another device",
+                     reason);
+  squall_status_free(cause);
+  return status;
+}
+
 static squall_status *set_up(squall_context *c, const squall_model *model, squall_device *device,
                              const squall_context_options *options) {
   SQ_TRY(sq_plan_context(model, options, &c->arena, &c->model));
   if (c->model.context_size > c->model.trained_context)
     sq_warn(&model->warner, "the context of %d tokens is longer than the %d that the model was trained on",
             c->model.context_size, c->model.trained_context);
-  squall_status *status = load(c, device);
+  squall_status *status = load(c, device, options);
   if (squall_status_code(status) == SQUALL_OUT_OF_MEMORY)
-    return sq_annotate(status, "the model does not fit with a context of %d tokens", c->model.context_size);
+    return explain_no_room(c, device, options->memory_limit, status);
   return status ? status : allocate_tables(c);
 }
 
@@ -152,6 +182,7 @@ void squall_context_free(squall_context *context) {
   squall_graph_free(context->model.graph);
   free(context->best);
   free(context->earlier_logits);
+  free(context->earlier_candidates);
   sq_arena_free(&context->arena);
 }
 

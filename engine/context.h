@@ -16,6 +16,7 @@ struct squall_sequence {
 
 struct squall_context {
   squall_planner model;
+  squall_value *candidates; // by output; NULL if none were asked for
   squall_plan *plan;
 
   squall_sequence *sequences;
@@ -29,7 +30,7 @@ struct squall_context {
   // The last batch's results. The logits of its last step are on the device, and earlier ones are here.
   squall_token *best;
   size_t output_count, best_capacity, first_on_device;
-  float *earlier_logits;
+  float *earlier_logits, *earlier_candidates;
 
   sq_arena arena; // holds this struct too
 };
@@ -39,6 +40,8 @@ enum { SQ_DEFAULT_BATCH = 512 };
 // Plans a model as a context with these options does. The planner's settings are kept in `overrides`.
 squall_status *sq_plan_context(const squall_model *model, const squall_context_options *options, sq_arena *overrides,
                                squall_planner *planner);
+
+static inline size_t sq_candidate_count(const squall_context *c) { return (size_t)squall_columns(c->candidates) / 2; }
 
 // Takes a place in the cache for a sequence's next token. The caller has checked that the context has room.
 squall_status *sq_sequence_grow(squall_sequence *sequence);

@@ -17,9 +17,19 @@ typedef struct {
   squall_generation result;
 } generation;
 
+static squall_status *draw_candidate(generation *g, size_t count, squall_token *token) {
+  squall_token tokens[SQ_MAX_TOP_K], rank;
+  SQ_TRY(squall_context_candidates(g->sequence->context, 0, count, tokens, g->logits));
+  SQ_TRY(squall_sampler_draw(g->options.sampler, g->logits, count, &rank));
+  *token = tokens[rank];
+  return NULL;
+}
+
 static squall_status *draw(generation *g, squall_token *token) {
   squall_context *context = g->sequence->context;
   if (!g->logits) return squall_context_best_token(context, 0, token);
+  const size_t top_k = sq_sampler_top_k(g->options.sampler);
+  if (top_k && top_k <= sq_candidate_count(context)) return draw_candidate(g, top_k, token);
   SQ_TRY(squall_context_logits(context, 0, g->logits));
   return squall_sampler_draw(g->options.sampler, g->logits, (size_t)squall_context_vocabulary_size(context), token);
 }

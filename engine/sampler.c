@@ -48,6 +48,8 @@ bool sq_sampler_is_greedy(const squall_sampler *sampler) {
   return !sampler || sampler->options.temperature == 0 || sampler->options.top_k == 1;
 }
 
+size_t sq_sampler_top_k(const squall_sampler *sampler) { return (size_t)sampler->options.top_k; }
+
 // Finds the first of the largest logits, and checks them all on the way.
 static squall_status *find_likeliest(const float *logits, size_t count, squall_token *token) {
   float largest = -INFINITY;
@@ -65,6 +67,8 @@ static squall_status *find_likeliest(const float *logits, size_t count, squall_t
 static bool outranks(const candidate *a, const candidate *b) {
   return a->logit > b->logit || (a->logit == b->logit && a->token < b->token);
 }
+
+static int by_rank(const void *a, const void *b) { return outranks(b, a) - outranks(a, b); }
 
 static void swap(candidate *a, candidate *b) {
   const candidate held = *a;
@@ -110,7 +114,10 @@ static size_t weigh(squall_sampler *sampler, const float *logits, size_t count, 
   candidate *candidates = sampler->candidates;
   // While every weight is 1, reaching a weight of k keeps k tokens.
   for (size_t i = 0; i < count; i++) candidates[i] = (candidate){logits[i], 1, (squall_token)i};
-  if (options->top_k > 0 && (size_t)options->top_k < count) count = keep_likeliest(candidates, count, options->top_k);
+  if (options->top_k > 0 && (size_t)options->top_k < count) {
+    count = keep_likeliest(candidates, count, options->top_k);
+    qsort(candidates, count, sizeof *candidates, by_rank); // as a device gives them, so that a seed draws the same
+  }
   for (size_t i = 0; i < count; i++)
     candidates[i].weight = expf((candidates[i].logit - largest) / options->temperature);
   if (options->top_p > 0 && options->top_p < 1)

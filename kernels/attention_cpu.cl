@@ -1,8 +1,9 @@
 // Flash attention in the CPU shape. The queries that share a key head go four at a time through blocks of cached
-// tokens, with a running maximum and total, so that no row of scores is ever whole. Grid: (key head, few tokens).
+// tokens, with a running maximum and total, so that no row of scores is ever whole.
+// Grid: (split of the cache, key head; a few tokens).
 #include "kernels/cache.cl"
 
-enum { QUERIES = 4, BLOCK_TOKENS = 64, BLOCK_VECTORS = BLOCK_TOKENS / LANES };
+enum { QUERIES = 4, BLOCK_KEYS = 64, BLOCK_VECTORS = BLOCK_KEYS / LANES };
 
 #define FOR_QUERIES(q) UNROLL for (int q = 0; q < QUERIES; q++)
 #define FOR_PAIR(v) UNROLL for (int v = 0; v < 2; v++)
@@ -31,7 +32,8 @@ INLINE void score_keys(flash *f, cached_head h, float scale, int index, int end,
     const int start = index + v * LANES;
     const vint seen =
         (lane_numbers() >= (float)(f->first[q] - start)) & (lane_numbers() <= (float)(f->last[q] - start));
-    f->weights[q][vector + v] = blend(seen, scores[q][v] * scale, splat(-INFINITY));
+    f->weights[q][vector + v] =
+        blend(seen & -(start < end && has_page(h, start)), scores[q][v] * scale, splat(-INFINITY));
   }
 }
 
@@ -53,6 +55,7 @@ INLINE void add_values(flash *f, cached_head h, int block, int count, int column
   vfloat sums[QUERIES][2];
   FOR_QUERIES(q) FOR_PAIR(v) sums[q][v] = f->sums[q][column / LANES + v] * f->fade[q];
   for (int page = 0; page < count; page += SQ_PAGE) {
+    if (!has_page(h, block + page)) continue;
     const global ushort *values = value_of(h, block + page) + column;
     for (int token = page; token < smaller(page + SQ_PAGE, count); token++, values += h.value_size) {
       FOR_PAIR(v) {
@@ -65,27 +68,25 @@ INLINE void add_values(flash *f, cached_head h, int block, int count, int column
 }
 
 // Queries are numbered token * sharing + head. This takes `count` of one sequence, from number `first`.
-INLINE void attend(const attention_arguments *a, int key_head, int first, int count) {
+INLINE void attend(const attention_arguments *a, int key_head, int split, int first, int count) {
   const cached_head h = CACHED_HEAD(a, first / a->sharing, key_head);
   flash f;
-  size_t results[QUERIES];
-  int begin = 0x7fffffff, end = 0;
+  token_range range = {0x7fffffff, 0};
   for (int q = 0; q < QUERIES; q++) {
     const int number = first + smaller(q, count - 1), token = number / a->sharing;
     const size_t head = (size_t)key_head * a->sharing + number % a->sharing;
     f.query[q] = a->queries + (size_t)token * a->queries_stride + head * a->key_size;
-    results[q] = ((size_t)token * a->key_heads * a->sharing + head) * a->value_size;
     f.last[q] = INDEX_OF(a, token);
     f.first[q] = window_start(f.last[q], a->window);
     f.largest[q] = -FLT_MAX;
     f.total[q] = 0;
     for (int i = 0; i < a->value_size; i += 2 * LANES) FOR_PAIR(v) f.sums[q][i / LANES + v] = splat(0);
-    begin = smaller(begin, f.first[q] & -SQ_PAGE);
-    end = larger(end, f.last[q] + 1);
+    range = (token_range){smaller(range.begin, f.first[q]), larger(range.end, f.last[q] + 1)};
   }
 
-  for (int block = begin; block < end; block += BLOCK_TOKENS) {
-    const int tokens = smaller(BLOCK_TOKENS, end - block);
+  range = split_of(range, split, a->splits, BLOCK_KEYS);
+  for (int block = range.begin, end = range.end; block < end; block += BLOCK_KEYS) {
+    const int tokens = smaller(BLOCK_KEYS, end - block);
     int vectors = 0;
     for (; vectors * LANES < tokens; vectors += 2) score_keys(&f, h, a->scale, block + vectors * LANES, end, vectors);
     soften(&f, vectors);
@@ -94,16 +95,17 @@ INLINE void attend(const attention_arguments *a, int key_head, int first, int co
 
   for (int q = 0; q < count; q++)
     for (int i = 0; i < a->value_size; i += LANES)
-      store_some(a->out + results[q] + i, f.sums[q][i / LANES] * (1 / f.total[q]), a->value_size - i);
+      write_attended(a, (first + q) / a->sharing, key_head * a->sharing + (first + q) % a->sharing, split, i,
+                     f.sums[q][i / LANES], f.largest[q], f.total[q]);
 }
 
-INLINE void attention(const attention_arguments *a, shared_space float *shared, int key_head, int block) {
-  const int end = smaller((block + 1) * SQ_CPU_ATTENTION_TOKENS, a->rows) * a->sharing;
-  for (int first = block * SQ_CPU_ATTENTION_TOKENS * a->sharing, count; first < end; first += count) {
+INLINE void attention(const attention_arguments *a, shared_space float *shared, int x, int block) {
+  const int end = smaller((block + 1) * a->group_tokens, a->rows) * a->sharing;
+  for (int first = block * a->group_tokens * a->sharing, count; first < end; first += count) {
     const int sequence = SEQUENCE_OF(a, first / a->sharing);
     count = 1;
     while (count < QUERIES && first + count < end && SEQUENCE_OF(a, (first + count) / a->sharing) == sequence) count++;
-    attend(a, key_head, first, count);
+    attend(a, x / a->splits, x % a->splits, first, count);
   }
 }
 

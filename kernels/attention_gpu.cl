@@ -1,42 +1,151 @@
-// Flash attention in the GPU shape. A group takes one query through blocks of cached tokens, with a running maximum
-// and total: each member scores one key of the block, and then sums some columns of its values.
-// Grid: (query head, token).
+// Flash attention in the GPU shape. A group takes QUERIES queries that share a key head, of one token or of several,
+// through blocks of cached tokens, and reads each key and value once for them all. In a block each member scores one
+// key; then the members share out the softmax; then each sums four columns of the values for a slice of the block.
+// Grid: (split of the cache, span of value columns, heads that share, key head; a few tokens).
 #include "kernels/cache.cl"
 
-enum { MEMBER_COLUMNS = SQ_HEAD_LIMIT / GROUP };
+enum { QUERIES = BLOCK_TOKENS, QUERY_FLOATS = BLOCK_ROWS, SPAN_COLUMNS = GROUP * LANES };
 
-#define FOR_MEMBER_COLUMNS(m, i)                                                                                       \
-  UNROLL for (int m = 0, i = MEMBER; m < MEMBER_COLUMNS; m++, i += GROUP) if (i < a->value_size)
+#define FOR_QUERIES(q) UNROLL for (int q = 0; q < QUERIES; q++)
 
-INLINE void attention(const attention_arguments *a, local float *shared, int head, int token) {
-  const cached_head h = CACHED_HEAD(a, token, head / a->sharing);
-  const global float *query = a->queries + (size_t)token * a->queries_stride + head * a->key_size;
-  const int end = INDEX_OF(a, token) + 1;
-  local float *weights = shared + REDUCE_FLOATS;
+typedef struct __attribute__((aligned(16))) {
+  float queries[QUERY_FLOATS][QUERIES];
+  float weights[GROUP * (QUERIES > LANES ? QUERIES : LANES)]; // [key][query]; at the end, each member's vector of sums
+  float parts[GROUP];                                         // each member's share of a query's peak, or of its total
+  float fades[QUERIES];                                       // what the latest peak makes of earlier sums
+  int first[QUERIES], last[QUERIES];                          // of the tokens that each query sees
+} workplace;
 
-  float largest = -FLT_MAX, total = 0, sums[MEMBER_COLUMNS] = {0};
-  for (int block = window_start(end - 1, a->window); block < end; block += GROUP) {
-    float score = -INFINITY;
-    if (block + MEMBER < end) {
-      const global ushort *key = key_of(h, block + MEMBER);
-      score = 0;
-      for (int i = 0; i < a->key_size; i++) score += query[i] * load_half(key + i * SQ_PAGE);
-      score *= a->scale;
-    }
-    const float peak = fmax(largest, group_max(score, shared)), fade = exp(largest - peak), weight = exp(score - peak);
-    largest = peak;
-    weights[MEMBER] = weight;
-    total = total * fade + group_sum(weight, shared);
+// What a member keeps. For the softmax, it works on query MEMBER % QUERIES.
+typedef struct {
+  float largest, total;
+  int column, slice, slices; // of the values
+  vfloat sums[QUERIES];
+} flash;
 
-    FOR_MEMBER_COLUMNS(m, i) {
-      float sum = sums[m] * fade;
-      for (int t = 0; t < smaller(GROUP, end - block); t++) sum += weights[t] * load_half(value_of(h, block + t) + i);
-      sums[m] = sum;
+INLINE void score_key(const attention_arguments *a, local workplace *w, cached_head h, int index, int end) {
+  float scores[QUERIES];
+  FOR_QUERIES(q) scores[q] = 0;
+  const bool present = index < end && has_page(h, index);
+  if (present) {
+    const global ushort *key = key_of(h, index);
+    UNROLL_BY_4 for (int i = 0; i < a->key_size; i++) {
+      const float element = load_half(key + i * SQ_PAGE);
+      FOR_QUERIES(q) scores[q] += element * w->queries[i][q];
     }
   }
-
-  global float *out = a->out + ((size_t)token * a->key_heads * a->sharing + head) * a->value_size;
-  FOR_MEMBER_COLUMNS(m, i) out[i] = sums[m] / total;
+  FOR_QUERIES(q)
+  w->weights[MEMBER * QUERIES + q] = present && index >= w->first[q] && index <= w->last[q] ? scores[q] : -INFINITY;
 }
 
-KERNEL(attention, attention, ATTENTION, REDUCE_FLOATS + GROUP)
+// Combines the members' parts for query q.
+INLINE float across_parts(const local workplace *w, int q, bool largest) {
+  float result = w->parts[q];
+  for (int i = q + QUERIES; i < GROUP; i += QUERIES) result = combine(result, w->parts[i], largest);
+  return result;
+}
+
+// Turns the block's scores into weights.
+INLINE void soften(flash *f, local workplace *w) {
+  float peak = f->largest;
+  FOR_QUERIES(i) peak = fmax(peak, w->weights[i * GROUP + MEMBER]);
+  w->parts[MEMBER] = peak;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  peak = across_parts(w, MEMBER % QUERIES, true);
+  const float fade = exp(f->largest - peak);
+  f->largest = peak;
+  f->total *= fade;
+  FOR_QUERIES(i) f->total += w->weights[i * GROUP + MEMBER] = exp(w->weights[i * GROUP + MEMBER] - peak);
+  if (MEMBER < QUERIES) w->fades[MEMBER] = fade;
+}
+
+INLINE void add_values(const attention_arguments *a, flash *f, const local workplace *w, cached_head h, int block,
+                       int count) {
+  FOR_QUERIES(q) f->sums[q] *= w->fades[q];
+  for (int key = f->slice; key < count && f->slice < f->slices; key += f->slices) {
+    if (!has_page(h, block + key)) continue;
+    const global ushort *from = value_of(h, block + key) + f->column;
+    const vfloat value = a->value_size % LANES ? load_halves(from) : load_aligned_halves(from);
+    FOR_QUERIES(q) f->sums[q] += value * w->weights[key * QUERIES + q];
+  }
+}
+
+// Query q of a group is head q % heads from `first_head`, of token q / heads from `first_token`. Others are idle.
+typedef struct {
+  int key_head, first_head, heads, first_token, tokens, span, split;
+} work;
+
+INLINE bool is_busy(const attention_arguments *a, work k, int q) {
+  return q / k.heads < k.tokens && k.first_head + q % k.heads < a->sharing;
+}
+INLINE int head_of(const attention_arguments *a, work k, int q) {
+  return k.key_head * a->sharing + k.first_head + q % k.heads;
+}
+
+INLINE void write_results(const attention_arguments *a, flash *f, local workplace *w, work k) {
+  local vfloat *vectors = (local vfloat *)w->weights;
+  const int width = smaller(a->value_size - k.span * SPAN_COLUMNS + LANES - 1, SPAN_COLUMNS) / LANES;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  w->parts[MEMBER] = f->total;
+  if (MEMBER < QUERIES) w->fades[MEMBER] = f->largest;
+  for (int q = 0; q < QUERIES; q++) {
+    // The sums move down a place each time, so that they stay in registers though this loop is not unrolled.
+    barrier(CLK_LOCAL_MEM_FENCE);
+    vectors[MEMBER] = f->sums[0];
+    UNROLL for (int i = 1; i < QUERIES; i++) f->sums[i - 1] = f->sums[i];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (f->slice == 0 && is_busy(a, k, q)) {
+      vfloat sums = vectors[MEMBER];
+      for (int slice = 1; slice < f->slices; slice++) sums += vectors[slice * width + MEMBER];
+      write_attended(a, k.first_token + q / k.heads, head_of(a, k, q), k.split, f->column, sums, w->fades[q],
+                     across_parts(w, q, false));
+    }
+  }
+}
+
+// The tokens of `k` are of one sequence.
+INLINE void attend(const attention_arguments *a, local workplace *w, work k) {
+  barrier(CLK_LOCAL_MEM_FENCE);
+  for (int i = MEMBER; i < QUERIES * a->key_size; i += GROUP) {
+    const int q = i / a->key_size, column = i % a->key_size;
+    const size_t place =
+        (size_t)(k.first_token + q / k.heads) * a->queries_stride + head_of(a, k, q) * a->key_size + column;
+    w->queries[column][q] = is_busy(a, k, q) ? a->queries[place] * a->scale : 0;
+  }
+  if (MEMBER < QUERIES) {
+    w->last[MEMBER] = INDEX_OF(a, k.first_token + smaller(MEMBER / k.heads, k.tokens - 1));
+    w->first[MEMBER] = window_start(w->last[MEMBER], a->window);
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  token_range range = {w->first[0], 0};
+  FOR_QUERIES(q) range = (token_range){smaller(range.begin, w->first[q]), larger(range.end, w->last[q] + 1)};
+  range = split_of(range, k.split, a->splits, GROUP);
+
+  const cached_head h = CACHED_HEAD(a, k.first_token, k.key_head);
+  const int width = smaller(a->value_size - k.span * SPAN_COLUMNS + LANES - 1, SPAN_COLUMNS) / LANES;
+  flash f = {-FLT_MAX, 0, k.span * SPAN_COLUMNS + MEMBER % width * LANES, MEMBER / width, GROUP / width};
+  for (int block = range.begin; block < range.end; block += GROUP) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    score_key(a, w, h, block + MEMBER, range.end);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    soften(&f, w);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    add_values(a, &f, w, h, block, smaller(GROUP, range.end - block));
+  }
+  write_results(a, &f, w, k);
+}
+
+INLINE void attention(const attention_arguments *a, local float *shared, int x, int block) {
+  const int spans = (a->value_size + SPAN_COLUMNS - 1) / SPAN_COLUMNS, heads = smaller(a->sharing, QUERIES);
+  const int sets = (a->sharing + heads - 1) / heads, set = x / a->splits / spans;
+  work k = {set / sets, set % sets * heads, heads, block * a->group_tokens, 0, x / a->splits % spans, x % a->splits};
+  for (const int end = smaller(k.first_token + a->group_tokens, a->rows); k.first_token < end;
+       k.first_token += k.tokens) {
+    k.tokens = 1;
+    while (k.first_token + k.tokens < end && SEQUENCE_OF(a, k.first_token + k.tokens) == SEQUENCE_OF(a, k.first_token))
+      k.tokens++;
+    attend(a, (local workplace *)shared, k);
+  }
+}
+
+KERNEL(attention, attention, ATTENTION, sizeof(workplace) / 4)

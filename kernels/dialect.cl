@@ -1,67 +1,15 @@
-// The dot product of four bytes, in each dialect. Each lane of `weights` holds four bytes of one row, and
-// `activations` holds four signed bytes for all rows.
+// Dialects: all that differs between processors and between vendors of GPUs is in these few primitives.
 //
-//   dot_levels(run, ...)   adds products of unsigned weights to a run, which starts at zero
+// The dot product of four bytes. Each lane of `weights` holds four bytes of one row, and `activations` holds four
+// signed bytes for all rows:
+//   dot_levels(run, ...)   adds products of unsigned weights, below 128, to a run, which starts at zero
 //   end_run(run)           gives a run's sum. The weights of a run must add up to at most 256 in each pair of bytes
 //   dot_signed(sum, ...)   adds products of (signed weight + SIGNED_OFFSET) to a sum
+// The GPU shape builds those on dot4, and has more primitives: see dialect_gpu.cl.
 #pragma once
-#include "kernels/kernel.cl"
 
-#if defined(DIALECT_AVX512)
-enum { SIGNED_OFFSET = 128 };
-
-INLINE vint dot_levels(vint run, vint weights, int activations) {
-  __asm__("vpdpbusd %2, %1, %0" : "+v"(run) : "v"(weights), "v"(splat_int(activations)));
-  return run;
-}
-
-INLINE vint end_run(vint run) { return run; }
-
-INLINE vint dot_signed(vint sum, vint weights, int activations) {
-  return dot_levels(sum, weights ^ (int)0x80808080, activations);
-}
-
-#elif defined(DIALECT_AVX2)
-// A run is summed in 16 bits, and widened once.
-enum { SIGNED_OFFSET = 0 };
-
-typedef char vbytes __attribute__((vector_size(32)));
-typedef short vshorts __attribute__((vector_size(32)));
-
-// Keeps compilers from turning a chain of additions into a tree, which needs more registers than there are.
-INLINE vint pinned(vint v) {
-  __asm__("" : "+v"(v));
-  return v;
-}
-
-INLINE vint pair_products(vbytes weights, vbytes activations) {
-  return (vint)__builtin_ia32_pmaddubsw256(weights, activations);
-}
-
-INLINE vint dot_levels(vint run, vint weights, int activations) {
-  return pinned((vint)((vshorts)run + (vshorts)pair_products((vbytes)weights, (vbytes)splat_int(activations))));
-}
-
-INLINE vint end_run(vint run) { return (vint)__builtin_ia32_pmaddwd256((vshorts)run, (vshorts)splat_int(0x10001)); }
-
-// The instruction wants one side unsigned, so the weights' signs move to the activations.
-INLINE vint dot_signed(vint sum, vint weights, int activations) {
-  const vbytes signs = (vbytes)weights;
-  return pinned(sum + end_run(pair_products(__builtin_ia32_psignb256(signs, signs),
-                                            __builtin_ia32_psignb256((vbytes)splat_int(activations), signs))));
-}
-
+#if GPU_SHAPE
+#include "kernels/dialect_gpu.cl"
 #else
-enum { SIGNED_OFFSET = 128 };
-
-INLINE vint dot_levels(vint run, vint weights, int activations) {
-  UNROLL for (int bit = 0; bit < 32; bit += 8) run += (weights >> bit & 255) * (int)(signed char)(activations >> bit);
-  return run;
-}
-
-INLINE vint end_run(vint run) { return run; }
-
-INLINE vint dot_signed(vint sum, vint weights, int activations) {
-  return dot_levels(sum, weights ^ (int)0x80808080, activations);
-}
+#include "kernels/dialect_cpu.cl"
 #endif

@@ -5,7 +5,7 @@
 // A weight matrix is repacked, without loss, into panels of 16 rows. A panel is a run of chunks of 32 columns, and a
 // chunk is made of lines that hold the same columns of all 16 rows. So a row is a vector lane on a CPU, neighbouring
 // work-items read neighbouring words on a GPU, and nothing is ever summed across lanes. Padding is zero.
-enum { SQ_PANEL_ROWS = 16, SQ_CHUNK_COLUMNS = 32, SQ_ROW_PADDING = 64, SQ_LINE_BYTES = 64 };
+enum { SQ_PANEL_ROWS = 16, SQ_CHUNK_COLUMNS = 32, SQ_ROW_PADDING = 32, SQ_LINE_BYTES = 64 };
 
 // What a chunk holds. A line of levels has a 4-byte word for each row: columns 4i to 4i + 3 in line i.
 typedef enum {
@@ -37,7 +37,7 @@ static inline int sq_chunk_count(int columns) { return (columns + SQ_CHUNK_COLUM
 static inline int sq_layout_is_quantized(int layout) { return layout >= SQ_LAYOUT_Q8 && layout <= SQ_LAYOUT_Q6; }
 
 // A matmul's input is prepared in chunks too: 32 floats for float weights, and this for quantised ones.
-typedef struct {
+typedef struct __attribute__((aligned(16))) {
   int levels[8]; // signed bytes: value = scale * level
   float scale;
   float offsets[3]; // -8 times the sum of the values: of the first 16, of the last 16, and of all
@@ -48,7 +48,9 @@ static inline int sq_prepared_bytes(int quantized) {
 }
 
 // A prompt's prepared chunks lie as [tile of tokens][chunk][token of the tile].
-enum { SQ_TILE_TOKENS = 4 };
+// A tile has SQ_TILE_TOKENS in the CPU shape. In the GPU shape it is a group's block, and up to SQ_FEW_TOKENS tokens
+// take the matrix-vector kernel.
+enum { SQ_TILE_TOKENS = 4, SQ_FEW_TOKENS = 8 };
 
 // A cache is [page][head], and each of those is halves: keys [key size][token], then values [token][value size].
 // Attention reads whole vectors of values, and so up to SQ_CACHE_SLACK bytes past the last.
@@ -57,13 +59,13 @@ enum { SQ_PAGE = 16, SQ_CACHE_SLACK = 64, SQ_HEAD_LIMIT = 1024 };
 // How far ahead of its reads a CPU asks for weights. Its own prefetcher stops at each page.
 enum { SQ_FETCH_AHEAD_BYTES = 2048 };
 
+// Top-k keeps columns as floats, and this one for none.
+enum { SQ_NO_COLUMN = 1 << 24 };
+
 // How kernels divide their work. The host sizes its grids from these.
 enum {
-  SQ_GPU_GROUP = 128,           // work-items in a group; the CPU shape has one
-  SQ_GPU_MATMUL_ROWS = 64,      // a group's rows of weights
-  SQ_GPU_MATMUL_TOKENS = 64,    // and its tokens
-  SQ_CPU_MATMUL_ROWS = 64,      // whose weights stay in the first-level cache a tile at a time
-  SQ_CPU_MATMUL_TOKENS = 64,    // whose prepared input stays in the second
+  SQ_CPU_MATMUL_ROWS = 64,      // a group's rows, whose weights stay in the first-level cache a tile at a time
+  SQ_CPU_MATMUL_TOKENS = 64,    // and its tokens, whose prepared input stays in the second
   SQ_CPU_ATTENTION_TOKENS = 4,  // with all the query heads that share a key head
   SQ_ELEMENTWISE_COLUMNS = 4096 // of a row, for one group
 };

@@ -1,49 +1,109 @@
-// Matrix times one token, in the GPU shape. A group takes a panel: four members side by side cover its rows with
-// 16-byte loads, and each such slice of the group takes every SLICES-th chunk. The input is prepared into local memory
-// a slab at a time. Grid: (panel, 1).
+// Matrix times BLOCK_TOKENS tokens, 1 to 8, in the GPU shape. A group takes BLOCK_ROWS rows: members side by side cover
+// them with 16-byte loads, and each such slice of the group takes every SLICES-th chunk, so each weight is read once.
+// One token is prepared here, into local memory; more come prepared. Grid: (BLOCK_ROWS rows, 1).
+#if BLOCK_TOKENS == 1
 #define prepared_space local
+#endif
+#include "kernels/cache.cl"
 #include "kernels/product.cl"
+#include "kernels/turn.cl"
 
-enum { STRIPS = SQ_PANEL_ROWS / LANES, SLICES = GROUP / STRIPS, SLAB_CHUNKS = GROUP };
-enum { SLAB_FLOATS = SLAB_CHUNKS * (LAYOUTS >> SQ_LAYOUT_Q8 ? sizeof(sq_quantized_chunk) / 4 : SQ_CHUNK_COLUMNS) };
+enum { STRIPS = BLOCK_ROWS / LANES, SLICES = GROUP / STRIPS, SUMMED_TOKENS = BLOCK_TOKENS < 4 ? BLOCK_TOKENS : 4 };
+enum {
+  SLAB_FLOATS = SLAB_CHUNKS * (QUANTIZED_LAYOUTS ? sizeof(sq_quantized_chunk) / 4 + CHUNK_VECTORS : SQ_CHUNK_COLUMNS)
+};
 
-// The sum over all slices, for the members of the first. The others get nothing of use.
-INLINE vfloat sum_slices(vfloat sums, local float *shared) {
-  barrier(CLK_LOCAL_MEM_FENCE);
-  STORE(local, shared + MEMBER * LANES, sums);
-  barrier(CLK_LOCAL_MEM_FENCE);
-  if (MEMBER < STRIPS)
-    for (int slice = 1; slice < SLICES; slice++) sums += LOAD(local, shared + (slice * STRIPS + MEMBER) * LANES);
-  return sums;
+#if GROUP * LANES < BLOCK_ROWS * BLOCK_TOKENS
+#error each token needs a slice to finish it
+#endif
+
+#define FOR_PASSES(pass) UNROLL for (int pass = 0; pass < 2; pass++) if (pass < pass_count(a) || a->rotates)
+
+// With rope, the two passes take a strip from each half of a head, so that one member holds both sides of each pair.
+INLINE band strip_band(const product_arguments *a, int index, int pass) {
+  if (!a->rotates) return band_at(a, index, LANES, pass);
+  const int turning = a->heads * a->key_size / (2 * LANES), start = index < turning ? 0 : turning;
+  const int strips = (index < turning ? a->key_size : a->value_size) / (2 * LANES);
+  return band_at(a, index + start + ((index - start) / strips + pass) * strips, LANES, 0);
 }
 
-INLINE void matvec(const product_arguments *a, local float *shared, int index, int y) {
-  const int chunks = sq_chunk_count(a->columns), chunk_bytes = sq_prepared_bytes(a->quantized);
-  const int slice = MEMBER / STRIPS, row = MEMBER % STRIPS * LANES;
-  local uchar *x = (local uchar *)shared;
-  const normalizer n = NORMALIZER(a, a->x, 0, a->columns, shared);
-
-  tile passes[2] = {empty_tile(), empty_tile()};
-  for (int slab = 0; slab < chunks; slab += SLAB_CHUNKS) {
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (slab + MEMBER < chunks)
-      prepare_chunk(n, a->x, a->columns, slab + MEMBER, a->quantized, x + MEMBER * chunk_bytes);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    UNROLL for (int pass = 0; pass < 2; pass++) {
-      if (pass >= pass_count(a)) continue;
-      tile_work work = band_at(a, index, SQ_PANEL_ROWS, pass).work;
-      work.row += row;
-      work.first_chunk = slab + slice;
-      work.end_chunk = smaller(slab + SLAB_CHUNKS, chunks);
-      work.chunk_step = SLICES;
-      add_chunks(&passes[pass], (tile_size){1, 1}, work, x + slice * chunk_bytes);
+// Rope and the cache store, for the strips at columns `first` and `second` of the product.
+INLINE void write_pairs(const product_arguments *a, int token, int first, int second, vfloat low, vfloat high) {
+  if (a->has_bias) low += LOAD(global, a->bias + first), high += LOAD(global, a->bias + second);
+  const int turning = a->heads * a->key_size, index = INDEX_OF(a, token);
+  const float v[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+#define COLUMN(k) (i + (k) % 4 + (k) / 4 * (second - first))
+  if (first >= turning) {
+    const int i = (first - turning) % a->value_size;
+    const cached_head h = CACHED_HEAD(a, token, (first - turning) / a->value_size);
+    UNROLL for (int k = 0; k < 8; k++) {
+      if (has_page(h, index)) store_half(value_of(h, index) + COLUMN(k), v[k]);
     }
+    return;
   }
-
-  const vfloat first = sum_slices(passes[0].sums[0][0], shared);
-  const vfloat second = a->gated ? sum_slices(passes[1].sums[0][0], shared) : first;
-  const band b = band_at(a, index, SQ_PANEL_ROWS, 0);
-  if (MEMBER < STRIPS) write_product(a, b, 0, b.work.row + row, first, second);
+  const int i = first % a->key_size, key_head = first / a->key_size - (a->heads - a->key_heads);
+  global ushort *key = key_head >= 0 ? own_key(CACHED_HEAD(a, token, key_head), index) : 0;
+  UNROLL for (int k = 0; k < 4; k++) {
+    const int one = a->adjacent ? 2 * k : k, other = a->adjacent ? one + 1 : one + 4;
+    const float angle = (float)a->positions[token] * a->frequencies[a->adjacent ? COLUMN(one) / 2 : i + k];
+    turn_pair(rotation_by(angle, a->magnitude), v[one], v[other], COLUMN(one), COLUMN(other),
+              a->turned + (size_t)token * turning + first - i, key);
+  }
 }
 
-KERNEL(matvec, product, PRODUCT, SLAB_FLOATS)
+// Sums a tile over the slices. Slice t gets the sums of token t, and the slices beyond get nothing of use.
+INLINE vfloat sum_slices(const tile *sums, local vfloat *shared) {
+  vfloat total = splat(0);
+  UNROLL for (int first = 0; first < BLOCK_TOKENS; first += SUMMED_TOKENS) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLL for (int t = 0; t < SUMMED_TOKENS; t++) shared[t * GROUP + MEMBER] = sums->sums[first + t][0];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const int t = MEMBER / STRIPS - first;
+    if (t >= 0 && t < SUMMED_TOKENS)
+      for (int slice = 0; slice < SLICES; slice++) total += shared[t * GROUP + slice * STRIPS + MEMBER % STRIPS];
+  }
+  return total;
+}
+
+// Adds this member's share of the chunks [first, end). x holds chunk `first`.
+INLINE void add_slice(const product_arguments *a, tile *passes, int index, int first, int end,
+                      const prepared_space uchar *x) {
+  const int slice = MEMBER / STRIPS;
+  FOR_PASSES(pass) {
+    tile_work work = strip_band(a, index, pass).work;
+    work.first_chunk = first + slice;
+    work.end_chunk = end;
+    work.chunk_step = SLICES;
+    add_chunks(&passes[pass], (tile_size){BLOCK_TOKENS, 1}, work,
+               x + slice * BLOCK_TOKENS * sq_prepared_bytes(a->quantized));
+  }
+}
+
+INLINE void matvec(const product_arguments *a, local float *shared, int group, int y) {
+  const int chunks = sq_chunk_count(a->columns), wanted = group * STRIPS + MEMBER % STRIPS,
+            index = smaller(wanted, a->tiles - 1);
+  tile passes[2] = {empty_tile(), empty_tile()};
+#if BLOCK_TOKENS == 1
+  const normalizer n = NORMALIZER(a, a->x, 0, a->columns, shared);
+  local uchar *x = (local uchar *)(shared + (QUANTIZED_LAYOUTS ? SLAB_VECTORS : 0));
+  for (int slab = 0; slab < chunks; slab += SLAB_CHUNKS) {
+    prepare_slab(n, a->x, a->columns, slab, a->quantized, x, sq_prepared_bytes(a->quantized), shared);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    add_slice(a, passes, index, slab, smaller(slab + SLAB_CHUNKS, chunks), x);
+  }
+#else
+  add_slice(a, passes, index, 0, chunks, a->prepared);
+#endif
+
+  vfloat sums[2] = {splat(0), splat(0)};
+  FOR_PASSES(pass) sums[pass] = sum_slices(&passes[pass], (local vfloat *)shared);
+  const int token = MEMBER / STRIPS;
+  if (wanted >= a->tiles || token >= a->rows) return;
+  const band first = strip_band(a, index, 0), second = strip_band(a, index, 1);
+  if (a->rotates)
+    write_pairs(a, token, first.column + first.work.row, second.column + second.work.row, sums[0], sums[1]);
+  else
+    write_product(a, first, token, first.work.row, LANES, sums[0], sums[1]);
+}
+
+KERNEL(matvec, product, PRODUCT, BLOCK_TOKENS == 1 ? SLAB_FLOATS : SUMMED_TOKENS * GROUP * LANES)

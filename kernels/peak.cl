@@ -1,5 +1,5 @@
 // A device's limits: only reading, only float multiply-adds, or only 8-bit dot products. Grid: (share, 1).
-#include "kernels/dialect.cl"
+#include "kernels/kernel.cl"
 
 #define FOR_CHAINS(c) UNROLL for (int c = 0; c < SQ_PEAK_CHAINS; c++)
 

@@ -24,9 +24,10 @@ INLINE band band_at(const product_arguments *a, int index, int height, int pass)
   return (band){work, OF_PART(rows), (part > 0 ? a->rows0 : 0) + (part > 1 ? a->rows1 : 0)};
 }
 
-// Finishes a token's sums for the strip at `row` of the first pass's band. `second` counts only when gated.
-INLINE void write_product(const product_arguments *a, band b, int token, int row, vfloat sums, vfloat second) {
-  const int count = b.rows - row, column = b.column + row;
+// Finishes a token's sums for up to `most` rows from `row` of the first pass's band. `second` counts only when gated.
+INLINE void write_product(const product_arguments *a, band b, int token, int row, int most, vfloat sums,
+                          vfloat second) {
+  const int count = smaller(b.rows - row, most), column = b.column + row;
   if (count <= 0) return;
   if (a->has_bias) sums += load_some(a->bias + column, count);
   sums = activated(a->activation, sums);
@@ -40,5 +41,6 @@ INLINE void write_product(const product_arguments *a, band b, int token, int row
 INLINE void write_tiles(const product_arguments *a, band b, int first_token, int row, const tile *passes) {
   for (int t = 0; t < smaller(SQ_TILE_TOKENS, a->rows - first_token); t++)
     for (int s = 0; s < TILE_STRIPS; s++)
-      write_product(a, b, first_token + t, row + s * LANES, passes[0].sums[t][s], passes[pass_count(a) - 1].sums[t][s]);
+      write_product(a, b, first_token + t, row + s * LANES, LANES, passes[0].sums[t][s],
+                    passes[pass_count(a) - 1].sums[t][s]);
 }

@@ -1,13 +1,16 @@
 // The heart of every matmul: a tile of sums in registers, for a few strips of weights and a few tokens.
 #pragma once
 #include "kernels/chunks.cl"
-#include "kernels/dialect.cl"
 #include "kernels/weights.cl"
 
-enum { TILE_STRIPS = 2, TILE_ROWS = TILE_STRIPS * LANES };
+enum {
+  TILE_TOKENS = GPU_SHAPE ? SQ_FEW_TOKENS : SQ_TILE_TOKENS,
+  TILE_STRIPS = GPU_SHAPE ? 1 : 2,
+  TILE_ROWS = TILE_STRIPS * LANES
+};
 
 typedef struct {
-  vfloat sums[SQ_TILE_TOKENS][TILE_STRIPS];
+  vfloat sums[TILE_TOKENS][TILE_STRIPS];
 } tile;
 
 // The part of a tile that is in use. Callers pass constants, so the loops below unroll to exactly that.
@@ -15,11 +18,11 @@ typedef struct {
   int tokens, strips;
 } tile_size;
 
-#define FOR_TOKENS(t) UNROLL for (int t = 0; t < SQ_TILE_TOKENS; t++) if (t < size.tokens)
+#define FOR_TOKENS(t) UNROLL for (int t = 0; t < TILE_TOKENS; t++) if (t < size.tokens)
 #define FOR_STRIPS(s) UNROLL for (int s = 0; s < TILE_STRIPS; s++) if (s < size.strips)
 
 INLINE tile empty_tile(void) {
-  const tile_size size = {SQ_TILE_TOKENS, TILE_STRIPS};
+  const tile_size size = {TILE_TOKENS, TILE_STRIPS};
   tile empty;
   FOR_TOKENS(t) FOR_STRIPS(s) empty.sums[t][s] = splat(0);
   return empty;
@@ -30,12 +33,25 @@ INLINE void add_float_chunk(tile *to, tile_size size, int layout, const strip *s
                             const prepared_space float *x) {
   // With one token there are too few sums to hide an addition's latency, so odd columns get sums of their own.
   const int spare = size.tokens == 1;
-  UNROLL for (int column = 0; column < SQ_CHUNK_COLUMNS; column++) {
-    FOR_STRIPS(s) {
-      const vfloat weights = floats_of(layout, strips[s], chunk, column);
-      FOR_TOKENS(t) to->sums[t + (column & spare)][s] += weights * x[t * SQ_CHUNK_COLUMNS + column];
+  for (int first = 0; first < SQ_CHUNK_COLUMNS; first += 8) {
+    UNROLL for (int i = 0; i < 8; i++) FOR_STRIPS(s) {
+      const vfloat weights = floats_of(layout, strips[s], chunk, first + i);
+      FOR_TOKENS(t) to->sums[t + (i & spare)][s] += weights * x[t * SQ_CHUNK_COLUMNS + first + i];
     }
   }
+}
+
+// -8 times the sum of a chunk's first half, its second, or both.
+INLINE float offset_of(const prepared_space sq_quantized_chunk *x, int part) {
+#if GPU_SHAPE
+  int sum = 0;
+  UNROLL for (int line = 0; line < 8; line++) {
+    if (part == 2 || line / 4 == part) sum = dot4(0x01010101, x->levels[line], sum);
+  }
+  return -8 * x->scale * (float)sum;
+#else
+  return x->offsets[part];
+#endif
 }
 
 // x is [token]. Products are summed as integers for as long as their scales stay the same.
@@ -43,7 +59,7 @@ INLINE void add_quantized_chunk(tile *to, tile_size size, int layout, const stri
                                 const prepared_space sq_quantized_chunk *x) {
   const bool is_signed = has_signed_levels(layout);
   const float zero_eighths = (float)(is_signed ? SIGNED_OFFSET : zero_level(layout)) / 8;
-  vint runs[SQ_TILE_TOKENS][TILE_STRIPS], totals[SQ_TILE_TOKENS][TILE_STRIPS];
+  vint runs[TILE_TOKENS][TILE_STRIPS], totals[TILE_TOKENS][TILE_STRIPS];
   FOR_TOKENS(t) FOR_STRIPS(s) runs[t][s] = totals[t][s] = splat_int(0);
 
   UNROLL for (int line = 0; line < 8; line++) {
@@ -67,7 +83,7 @@ INLINE void add_quantized_chunk(tile *to, tile_size size, int layout, const stri
     FOR_STRIPS(s) scales[s] = scales_of(layout, strips[s], chunk, line);
     FOR_TOKENS(t) FOR_STRIPS(s) {
       const vfloat total = to_float(totals[t][s]);
-      const float offset = x[t].offsets[part] * zero_eighths;
+      const float offset = offset_of(x + t, part) * zero_eighths;
       to->sums[t][s] += scales[s] * (zero_eighths != 0 ? total * x[t].scale + offset : total * x[t].scale);
       totals[t][s] = splat_int(0);
     }
@@ -86,7 +102,8 @@ INLINE void add_chunks_in(int layout, tile *to, tile_size size, tile_work work, 
   const size_t x_step = (size_t)work.chunk_step * size.tokens * sq_prepared_bytes(quantized);
   strip strips[TILE_STRIPS];
   FOR_STRIPS(s) strips[s] = strip_at(layout, work.matrix, work.columns, work.row + s * LANES);
-  if (TILE_ROWS <= SQ_PANEL_ROWS && size.strips > 1) strips[1] = (strip){strips[0].panel, strips[0].lane + LANES};
+  // Tiles are aligned, and saying so saves registers.
+  if (TILE_ROWS <= SQ_PANEL_ROWS) FOR_STRIPS(s) strips[s] = (strip){strips[0].panel, strips[0].lane + s * LANES};
   if (TILE_ROWS >= SQ_PANEL_ROWS) FOR_STRIPS(s) strips[s].lane = s * LANES % SQ_PANEL_ROWS;
 
   tile sums = *to;
@@ -112,13 +129,5 @@ INLINE void add_chunks_in(int layout, tile *to, tile_size size, tile_work work, 
 
 // Adds the products of some chunks to a tile. x holds the first chunk's prepared tokens.
 INLINE void add_chunks(tile *to, tile_size size, tile_work work, const prepared_space uchar *x) {
-#define IN_LAYOUT(name)                                                                                                \
-  if ((LAYOUTS >> SQ_LAYOUT_##name & 1) && work.layout == SQ_LAYOUT_##name)                                            \
-  add_chunks_in(SQ_LAYOUT_##name, to, size, work, x)
-  IN_LAYOUT(F32);
-  IN_LAYOUT(F16);
-  IN_LAYOUT(BF16);
-  IN_LAYOUT(Q8);
-  IN_LAYOUT(Q4);
-  IN_LAYOUT(Q6);
+  IN_ITS_LAYOUT(work.layout, add_chunks_in, to, size, work, x);
 }

@@ -1,7 +1,7 @@
 // Arithmetic on vectors of LANES floats, over the primitives of either language. A mask is -1 or 0 in each lane.
 #pragma once
 
-#if defined(__OPENCL_VERSION__) && defined(DIALECT_PORTABLE)
+#if defined(__OPENCL_VERSION__) && (GPU_SHAPE || defined(DIALECT_PORTABLE))
 #include "kernels/vectors_opencl.cl"
 #else
 #include "kernels/vectors_gnu.cl"
@@ -14,6 +14,7 @@ typedef union {
 
 INLINE int smaller(int a, int b) { return a < b ? a : b; }
 INLINE int larger(int a, int b) { return a > b ? a : b; }
+INLINE float combine(float a, float b, bool largest) { return largest ? (a > b ? a : b) : a + b; }
 INLINE int within(int x, int count) { return smaller(larger(x, 0), count - 1); }
 
 INLINE vfloat blend(vint mask, vfloat yes, vfloat no) {
@@ -28,7 +29,13 @@ INLINE vfloat lane_numbers(void) {
   return numbers.all;
 }
 
-INLINE float lane_of(vfloat v, int lane) { return ((lanes){v}).lane[lane]; }
+INLINE float lane_of(vfloat v, int lane) {
+#if GPU_SHAPE
+  return lane < 2 ? (lane == 0 ? v.x : v.y) : (lane == 2 ? v.z : v.w);
+#else
+  return ((lanes){v}).lane[lane];
+#endif
+}
 
 // Both fold halves together, which keeps the chain of dependent operations short.
 #define FOLD_LANES(v, operation)                                                                                       \
@@ -45,11 +52,18 @@ INLINE float lane_of(vfloat v, int lane) { return ((lanes){v}).lane[lane]; }
 INLINE float sum_lanes(vfloat v) { FOLD_LANES(v, a + b); }
 INLINE float max_lanes(vfloat v) { FOLD_LANES(v, a > b ? a : b); }
 
+// A GPU keeps an array in registers only if every index is a constant.
+#if GPU_SHAPE
+#define FOR_SOME_LANES(i, count) UNROLL for (int i = 0; i < LANES - 1; i++) if (i < (count))
+#else
+#define FOR_SOME_LANES(i, count) for (int i = 0; i < (count); i++)
+#endif
+
 // Reads the first `count` lanes, which may be any number; the others are zero.
 INLINE vfloat load_some(const global float *from, int count) {
   if (count >= LANES) return LOAD(global, from);
   lanes some = {splat(0)};
-  for (int i = 0; i < count; i++) some.lane[i] = from[i];
+  FOR_SOME_LANES(i, count) some.lane[i] = from[i];
   return some.all;
 }
 
@@ -59,7 +73,7 @@ INLINE void store_some(global float *to, vfloat v, int count) {
     return;
   }
   const lanes some = {v};
-  for (int i = 0; i < count; i++) to[i] = some.lane[i];
+  FOR_SOME_LANES(i, count) to[i] = some.lane[i];
 }
 
 // Adding this rounds a small float to the nearest integer, and leaves that integer in the low bits.

@@ -69,3 +69,5 @@ INLINE void store_half(global ushort *to, float x) {
   *to = (ushort)__builtin_ia32_vcvtps2ph((four_floats){x, 0, 0, 0}, 0)[0];
 }
 #endif
+
+INLINE vfloat load_aligned_halves(const global ushort *from) { return load_halves(from); }

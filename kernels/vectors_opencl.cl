@@ -24,6 +24,7 @@ INLINE vint load_signed_bytes(const global uchar *from) {
 }
 INLINE vint load_ushorts(const global ushort *from) { return WIDE(convert_int)(WIDE(vload)(0, from)); }
 INLINE vfloat load_halves(const global ushort *from) { return WIDE(vload_half)(0, (const global half *)from); }
+INLINE vfloat load_aligned_halves(const global ushort *from) { return WIDE(vloada_half)(0, (const global half *)from); }
 INLINE float load_half(const global ushort *from) { return vload_half(0, (const global half *)from); }
 INLINE void store_half(global ushort *to, float x) { vstore_half_rte(x, 0, (global half *)to); }
 

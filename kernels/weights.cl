@@ -2,6 +2,21 @@
 #pragma once
 #include "kernels/kernel.cl"
 
+#define QUANTIZED_LAYOUTS (LAYOUTS >> 3) // for the preprocessor, which knows no enums
+
+// Calls `function` with the layout as a constant and four more arguments, so that each layout gets code of its own, if
+// the kernel can meet it.
+#define IN_ITS_LAYOUT(layout, function, a, b, c, d)                                                                    \
+  do {                                                                                                                 \
+    IF_LAYOUT(F32, layout) function(SQ_LAYOUT_F32, a, b, c, d);                                                        \
+    IF_LAYOUT(F16, layout) function(SQ_LAYOUT_F16, a, b, c, d);                                                        \
+    IF_LAYOUT(BF16, layout) function(SQ_LAYOUT_BF16, a, b, c, d);                                                      \
+    IF_LAYOUT(Q8, layout) function(SQ_LAYOUT_Q8, a, b, c, d);                                                          \
+    IF_LAYOUT(Q4, layout) function(SQ_LAYOUT_Q4, a, b, c, d);                                                          \
+    IF_LAYOUT(Q6, layout) function(SQ_LAYOUT_Q6, a, b, c, d);                                                          \
+  } while (0)
+#define IF_LAYOUT(name, layout) if ((LAYOUTS >> SQ_LAYOUT_##name & 1) && (layout) == SQ_LAYOUT_##name)
+
 // LANES neighbouring rows of a matrix.
 typedef struct {
   const global uchar *panel;
@@ -22,8 +37,8 @@ INLINE const global uchar *chunk_of(int layout, strip s, int chunk) {
 INLINE vfloat floats_of(int layout, strip s, int chunk, int column) {
   const global uchar *data = chunk_of(layout, s, chunk);
   const int index = column * SQ_PANEL_ROWS + s.lane;
-  if (layout == SQ_LAYOUT_F32) return LOAD(global, (const global float *)data + index);
-  if (layout == SQ_LAYOUT_F16) return load_halves((const global ushort *)data + index);
+  if (layout == SQ_LAYOUT_F32) return *(const global vfloat *)((const global float *)data + index);
+  if (layout == SQ_LAYOUT_F16) return load_aligned_halves((const global ushort *)data + index);
   return from_bits(load_ushorts((const global ushort *)data + index) << 16);
 }
 
@@ -52,9 +67,9 @@ INLINE vint levels_of(int layout, strip s, int chunk, int line) {
 INLINE vfloat scales_of(int layout, strip s, int chunk, int line) {
   const global uchar *data = chunk_of(layout, s, chunk);
   if (layout != SQ_LAYOUT_Q6)
-    return load_halves((const global ushort *)(data + sq_chunk_bytes(layout) - SQ_SCALE_BYTES) + s.lane);
+    return load_aligned_halves((const global ushort *)(data + sq_chunk_bytes(layout) - SQ_SCALE_BYTES) + s.lane);
   const global uchar *common = chunk_of(layout, s, chunk & -SQ_Q6_CHUNKS) - SQ_SCALE_BYTES;
-  return load_halves((const global ushort *)common + s.lane) *
+  return load_aligned_halves((const global ushort *)common + s.lane) *
          to_float(load_signed_bytes(data + 6 * SQ_LINE_BYTES + line / 4 * SQ_PANEL_ROWS + s.lane));
 }
 

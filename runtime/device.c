@@ -2,9 +2,9 @@
 #include "runtime/device.h"
 
 #include "base/api.h"
+#include "base/text.h"
 #include "runtime/cpu/cpu.h"
-#include "runtime/host.h"
-#include "runtime/opencl/opencl.h"
+#include "runtime/opencl/dialects.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -81,16 +81,25 @@ void squall_device_list_free(squall_device_list *list) {
 
 static squall_status *parse_kernels(const char *kernels, sq_device_request *request) {
   if (is(kernels, "auto")) return NULL;
-  const bool gpu = is(kernels, "gpu"), portable = is(kernels, "portable") || is(kernels, "gpu/portable");
-  request->shape = gpu || portable ? SQ_SHAPE_GPU : SQ_SHAPE_CPU;
-  if (portable) request->dialect = sq_dialects[SQ_DIALECT_PORTABLE].name;
-  for (size_t i = 0; i < SQ_DIALECT_COUNT; i++)
-    if (strncmp(kernels, "cpu/", 4) == 0 && is(kernels + 4, sq_dialects[i].name))
-      request->dialect = sq_dialects[i].name;
-  if (gpu || request->dialect || is(kernels, "cpu")) return NULL;
-  return sq_fail(SQUALL_INVALID_ARGUMENT,
-                 "there are no kernels \"%s\"; choose auto, gpu, portable, cpu, cpu/avx512, cpu/avx2 or cpu/portable",
-                 kernels);
+  if (is(kernels, "portable")) kernels = "gpu/portable";
+  const sq_span shape = {kernels, strcspn(kernels, "/")};
+  const bool gpu = sq_span_is(shape, "gpu");
+  request->shape = gpu ? SQ_SHAPE_GPU : SQ_SHAPE_CPU;
+  request->dialect = kernels[shape.size] ? kernels + shape.size + 1 : NULL;
+  if ((gpu || sq_span_is(shape, "cpu")) && (!request->dialect || sq_cl_dialect_named(gpu, request->dialect)))
+    return NULL;
+
+  sq_text choices = {0};
+  const sq_dialect *dialect;
+  for (size_t i = 0; (dialect = sq_cl_dialect_at(gpu, i)); i++)
+    sq_text_format(&choices, ", %s/%s", gpu ? "gpu" : "cpu", dialect->name);
+  squall_status *status =
+      choices.failed
+          ? sq_out_of_memory()
+          : sq_fail(SQUALL_INVALID_ARGUMENT, "there are no kernels \"%s\"; choose from auto, gpu, cpu, portable%s",
+                    kernels, choices.data);
+  sq_text_free(&choices);
+  return status;
 }
 
 static squall_status *parse(const squall_device_options *options, sq_device_request *request) {

@@ -9,7 +9,7 @@ squall_status *sq_device_write(squall_device *device, const char *name, sq_memor
                                const void *data, size_t bytes, bool wait);
 squall_status *sq_device_read(squall_device *device, const char *name, sq_memory *memory, size_t offset, void *data,
                               size_t bytes);
-squall_status *sq_profile_launch(squall_device *device, const sq_launch *launch, int rows);
+squall_status *sq_profile_launch(squall_device *device, const sq_launch *launch, int rows, sq_cost cost);
 // Records a compile that began at `start`, if a profile is being taken.
 squall_status *sq_profile_compile(squall_device *device, double start);
 

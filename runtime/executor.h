@@ -21,7 +21,8 @@ typedef struct {
   // Does all that can be done before a launch, whose operands have their memory. Unbinding takes any launch.
   squall_status *(*bind)(squall_device *device, sq_launch *launch, bool specialize);
   void (*unbind)(squall_device *device, sq_launch *launch);
-  squall_status *(*launch)(squall_device *device, const sq_launch *launch, int rows);
+  // `operations` says how long it may take, so that an executor can keep each submission short.
+  squall_status *(*launch)(squall_device *device, const sq_launch *launch, int rows, double operations);
   // Sends what was asked for to the device, and with `wait`, returns when it is done.
   squall_status *(*flush)(squall_device *device, bool wait);
 
@@ -29,7 +30,7 @@ typedef struct {
 
   // Launches alone, waits, and gives the device's own measure of the time, or 0. NULL for an executor that is not
   // asynchronous: one that has done each thing by the time that it returns.
-  squall_status *(*time)(squall_device *device, const sq_launch *launch, int rows, double *seconds);
+  squall_status *(*time)(squall_device *device, const sq_launch *launch, int rows, double operations, double *seconds);
 } sq_executor;
 
 // The start of each executor's own struct.
@@ -37,8 +38,8 @@ struct squall_device {
   const sq_executor *executor;
   squall_device_info info;
   sq_target target;
-  uint64_t largest_buffer;
-  bool overlaps; // launches that do not follow may run together
+  uint64_t free_memory; // when it was opened
+  bool overlaps;        // launches that do not follow may run together
 
   squall_profile *profile; // while one is being taken
   squall_observer_fn *observer;

@@ -20,10 +20,10 @@ static bool has_avx512(void) {
 }
 static bool always(void) { return true; }
 
-const sq_dialect sq_dialects[SQ_DIALECT_COUNT] = {
-    [SQ_DIALECT_AVX512] = {"avx512", "DIALECT_AVX512", 16, has_avx512},
-    [SQ_DIALECT_AVX2] = {"avx2", "DIALECT_AVX2", 8, has_avx2},
-    [SQ_DIALECT_PORTABLE] = {"portable", "DIALECT_PORTABLE", 4, always},
+const sq_host_dialect sq_host_dialects[SQ_DIALECT_COUNT] = {
+    [SQ_DIALECT_AVX512] = {{"avx512", "DIALECT_AVX512", 16}, has_avx512},
+    [SQ_DIALECT_AVX2] = {{"avx2", "DIALECT_AVX2", 8}, has_avx2},
+    [SQ_DIALECT_PORTABLE] = {{"portable", "DIALECT_PORTABLE", 4}, always},
 };
 
 const char *sq_host_name(sq_arena *arena) {

@@ -2,19 +2,17 @@
 #ifndef SQ_RUNTIME_HOST_H
 #define SQ_RUNTIME_HOST_H
 
-#include "base/arena.h"
+#include "runtime/variant.h"
 
 // A dialect of the CPU shape, for the CPU executor and for OpenCL on a CPU alike.
 typedef struct {
-  const char *name;  // "avx2"
-  const char *macro; // that selects it in kernels/dialect.cl
-  int lanes;
+  sq_dialect dialect;
   bool (*runs_here)(void);
-} sq_dialect;
+} sq_host_dialect;
 
 // Best first. The last, "portable", runs everywhere.
 enum { SQ_DIALECT_AVX512, SQ_DIALECT_AVX2, SQ_DIALECT_PORTABLE, SQ_DIALECT_COUNT };
-extern const sq_dialect sq_dialects[SQ_DIALECT_COUNT];
+extern const sq_host_dialect sq_host_dialects[SQ_DIALECT_COUNT];
 
 // NULL if memory runs out.
 const char *sq_host_name(sq_arena *arena);

@@ -17,6 +17,7 @@ typedef struct {
   const sq_buffer *buffer;
   bool panels; // a weight in the layout of kernels/layouts.h, and not in rows
   bool written;
+  int piece;         // of such a weight, or of a cache
   size_t offset;     // bytes
   sq_memory *memory; // set when the plan places the buffer
 } sq_operand;

@@ -3,8 +3,7 @@
 #define SQ_RUNTIME_LAUNCH_H
 
 #include "base/numbers.h"
-#include "runtime/host.h"
-#include "runtime/kernels.h"
+#include "runtime/variant.h"
 #include "taskgraph/cost.h"
 
 #include <squall/device.h>
@@ -16,9 +15,9 @@ typedef struct {
   bool library_gemm; // it takes SQ_LAUNCH_GEMM
   bool no_fuse;
   squall_switch specialize;
-  const sq_dialect *dialect;
-  int lanes; // floats in its kernels' vectors
-  int threads;
+  sq_variant variants[SQ_KERNEL_COUNT];
+  int threads; // or a GPU's compute units
+  uint64_t largest_buffer;
 } sq_target;
 
 typedef enum {
@@ -34,6 +33,8 @@ typedef struct {
   sq_operand *operands;
   size_t operand_count;
   sq_cost cost;
+  double cache_share; // of its attention's work in the cache, which `cost` leaves out
+  enum { SQ_ALWAYS, SQ_WHEN_SHALLOW, SQ_WHEN_DEEP } when; // by how many tokens are cached
   bool follows; // it must wait for all earlier launches; otherwise only for those before the last that had to
 
   // It works through the current rows of `extent`, or without one, through `rows`.
@@ -41,6 +42,7 @@ typedef struct {
   int64_t rows;
 
   sq_kernel_id kernel;
+  sq_variant variant;
   const sq_scalar *scalars;
   unsigned layouts;       // a bit for each layout of its weights
   int across, group_rows; // its grid is `across` groups for every `group_rows` rows
@@ -68,7 +70,23 @@ void sq_launch_point_at(sq_launch *launch, void *arguments);
 // The first operand in a buffer that the launch uses.
 const sq_operand *sq_launch_operand(const sq_launch *launch, const sq_buffer *buffer);
 // Work sizes, as OpenCL counts them. Returns their dimensions: 0 for a launch that has none.
-unsigned sq_launch_grid(const sq_launch *launch, const sq_target *target, int rows, size_t global[3], size_t local[3]);
+unsigned sq_launch_grid(const sq_launch *launch, int rows, size_t global[3], size_t local[3]);
+
+// Whether it is part of a run with these places of its attention task, which may be NULL.
+bool sq_launch_applies(const sq_launch *launch, const int32_t *places, int64_t rows);
+// Its bytes and operations in such a run.
+sq_cost sq_launch_cost(const sq_launch *launch, const int32_t *places, int64_t rows);
+
+// Every extent at its capacity. NULL if memory runs out.
+int64_t *sq_full_capacities(const squall_graph *graph, sq_arena *arena);
+// The capacity of the launches that take this many rows of an extent. There are few, so that few programs are needed.
+int64_t sq_bucket(const sq_target *target, const squall_extent *extent, int64_t rows);
+
+// A weight in panels and a cache are split by rows where they are larger than the largest buffer.
+int64_t sq_piece_rows(const sq_target *target, const sq_buffer *buffer);
+int64_t sq_piece_count(const sq_target *target, const sq_buffer *buffer);
+// With padding.
+size_t sq_piece_bytes(const sq_target *target, const sq_buffer *buffer, int64_t piece);
 
 // Whether kernels read this input of a task in panels.
 bool sq_reads_panels(const sq_task *task, size_t input);

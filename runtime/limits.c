@@ -40,7 +40,7 @@ static squall_status *best_time(squall_device *device, const sq_launch *launch, 
   double spent = 0;
   for (int round = 0, train = 1; round < 3 || spent < SECONDS_A_TEST; round++) {
     const double start = sq_seconds();
-    for (int i = 0; i < train; i++) SQ_TRY(device->executor->launch(device, launch, 1));
+    for (int i = 0; i < train; i++) SQ_TRY(device->executor->launch(device, launch, 1, 0));
     SQ_TRY(device->executor->flush(device, true));
     const double seconds = sq_seconds() - start;
     *best = fmin(*best, seconds / train);
@@ -52,7 +52,11 @@ static squall_status *best_time(squall_device *device, const sq_launch *launch, 
 
 static squall_status *rate(const bench *b, int test, int count, double work_a_group, double *per_second) {
   sq_peak_arguments a = {.data.memory = b->data, .out.memory = b->out, .test = test, .count = count};
-  sq_launch launch = {.kernel = SQ_KERNEL_peak, .across = b->pieces, .group_rows = 1, .follows = true};
+  sq_launch launch = {.kernel = SQ_KERNEL_peak,
+                      .variant = b->device->target.variants[SQ_KERNEL_peak],
+                      .across = b->pieces,
+                      .group_rows = 1,
+                      .follows = true};
   sq_launch_point_at(&launch, &a);
   double seconds = 0;
   squall_status *status = b->device->executor->bind(b->device, &launch, false);
@@ -64,9 +68,10 @@ static squall_status *rate(const bench *b, int test, int count, double work_a_gr
 
 static squall_status *measure(bench *b, squall_limits *limits) {
   const sq_target *target = &b->device->target;
-  const size_t group = target->gpu_shape ? SQ_GPU_GROUP : 1;
+  const sq_variant *variant = &target->variants[SQ_KERNEL_peak];
+  const size_t group = (size_t)variant->group;
   const int steps = target->gpu_shape ? ARITHMETIC_STEPS / 16 : ARITHMETIC_STEPS;
-  const double operations = 2.0 * steps * SQ_PEAK_CHAINS * target->lanes * (double)group;
+  const double operations = 2.0 * steps * SQ_PEAK_CHAINS * variant->dialect->lanes * (double)group;
   SQ_TRY(fill(b, group));
   SQ_TRY(rate(b, SQ_PEAK_READ, PIECE_BYTES / sizeof(float), PIECE_BYTES, &limits->bytes));
   SQ_TRY(rate(b, SQ_PEAK_FLOAT, steps, operations, &limits->float_operations));
@@ -77,7 +82,7 @@ squall_status *squall_device_measure(squall_device *device, squall_limits *limit
   if (device->target.reference) return sq_fail(SQUALL_UNSUPPORTED, "the reference has no limits to measure");
   sq_device_settle(device);
   const uint64_t room =
-      device->largest_buffer < device->info.memory / 8 ? device->largest_buffer : device->info.memory / 8;
+      device->target.largest_buffer < device->info.memory / 8 ? device->target.largest_buffer : device->info.memory / 8;
   bench b = {device, .pieces = (int)sq_max(sq_min((int64_t)(room / PIECE_BYTES), MOST_PIECES), 1)};
   squall_limits ours = {0};
   squall_status *status = measure(&b, &ours);

@@ -1,10 +1,12 @@
-// Lowering: choosing a kernel, its arguments and its grid for each step. Matmuls are in lower_matmul.c.
+// Lowering: choosing a kernel, its arguments and its grid for each step. Matmuls and attention have their own files.
 #include "runtime/lowering.h"
 
 #include "runtime/panels.h"
 
 // With fewer weights than this, compiling a program for each size costs more than it can save.
 #define SPECIALIZE_FROM_WEIGHTS 16e6
+
+enum { TOP_K_SPAN = 4096 };
 
 void sq_emit(sq_lowering *l, sq_launch launch) {
   launch.step = l->step;
@@ -26,6 +28,7 @@ void sq_emit_kernel(sq_lowering *l, sq_launch launch, void *arguments) {
   launch.scalars = (const sq_scalar *)sq_arena_copy(l->arena, launch.scalars,
                                                     sq_kernels[launch.kernel].scalar_count * sizeof(sq_scalar));
   l->out_of_memory |= !launch.scalars;
+  if (!launch.variant.dialect) launch.variant = l->target->variants[launch.kernel];
   launch.across = launch.across ? launch.across : 1;
   launch.group_rows = launch.group_rows ? launch.group_rows : 1;
   sq_emit(l, launch);
@@ -64,19 +67,25 @@ bool sq_reads_panels(const sq_task *task, size_t input) {
 static void lower_gather(sq_lowering *l) {
   const sq_task *task = l->step->main;
   const squall_value *table = task->inputs[0];
-  sq_gather_arguments a = {
-      .table = sq_operand_of(table),
-      .indices = sq_operand_of(task->inputs[1]),
-      .out = sq_operand_of(task->output),
-      .layout = SQ_LAYOUT_ROWS,
-      .has_indices = true,
-      .columns = (int)table->columns,
-      .table_stride = sq_stride_of(table),
-      .table_rows = (int)sq_capacity(table->buffer, l->capacities),
-  };
-  a.table.panels = sq_reads_panels(task, 0);
-  if (a.table.panels) a.layout = sq_layout_of(table->buffer->type);
-  sq_emit_kernel(l, (sq_launch){.kernel = SQ_KERNEL_gather}, &a);
+  const bool panels = sq_reads_panels(task, 0);
+  const int64_t rows = sq_capacity(table->buffer, l->capacities),
+                piece_rows = panels ? sq_piece_rows(l->target, table->buffer) : rows;
+  for (int64_t first = 0; first < rows; first += piece_rows) {
+    sq_gather_arguments a = {
+        .table = panels ? (sq_operand){table->buffer, .panels = true, .piece = (int)(first / piece_rows)}
+                        : sq_operand_of(table),
+        .indices = sq_operand_of(task->inputs[1]),
+        .out = sq_operand_of(task->output),
+        .layout = panels ? sq_layout_of(table->buffer->type) : SQ_LAYOUT_ROWS,
+        .has_indices = true,
+        .columns = (int)table->columns,
+        .table_stride = sq_stride_of(table),
+        .table_rows = (int)rows,
+        .first_row = (int)first,
+        .piece_rows = (int)piece_rows,
+    };
+    sq_emit_kernel(l, (sq_launch){.kernel = SQ_KERNEL_gather}, &a);
+  }
 }
 
 static void lower_norm(sq_lowering *l) {
@@ -110,64 +119,23 @@ static void lower_elementwise(sq_lowering *l) {
   sq_emit_kernel(l, (sq_launch){.kernel = SQ_KERNEL_elementwise, .across = spans}, &a);
 }
 
-// Stores and attention both have the places and the page table as their last inputs.
-#define SET_CACHE(arguments, task, cache_value)                                                                        \
-  do {                                                                                                                 \
-    const squall_cache_options *shape = &(cache_value)->buffer->cache;                                                 \
-    (arguments).cache = sq_operand_of(cache_value);                                                                    \
-    (arguments).places = sq_operand_of((task)->inputs[2]);                                                             \
-    (arguments).pages = sq_operand_of((task)->inputs[3]);                                                              \
-    (arguments).key_heads = shape->heads;                                                                              \
-    (arguments).key_size = shape->key_size;                                                                            \
-    (arguments).value_size = shape->value_size;                                                                        \
-    (arguments).cache_pages = shape->pages;                                                                            \
-    (arguments).sequences = (int)(task)->inputs[3]->buffer->rows;                                                      \
-    (arguments).sequence_pages = (int)sq_min((task)->inputs[3]->columns, INT32_MAX / SQ_PAGE);                         \
-  } while (0)
-
-static void lower_rope(sq_lowering *l) {
-  const sq_step *step = l->step;
-  const sq_task *rope = step->main->kind == SQ_ROPE ? step->main : NULL, *store = rope ? step->store : step->main;
-  const squall_value *x = step->tasks[0].inputs[0];
-  sq_rope_arguments a = {.x = sq_operand_of(x), .x_stride = sq_stride_of(x), .rotates = !!rope, .stores = !!store};
-  SQ_SET_NORM(a, step->norm);
-  if (rope) {
-    a.positions = sq_operand_of(rope->inputs[1]);
-    a.frequencies = sq_operand_of(rope->inputs[2]);
-    a.out = sq_operand_of(rope->output);
-    a.adjacent = rope->rope.pairing == SQUALL_ROPE_ADJACENT;
-    a.key_size = (int)rope->rope.head_size;
-    a.pairs = (int)rope->inputs[2]->columns;
-    a.magnitude = rope->rope.magnitude;
-  }
-  if (store) {
-    SET_CACHE(a, store, store->output);
-    a.values = sq_operand_of(store->inputs[1]);
-    a.values_stride = sq_stride_of(store->inputs[1]);
-  }
-  a.heads = (int)(x->columns / a.key_size);
-  a.group_heads = l->target->gpu_shape ? 1 : a.heads; // a CPU computes a token's sines once
-  sq_emit_kernel(l, (sq_launch){.kernel = SQ_KERNEL_rope, .across = a.heads / a.group_heads}, &a);
-}
-
-static void lower_attention(sq_lowering *l) {
+static void lower_top_k(sq_lowering *l) {
   const sq_task *task = l->step->main;
-  sq_attention_arguments a = {
-      .queries = sq_operand_of(task->inputs[0]),
+  sq_top_arguments a = {
+      .x = sq_operand_of(task->inputs[0]),
       .out = sq_operand_of(task->output),
-      .queries_stride = sq_stride_of(task->inputs[0]),
-      .scale = task->attention.scale,
-      .window = task->attention.window,
+      .x_stride = sq_stride_of(task->inputs[0]),
+      .columns = (int)task->inputs[0]->columns,
+      .span = TOP_K_SPAN,
+      .count = (int)task->output->columns / 2,
   };
-  SET_CACHE(a, task, task->inputs[1]);
-  const int heads = (int)(task->inputs[0]->columns / a.key_size);
-  a.sharing = heads / a.key_heads;
-  const bool gpu = l->target->gpu_shape;
-  sq_emit_kernel(l,
-                 (sq_launch){.kernel = SQ_KERNEL_attention,
-                             .across = gpu ? heads : a.key_heads,
-                             .group_rows = gpu ? 1 : SQ_CPU_ATTENTION_TOKENS},
-                 &a);
+  const int spans = (int)sq_divide_up(a.columns, a.span), found = spans * a.count;
+  sq_top_arguments merge = {
+      .out = a.out, .merges = true, .x_stride = 2 * found, .columns = found, .span = found, .count = a.count};
+  const int64_t found_bytes = merge.x_stride * (int64_t)sizeof(float);
+  if (spans > 1) a.out = merge.x = sq_workspace(l, sq_capacity(task->output->buffer, l->capacities) * found_bytes);
+  sq_emit_kernel(l, (sq_launch){.kernel = SQ_KERNEL_top, .across = spans}, &a);
+  if (spans > 1) sq_emit_kernel(l, (sq_launch){.kernel = SQ_KERNEL_top, .cost.row_bytes = (double)found_bytes}, &merge);
 }
 
 static void lower_argmax(sq_lowering *l) {
@@ -213,17 +181,18 @@ static void lower_user_kernel(sq_lowering *l) {
 }
 
 static void (*const lowerings[SQ_TASK_KINDS])(sq_lowering *) = {
-    [SQ_GATHER] = lower_gather,        [SQ_NORM] = lower_norm,
-    [SQ_MATMUL] = sq_lower_matmul,     [SQ_ADD] = lower_elementwise,
-    [SQ_ACTIVATE] = lower_elementwise, [SQ_ROPE] = lower_rope,
-    [SQ_STORE] = lower_rope,           [SQ_ATTENTION] = lower_attention,
-    [SQ_ARGMAX] = lower_argmax,        [SQ_USER_KERNEL] = lower_user_kernel,
+    [SQ_GATHER] = lower_gather,           [SQ_NORM] = lower_norm,
+    [SQ_MATMUL] = sq_lower_matmul,        [SQ_ADD] = lower_elementwise,
+    [SQ_ACTIVATE] = lower_elementwise,    [SQ_ROPE] = sq_lower_rope,
+    [SQ_STORE] = sq_lower_rope,           [SQ_ATTENTION] = sq_lower_attention,
+    [SQ_ARGMAX] = lower_argmax,           [SQ_TOP_K] = lower_top_k,
+    [SQ_USER_KERNEL] = lower_user_kernel,
 };
 
-static bool has_many_rows(const squall_graph *graph, const int64_t *capacities) {
-  for (size_t i = 0; i < graph->task_count; i++)
-    if (sq_capacity(sq_task_rows(&graph->tasks[i]), capacities) > 1) return true;
-  return false;
+static bool is_possible(const sq_step *step, const void *user) {
+  const sq_lowering *l = user;
+  if (step->store && sq_piece_count(l->target, step->store->output->buffer) > 1) return false;
+  return step->main->kind != SQ_MATMUL || sq_matmul_fuses(l, step);
 }
 
 static bool wants_specializing(const squall_graph *graph, const sq_target *target) {
@@ -241,11 +210,8 @@ squall_status *sq_lower(const squall_graph *graph, const sq_target *target, cons
   *list = (sq_launch_list){.buffer_count = graph->buffer_count, .specialize = wants_specializing(graph, target)};
   sq_step *steps = SQ_NEW(arena, sq_step, graph->task_count);
   if (!steps) return sq_out_of_memory();
-  const sq_fuse_options options = {.off = target->reference || target->no_fuse,
-                                   .lone_float_matmuls = target->library_gemm && has_many_rows(graph, capacities)};
-  const size_t count = sq_fuse(graph, options, steps);
-
   sq_lowering l = {target, capacities, steps, list, arena};
+  const size_t count = sq_fuse(graph, target->reference || target->no_fuse ? NULL : is_possible, &l, steps);
   for (; l.step < steps + count && !l.out_of_memory; l.step++)
     (target->reference && l.step->main->kind != SQ_USER_KERNEL ? lower_reference : lowerings[l.step->main->kind])(&l);
   return l.out_of_memory ? sq_out_of_memory() : NULL;

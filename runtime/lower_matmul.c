@@ -1,5 +1,5 @@
 // Lowering a matmul and the tasks fused with it: to one matrix-vector launch for a single row; to a launch that
-// prepares the input and a matrix-matrix launch for more; or to a library's GEMM.
+// prepares the input and one that multiplies, for more; or to a library's GEMM.
 #include "runtime/lowering.h"
 
 #include "runtime/panels.h"
@@ -9,22 +9,34 @@ enum {
   GEMM_SLAB_BYTES = 1 << 25, // of weights, unpacked for the library at a time
 };
 
-// Some of a matmul's weights, all quantised or all not, and where their products go.
+// All of a matmul's weights, or one piece of one, and where their products go.
 typedef struct {
   squall_value *const *weights;
   size_t count;
+  int piece;
   int64_t column;
 } stack;
 
-static sq_operand panels_of(const squall_value *weight) { return (sq_operand){weight->buffer, .panels = true}; }
-
-static sq_operand result_at(const sq_step *step, int64_t column) {
-  sq_operand out = sq_operand_of(step->tasks[step->count - 1].output);
-  out.offset += (size_t)column * sizeof(float);
-  return out;
+static int64_t rows_of(const sq_lowering *l, const squall_value *weight, int piece) {
+  const int64_t most = sq_piece_rows(l->target, weight->buffer);
+  return sq_min(most, weight->buffer->rows - piece * most);
 }
 
-static void set_epilogue(sq_product_arguments *a, const sq_step *step) {
+// The last result that is a product's columns: rope's input, if there is a rope.
+static const squall_value *result_of(const sq_step *step) {
+  return (step->rope ? step->rope - 1 : &step->tasks[step->count - 1])->output;
+}
+
+static sq_operand result_at(const sq_step *step, int64_t column) {
+  return (sq_operand){result_of(step)->buffer, .offset = (size_t)column * sizeof(float)};
+}
+
+static void set_epilogue(const sq_lowering *l, sq_product_arguments *a) {
+  const sq_step *step = l->step;
+  if (step->rope) {
+    SQ_SET_ROPE(*a, step->rope);
+    SQ_SET_CACHE(*a, l, step->store, step->store->output, 0);
+  }
   a->has_bias = step->bias != NULL;
   if (step->bias) a->bias = sq_operand_of(step->bias->inputs[1]);
   a->activation = sq_activation_code(step->activation);
@@ -39,7 +51,7 @@ static void set_epilogue(sq_product_arguments *a, const sq_step *step) {
 }
 
 // Returns a bit for each layout.
-static unsigned set_weights(sq_product_arguments *a, stack s) {
+static unsigned set_weights(const sq_lowering *l, sq_product_arguments *a, stack s) {
   sq_operand *const weights[SQ_MAX_STACK] = {&a->weights0, &a->weights1, &a->weights2};
   int *const layouts[SQ_MAX_STACK] = {&a->layout0, &a->layout1, &a->layout2};
   int *const rows[SQ_MAX_STACK] = {&a->rows0, &a->rows1, &a->rows2};
@@ -47,9 +59,9 @@ static unsigned set_weights(sq_product_arguments *a, stack s) {
   for (size_t i = 0; i < SQ_MAX_STACK; i++) {
     // An absent weight repeats the first's layout, so that a kernel with one layout has nothing to choose.
     const squall_value *weight = s.weights[i < s.count ? i : 0];
-    *weights[i] = panels_of(weight);
+    *weights[i] = (sq_operand){weight->buffer, .panels = true, .piece = s.piece};
     *layouts[i] = sq_layout_of(weight->buffer->type);
-    *rows[i] = i < s.count ? (int)weight->buffer->rows : 0;
+    *rows[i] = i < s.count ? (int)rows_of(l, weight, s.piece) : 0;
     used |= 1U << *layouts[i];
   }
   a->quantized = sq_layout_is_quantized(a->layout0);
@@ -69,69 +81,111 @@ static int band_count(const sq_product_arguments *a, int height) {
   return (int)(a->gated ? first : first + sq_divide_up(a->rows1, height) + sq_divide_up(a->rows2, height));
 }
 
+static int cpu_tile_rows(const sq_lowering *l) { return 2 * l->target->variants[SQ_KERNEL_matvec].dialect->lanes; }
+
+// The fewest rows that are whole tiles and whole heads: a CPU's shares of a product with rope are made of these.
+static int64_t cpu_unit_rows(const sq_lowering *l, const sq_step *step) {
+  const squall_cache_options *cache = &step->store->output->buffer->cache;
+  int64_t rows = cpu_tile_rows(l);
+  while (rows % cache->key_size || rows % cache->value_size) rows += cpu_tile_rows(l);
+  return rows;
+}
+
+static void shape_cpu_matvec(sq_lowering *l, sq_product_arguments *a, sq_launch *launch, int64_t row_bytes) {
+  a->tiles = band_count(a, cpu_tile_rows(l));
+  a->unit_tiles = a->rotates ? (int)(cpu_unit_rows(l, l->step) / cpu_tile_rows(l)) : 1;
+  launch->across = a->groups = (int)sq_min(a->tiles / a->unit_tiles, (int64_t)SHARES_PER_THREAD * l->target->threads);
+  a->prepared = sq_workspace(l, a->groups * row_bytes);
+}
+
+static void shape_gpu_matvec(sq_product_arguments *a, sq_launch *launch, int64_t capacity) {
+  sq_variant *v = &launch->variant;
+  const int lanes = v->dialect->lanes;
+  launch->group_rows = v->tokens = capacity == 1 ? 1 : (int)sq_round_up(capacity, SQ_FEW_TOKENS / 2);
+  v->rows = (int)sq_min(v->rows, v->group * lanes / v->tokens);
+  a->tiles = band_count(a, lanes) / (a->rotates ? 2 : 1);
+  launch->across = (int)sq_divide_up(a->tiles, v->rows / lanes);
+}
+
+static void shape_matmul(const sq_product_arguments *a, sq_launch *launch, bool gpu) {
+  const sq_variant *v = &launch->variant;
+  launch->across = band_count(a, !gpu ? SQ_CPU_MATMUL_ROWS : a->gated ? v->rows / 2 : v->rows);
+  launch->group_rows = gpu ? v->tokens : SQ_CPU_MATMUL_TOKENS;
+}
+
+static sq_operand emit_prepare(sq_lowering *l, bool quantized, int tile_tokens, int64_t capacity, int64_t row_bytes) {
+  const squall_value *x = l->step->tasks[0].inputs[0];
+  sq_prepare_arguments a = {.x = sq_operand_of(x),
+                            .prepared = sq_workspace(l, sq_round_up(capacity, tile_tokens) * row_bytes),
+                            .quantized = quantized,
+                            .x_stride = sq_stride_of(x),
+                            .columns = (int)x->columns,
+                            .tile_tokens = tile_tokens};
+  SQ_SET_NORM(a, l->step->norm);
+  const double bytes = (double)(x->columns * (int64_t)sizeof(float) + row_bytes);
+  sq_emit_kernel(
+      l,
+      (sq_launch){
+          .kernel = SQ_KERNEL_prepare, .across = tile_tokens, .group_rows = tile_tokens, .cost.row_bytes = bytes},
+      &a);
+  return a.prepared;
+}
+
+static bool takes_matvec(const sq_target *target, int64_t capacity) {
+  return capacity <= (target->gpu_shape ? SQ_FEW_TOKENS : 1);
+}
+
 static void lower_product(sq_lowering *l, stack s, int64_t capacity) {
   const sq_step *step = l->step;
   const squall_value *x = step->tasks[0].inputs[0];
   const bool gpu = l->target->gpu_shape;
-  sq_product_arguments a = {.columns = (int)x->columns,
-                            .out = result_at(step, s.column),
-                            .out_stride = sq_stride_of(step->tasks[step->count - 1].output)};
-  sq_launch launch = {.layouts = set_weights(&a, s)};
-  set_epilogue(&a, step);
-  if (s.count < step->main->input_count - 1) launch.cost = part_cost(s.weights[0]->buffer->type, a.rows0, a.columns);
+  sq_product_arguments a = {
+      .columns = (int)x->columns, .out = result_at(step, s.column), .out_stride = sq_stride_of(result_of(step))};
+  const sq_kernel_id kernel = takes_matvec(l->target, capacity) ? SQ_KERNEL_matvec : SQ_KERNEL_matmul;
+  sq_launch launch = {.kernel = kernel, .variant = l->target->variants[kernel], .layouts = set_weights(l, &a, s)};
+  set_epilogue(l, &a);
+  if (a.rows0 + a.rows1 + a.rows2 < step->main->output->columns)
+    launch.cost = part_cost(s.weights[0]->buffer->type, a.rows0, a.columns);
+
   const int64_t row_bytes = (int64_t)sq_chunk_count(a.columns) * sq_prepared_bytes(a.quantized);
+  if (kernel == SQ_KERNEL_matmul)
+    shape_matmul(&a, &launch, gpu);
+  else if (gpu)
+    shape_gpu_matvec(&a, &launch, capacity);
+  else
+    shape_cpu_matvec(l, &a, &launch, row_bytes);
 
   if (capacity == 1) {
     a.x = sq_operand_of(x);
     SQ_SET_NORM(a, step->norm);
-    a.tiles = band_count(&a, gpu ? SQ_PANEL_ROWS : 2 * l->target->lanes);
-    a.groups = gpu ? a.tiles : (int)sq_min(a.tiles, (int64_t)SHARES_PER_THREAD * l->target->threads);
-    if (!gpu) a.prepared = sq_workspace(l, a.groups * row_bytes);
-    launch.kernel = SQ_KERNEL_matvec;
-    launch.across = a.groups;
   } else {
-    a.prepared = sq_workspace(l, sq_round_up(capacity, SQ_TILE_TOKENS) * row_bytes);
-    sq_prepare_arguments prepare = {.x = sq_operand_of(x),
-                                    .prepared = a.prepared,
-                                    .quantized = a.quantized,
-                                    .x_stride = sq_stride_of(x),
-                                    .columns = a.columns};
-    SQ_SET_NORM(prepare, step->norm);
-    sq_emit_kernel(l,
-                   (sq_launch){.kernel = SQ_KERNEL_prepare,
-                               .across = SQ_TILE_TOKENS,
-                               .group_rows = SQ_TILE_TOKENS,
-                               .cost.row_bytes = (double)(x->columns * (int64_t)sizeof(float) + row_bytes)},
-                   &prepare);
-    launch.kernel = SQ_KERNEL_matmul;
-    launch.across = band_count(&a, gpu ? SQ_GPU_MATMUL_ROWS : SQ_CPU_MATMUL_ROWS);
-    launch.group_rows = gpu ? SQ_GPU_MATMUL_TOKENS : SQ_CPU_MATMUL_TOKENS;
+    a.prepared = emit_prepare(l, a.quantized, gpu ? launch.group_rows : SQ_TILE_TOKENS, capacity, row_bytes);
   }
   sq_emit_kernel(l, launch, &a);
 }
 
 // Weights are stored once, in panels, so the library gets them unpacked, a slab of rows at a time.
-static void lower_gemm(sq_lowering *l, const squall_value *weight, int64_t column) {
+static void lower_gemm(sq_lowering *l, stack s) {
   const squall_value *x = l->step->main->inputs[0];
-  const sq_buffer *matrix = weight->buffer;
-  const int64_t row_bytes = x->columns * (int64_t)sizeof(float);
-  const int64_t slab_rows = sq_min(sq_round_up(sq_divide_up(GEMM_SLAB_BYTES, row_bytes), SQ_PANEL_ROWS), matrix->rows);
+  const sq_buffer *matrix = s.weights[0]->buffer;
+  const int64_t rows = rows_of(l, s.weights[0], s.piece), row_bytes = x->columns * (int64_t)sizeof(float);
+  const int64_t room =
+      l->target->largest_buffer < GEMM_SLAB_BYTES ? (int64_t)l->target->largest_buffer : GEMM_SLAB_BYTES;
+  const int64_t slab_rows = sq_min(sq_max(room / row_bytes / SQ_PANEL_ROWS, 1) * SQ_PANEL_ROWS, rows);
   const sq_operand slab = sq_workspace(l, slab_rows * row_bytes);
-  for (int64_t row = 0; row < matrix->rows; row += slab_rows) {
-    const int64_t count = sq_min(slab_rows, matrix->rows - row);
-    sq_gather_arguments unpack = {.table = panels_of(weight),
+  for (int64_t row = 0; row < rows; row += slab_rows) {
+    const int count = (int)sq_min(slab_rows, rows - row);
+    sq_gather_arguments unpack = {.table = {matrix, .panels = true, .piece = s.piece,
+                                            .offset = (size_t)(row / SQ_PANEL_ROWS) * sq_panel_bytes(matrix)},
                                   .out = slab,
                                   .layout = sq_layout_of(matrix->type),
                                   .columns = (int)x->columns,
-                                  .table_rows = (int)count};
-    unpack.table.offset = (size_t)(row / SQ_PANEL_ROWS) * sq_panel_bytes(matrix);
-    sq_emit_kernel(l,
-                   (sq_launch){.kernel = SQ_KERNEL_gather,
-                               .rows = count,
-                               .cost.row_bytes = (double)(sq_buffer_bytes(matrix, 1) + (size_t)row_bytes)},
-                   &unpack);
+                                  .table_rows = count,
+                                  .piece_rows = count};
+    const double bytes = (double)(sq_buffer_bytes(matrix, 1) + (size_t)row_bytes);
+    sq_emit_kernel(l, (sq_launch){.kernel = SQ_KERNEL_gather, .rows = count, .cost.row_bytes = bytes}, &unpack);
 
-    sq_operand operands[] = {sq_operand_of(x), slab, result_at(l->step, column + row)};
+    sq_operand operands[] = {sq_operand_of(x), slab, result_at(l->step, s.column + row)};
     operands[2].written = true;
     sq_emit(l, (sq_launch){.kind = SQ_LAUNCH_GEMM,
                            .cost = part_cost(SQUALL_F32, count, x->columns),
@@ -142,23 +196,54 @@ static void lower_gemm(sq_lowering *l, const squall_value *weight, int64_t colum
   }
 }
 
+static bool uses_library(const sq_lowering *l, const squall_value *weight, int64_t capacity) {
+  return l->target->library_gemm && capacity > 1 && !sq_type_is_quantized(weight->buffer->type);
+}
+
+// A launch prepares its input one way, as floats or in eight bits, and has one buffer for each weight.
+static bool takes_one_launch(const sq_lowering *l, const sq_task *matmul) {
+  const int64_t capacity = sq_capacity(matmul->output->buffer, l->capacities);
+  for (size_t i = 1; i < matmul->input_count; i++)
+    if (uses_library(l, matmul->inputs[i], capacity) || sq_piece_count(l->target, matmul->inputs[i]->buffer) > 1)
+      return false;
+  return sq_quantized_weights(matmul) % (matmul->input_count - 1) == 0;
+}
+
+// Only the matrix-vector kernels turn heads, and only heads that line up with their strips or shares.
+static bool turns_heads(const sq_lowering *l, const sq_step *step) {
+  const sq_task *matmul = step->main;
+  const squall_cache_options *cache = &step->store->output->buffer->cache;
+  const bool gpu = l->target->gpu_shape;
+  const int height = gpu ? l->target->variants[SQ_KERNEL_matvec].dialect->lanes : cpu_tile_rows(l);
+  if (!takes_matvec(l->target, sq_capacity(matmul->output->buffer, l->capacities))) return false;
+  for (size_t i = 1; i < matmul->input_count; i++)
+    if (matmul->inputs[i]->buffer->rows % height) return false;
+  if (gpu)
+    return cache->key_size == 2 * step->rope->inputs[2]->columns && cache->key_size % (2 * height) == 0 &&
+           cache->value_size % (2 * height) == 0;
+  const int64_t unit = cpu_unit_rows(l, step);
+  return step->rope->output->columns % unit == 0 && matmul->output->columns % unit == 0;
+}
+
+bool sq_matmul_fuses(const sq_lowering *l, const sq_step *step) {
+  return takes_one_launch(l, step->main) && (!step->rope || turns_heads(l, step));
+}
+
 void sq_lower_matmul(sq_lowering *l) {
   const sq_task *task = l->step->main;
   const int64_t capacity = sq_capacity(task->output->buffer, l->capacities);
-  const stack all = {task->inputs + 1, task->input_count - 1, 0};
-  const size_t quantized = sq_quantized_weights(task);
-  const bool library = l->target->library_gemm && capacity > 1;
-  if (quantized == all.count || (quantized == 0 && !library)) {
-    lower_product(l, all, capacity);
+  if (takes_one_launch(l, task)) {
+    lower_product(l, (stack){task->inputs + 1, task->input_count - 1}, capacity);
     return;
   }
-  // Fusion leaves such a matmul alone, so each weight can go its own way.
-  for (stack one = {all.weights, 1, 0}; one.weights < all.weights + all.count; one.weights++) {
-    const sq_buffer *matrix = one.weights[0]->buffer;
-    if (library && !sq_type_is_quantized(matrix->type))
-      lower_gemm(l, one.weights[0], one.column);
-    else
-      lower_product(l, one, capacity);
-    one.column += matrix->rows;
+  // Nothing fuses with such a matmul, so each piece of each weight can go its own way.
+  for (stack s = {task->inputs + 1, 1}; s.weights < task->inputs + task->input_count; s.weights++) {
+    for (s.piece = 0; s.piece < sq_piece_count(l->target, s.weights[0]->buffer);
+         s.column += rows_of(l, s.weights[0], s.piece++)) {
+      if (uses_library(l, s.weights[0], capacity))
+        lower_gemm(l, s);
+      else
+        lower_product(l, s, capacity);
+    }
   }
 }

@@ -15,7 +15,8 @@ typedef struct {
 
 // Adds a launch over the step's rows, and at its cost, unless it has its own. Its operands are copied.
 void sq_emit(sq_lowering *l, sq_launch launch);
-// Adds a kernel's launch. `arguments` is the struct of that kernel's table.
+// Adds a kernel's launch. `arguments` is the struct of that kernel's table. Its variant is the target's, unless it has
+// one.
 void sq_emit_kernel(sq_lowering *l, sq_launch launch, void *arguments);
 
 // Scratch for the step's launches alone.
@@ -38,6 +39,41 @@ int sq_activation_code(const sq_task *activation);
     (arguments).has_norm_bias = (task)->inputs[2] != NULL;                                                             \
   } while (0)
 
+// Likewise for rope, and for one piece of the cache of a store or of attention, whose last inputs are the same.
+#define SQ_SET_ROPE(arguments, task)                                                                                   \
+  do {                                                                                                                 \
+    (arguments).rotates = true;                                                                                        \
+    (arguments).positions = sq_operand_of((task)->inputs[1]);                                                          \
+    (arguments).frequencies = sq_operand_of((task)->inputs[2]);                                                        \
+    (arguments).turned = sq_operand_of((task)->output);                                                                \
+    (arguments).adjacent = (task)->rope.pairing == SQUALL_ROPE_ADJACENT;                                               \
+    (arguments).key_size = (int)(task)->rope.head_size;                                                                \
+    (arguments).heads = (int)((task)->output->columns / (task)->rope.head_size);                                       \
+    (arguments).pairs = (int)(task)->inputs[2]->columns;                                                               \
+    (arguments).magnitude = (task)->rope.magnitude;                                                                    \
+  } while (0)
+
+#define SQ_SET_CACHE(arguments, l, task, value, index)                                                                 \
+  do {                                                                                                                 \
+    const squall_cache_options *shape = &(value)->buffer->cache;                                                       \
+    const int piece_pages = (int)(sq_piece_rows((l)->target, (value)->buffer) / SQ_PAGE);                              \
+    (arguments).cache = (sq_operand){(value)->buffer, .piece = (index)};                                               \
+    (arguments).places = sq_operand_of((task)->inputs[2]);                                                             \
+    (arguments).pages = sq_operand_of((task)->inputs[3]);                                                              \
+    (arguments).key_heads = shape->heads;                                                                              \
+    (arguments).key_size = shape->key_size;                                                                            \
+    (arguments).value_size = shape->value_size;                                                                        \
+    (arguments).first_page = piece_pages * (index);                                                                    \
+    (arguments).cache_pages = (int)sq_min(piece_pages, shape->pages - (arguments).first_page);                         \
+    (arguments).sequences = (int)(task)->inputs[3]->buffer->rows;                                                      \
+    (arguments).sequence_pages = (int)sq_min((task)->inputs[3]->columns, SQ_MAX_DIMENSION / SQ_PAGE);                  \
+  } while (0)
+
 void sq_lower_matmul(sq_lowering *l);
+void sq_lower_rope(sq_lowering *l);
+void sq_lower_attention(sq_lowering *l);
+
+// Whether one launch can do all of a matmul's step.
+bool sq_matmul_fuses(const sq_lowering *l, const sq_step *step);
 
 #endif

@@ -73,8 +73,6 @@ size_t sq_panel_bytes(const sq_buffer *weight) {
   return (size_t)sq_chunk_count((int)weight->columns) * (size_t)sq_chunk_bytes(sq_layout_of(weight->type));
 }
 
-int64_t sq_panel_count(const sq_buffer *weight) { return sq_round_up(weight->rows, SQ_ROW_PADDING) / SQ_PANEL_ROWS; }
-
 void sq_pack_panel(const sq_buffer *weight, int64_t panel, uint8_t *to) {
   enum { SPAN = 256 }; // columns at a time: whole blocks of every type, whose chunks stay in the first-level cache
   const int64_t first = panel * SQ_PANEL_ROWS, rows = sq_min(SQ_PANEL_ROWS, weight->rows - first);

@@ -8,9 +8,8 @@
 sq_layout sq_layout_of(squall_type type);
 
 size_t sq_panel_bytes(const sq_buffer *weight);
-// With those that are only padding.
-int64_t sq_panel_count(const sq_buffer *weight);
 
+// A panel past the last row is padding.
 void sq_pack_panel(const sq_buffer *weight, int64_t panel, uint8_t *to);
 
 #endif

@@ -1,4 +1,4 @@
-// The public plan: a graph's residents on a device, and a replay for each mix of one row and many that has been run.
+// The public plan: a graph's residents on a device, and a replay for each mix of buckets of rows that has been run.
 #include "runtime/plan.h"
 
 #include "base/api.h"
@@ -23,11 +23,9 @@ static squall_status *load(squall_plan *plan, const squall_plan_options *options
   sq_device_settle(plan->device);
   sq_residents *lender = options->share_state ? &options->share_state->residents : NULL;
   SQ_TRY(sq_residents_load(&plan->residents, graph, plan->device, options->memory_limit, lender));
-  plan->rows = SQ_NEW(&plan->residents.arena, int64_t, graph->extent_count);
-  plan->capacities = SQ_NEW(&plan->residents.arena, int64_t, graph->extent_count);
-  if (!plan->rows || !plan->capacities) return sq_out_of_memory();
-  for (size_t i = 0; i < graph->extent_count; i++) plan->rows[i] = plan->capacities[i] = graph->extents[i]->capacity;
-  return NULL;
+  plan->rows = sq_full_capacities(graph, &plan->residents.arena);
+  plan->capacities = sq_full_capacities(graph, &plan->residents.arena);
+  return plan->rows && plan->capacities ? NULL : sq_out_of_memory();
 }
 
 squall_status *squall_plan_create(const squall_graph *graph, squall_device *device, const squall_plan_options *options,
@@ -71,7 +69,7 @@ squall_status *squall_plan_set_rows(squall_plan *plan, const squall_extent *exte
                    extent->capacity, rows);
   sq_device_settle(plan->device);
   plan->rows[extent->index] = rows;
-  plan->capacities[extent->index] = rows > 1 ? extent->capacity : 1;
+  plan->capacities[extent->index] = sq_bucket(&plan->device->target, extent, rows);
   return NULL;
 }
 

@@ -69,46 +69,28 @@ static const char *kernel_name(const sq_launch *launch) {
   }
 }
 
-static squall_event describe(squall_profile *profile, const sq_target *target, const sq_launch *launch, int rows,
-                             const int32_t *places) {
+static squall_event describe(squall_profile *profile, const sq_launch *launch, int rows, sq_cost cost) {
   const sq_step *step = launch->step;
-  const sq_cost cost = launch->cost;
-  const sq_cost cached = step->main->kind == SQ_ATTENTION ? sq_attention_cost(step->main, places, rows) : (sq_cost){0};
   const char **tasks = SQ_NEW(&profile->arena, const char *, step->count + 1);
   profile->out_of_memory |= !tasks;
   for (size_t i = 0; tasks && i < step->count; i++) tasks[i] = keep(profile, step->tasks[i].name);
   squall_event event = {.name = step->main->name,
                         .start = profile->origin,
-                        .bytes = cost.bytes + cost.row_bytes * rows + cached.bytes,
-                        .operations = cost.operations + cost.row_operations * rows + cached.operations,
+                        .bytes = cost.bytes,
+                        .operations = cost.operations,
                         .kernel = keep(profile, kernel_name(launch)),
                         .tasks = tasks,
                         .integer_operations = cost.integer};
-  sq_launch_grid(launch, target, rows, event.global_size, event.local_size);
+  sq_launch_grid(launch, rows, event.global_size, event.local_size);
   return event;
 }
 
-// Attention's cost depends on its places, which are on the device.
-static squall_status *read_places(squall_device *device, const sq_launch *launch, int rows, int32_t **places) {
-  const sq_task *task = launch->step->main;
-  if (task->kind != SQ_ATTENTION) return NULL;
-  const sq_operand *operand = sq_launch_operand(launch, task->inputs[2]->buffer);
-  const size_t bytes = sq_buffer_bytes(operand->buffer, rows);
-  if (!(*places = malloc(bytes))) return sq_out_of_memory();
-  return device->executor->read(device, operand->memory, operand->offset, *places, bytes);
-}
-
-squall_status *sq_profile_launch(squall_device *device, const sq_launch *launch, int rows) {
-  int32_t *places = NULL;
-  squall_status *status = read_places(device, launch, rows, &places);
-  squall_event event = describe(device->profile, &device->target, launch, rows, status ? NULL : places);
-  free(places);
-  SQ_TRY(status);
-
+squall_status *sq_profile_launch(squall_device *device, const sq_launch *launch, int rows, sq_cost cost) {
+  squall_event event = describe(device->profile, launch, rows, cost);
   const sq_executor *executor = device->executor;
   event.start = sq_seconds();
-  SQ_TRY(executor->time ? executor->time(device, launch, rows, &event.seconds)
-                        : executor->launch(device, launch, rows));
+  SQ_TRY(executor->time ? executor->time(device, launch, rows, cost.operations, &event.seconds)
+                        : executor->launch(device, launch, rows, cost.operations));
   event.timed_on_host = executor->time && event.seconds <= 0;
   if (event.seconds <= 0) event.seconds = sq_seconds() - event.start;
   return record(device->profile, event);
@@ -130,13 +112,13 @@ squall_status *squall_profile_end(squall_device *device, squall_profile **profil
   return *profile ? NULL : sq_fail(SQUALL_INVALID_ARGUMENT, "%s is not being profiled", device->info.id);
 }
 
-static squall_status *list_launch(squall_profile *profile, const squall_device *device, const sq_launch *launch,
-                                  bool specialize) {
+static squall_status *list_launch(squall_profile *profile, const sq_launch *launch, bool specialize) {
   const sq_task *task = launch->step->main;
   const int32_t *places = task->kind == SQ_ATTENTION ? task->inputs[2]->buffer->data : NULL;
-  squall_event event = describe(profile, &device->target, launch, (int)launch->rows, places);
+  if (!sq_launch_applies(launch, places, launch->rows)) return NULL;
+  squall_event event = describe(profile, launch, (int)launch->rows, sq_launch_cost(launch, places, launch->rows));
   sq_text source = {0};
-  sq_source_of_launch(&source, &device->target, launch, specialize);
+  sq_source_of_launch(&source, launch, specialize);
   profile->out_of_memory |= source.failed;
   if (source.data) event.source = keep(profile, source.data);
   sq_text_free(&source);
@@ -145,12 +127,11 @@ static squall_status *list_launch(squall_profile *profile, const squall_device *
 
 static squall_status *list_launches(squall_profile *profile, const squall_graph *graph, const squall_device *device,
                                     sq_arena *arena) {
-  int64_t *capacities = SQ_NEW(arena, int64_t, graph->extent_count);
+  const int64_t *capacities = sq_full_capacities(graph, arena);
   if (!capacities) return sq_out_of_memory();
-  for (size_t i = 0; i < graph->extent_count; i++) capacities[i] = graph->extents[i]->capacity;
   sq_launch_list list;
   SQ_TRY(sq_lower(graph, &device->target, capacities, arena, &list));
-  for (size_t i = 0; i < list.count; i++) SQ_TRY(list_launch(profile, device, &list.launches[i], list.specialize));
+  for (size_t i = 0; i < list.count; i++) SQ_TRY(list_launch(profile, &list.launches[i], list.specialize));
   return NULL;
 }
 

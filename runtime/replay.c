@@ -1,7 +1,7 @@
 // Compiling a graph to a replay: lower it, give each operand its memory, and bind each launch.
 #include "runtime/replay.h"
 
-#include "taskgraph/lifetimes.h"
+#include "runtime/placement.h"
 
 #include <string.h>
 
@@ -12,87 +12,53 @@ struct sq_parcel_item {
   size_t offset, bytes;
 };
 
-// Where this replay keeps a scratch buffer or a small input.
-typedef struct {
-  bool known;
-  size_t index; // of its lifetime, or of its item in the parcel
-} place;
-
-typedef struct {
-  sq_replay *replay;
-  place *places; // by buffer
-  sq_lifetime *lifetimes;
-  size_t lifetime_count;
-  sq_memory **slots;
-} placement;
-
-#define FOR_OPERANDS(operand, launch)                                                                                  \
-  for (sq_operand *operand = (launch)->operands; operand < (launch)->operands + (launch)->operand_count; operand++)    \
-    if (operand->buffer)
-
-static const sq_resident *resident_of(const placement *p, const sq_buffer *buffer) {
-  return buffer->role == SQUALL_SCRATCH ? NULL : &p->replay->residents->buffers[buffer->index];
-}
-
-static void note_use(placement *p, const sq_buffer *buffer, size_t launch) {
-  sq_replay *replay = p->replay;
-  const sq_resident *resident = resident_of(p, buffer);
-  const size_t bytes = sq_buffer_bytes(buffer, sq_capacity(buffer, replay->capacities));
-  place *where = &p->places[buffer->index];
-  if (!resident) {
-    if (!where->known) {
-      *where = (place){true, p->lifetime_count++};
-      p->lifetimes[where->index] = (sq_lifetime){.first = launch, .bytes = bytes};
+// Packs the small inputs that the launches read, and gives each buffer's item, or NULL.
+static squall_status *pack_parcel(sq_replay *replay, struct sq_parcel_item **item_of) {
+  const sq_launch_list *list = &replay->list;
+  if (!(replay->items = SQ_NEW(&replay->arena, struct sq_parcel_item, replay->residents->buffer_count)))
+    return sq_out_of_memory();
+  for (size_t i = 0; i < list->count; i++) SQ_FOR_OPERANDS(operand, &list->launches[i]) {
+      const sq_buffer *buffer = operand->buffer;
+      const void *mirror = buffer->role == SQUALL_INPUT ? sq_residents_mirror(replay->residents, buffer) : NULL;
+      if (!mirror || item_of[buffer->index]) continue;
+      const size_t bytes = sq_buffer_bytes(buffer, sq_capacity(buffer, replay->capacities));
+      replay->items[replay->item_count] = (struct sq_parcel_item){mirror, replay->parcel_bytes, bytes};
+      item_of[buffer->index] = &replay->items[replay->item_count++];
+      replay->parcel_bytes += (size_t)sq_round_up((int64_t)bytes, PARCEL_ALIGNMENT);
     }
-    p->lifetimes[where->index].last = launch;
-  } else if (resident->mirror && !where->known) {
-    *where = (place){true, replay->item_count++};
-    replay->items[where->index] = (struct sq_parcel_item){resident->mirror, replay->parcel_bytes, bytes};
-    replay->parcel_bytes += (size_t)sq_round_up((int64_t)bytes, PARCEL_ALIGNMENT);
-  }
+  if (!replay->parcel_bytes) return NULL;
+  if (!(replay->parcel = SQ_NEW(&replay->arena, uint8_t, replay->parcel_bytes))) return sq_out_of_memory();
+  return sq_residents_slot(replay->residents, replay, replay->parcel_bytes, &replay->parcel_memory);
 }
 
-static squall_status *allocate(placement *p, sq_arena *temporary) {
-  sq_replay *replay = p->replay;
-  size_t *slot_bytes = SQ_NEW(temporary, size_t, p->lifetime_count), slot_count;
-  p->slots = SQ_NEW(temporary, sq_memory *, p->lifetime_count);
-  replay->parcel = SQ_NEW(&replay->arena, uint8_t, replay->parcel_bytes);
-  if (!slot_bytes || !p->slots || !replay->parcel) return sq_out_of_memory();
-  SQ_TRY(sq_share_slots(p->lifetimes, p->lifetime_count, slot_bytes, &slot_count));
-  for (size_t i = 0; i < slot_count; i++)
-    SQ_TRY(sq_residents_slot(replay->residents, replay, slot_bytes[i], &p->slots[i]));
-  return replay->parcel_bytes
-             ? sq_residents_slot(replay->residents, replay, replay->parcel_bytes, &replay->parcel_memory)
-             : NULL;
-}
-
-static void give_memory(const placement *p, sq_operand *operand) {
-  const sq_resident *resident = resident_of(p, operand->buffer);
-  const size_t index = p->places[operand->buffer->index].index;
-  if (!resident) {
-    operand->memory = p->slots[p->lifetimes[index].slot];
-  } else if (resident->mirror) {
-    operand->memory = p->replay->parcel_memory;
-    operand->offset += p->replay->items[index].offset;
-  } else {
-    operand->memory = operand->panels ? resident->panels : resident->rows;
-  }
+static sq_memory *resident_memory(const sq_residents *residents, const sq_operand *operand) {
+  const sq_resident *resident = &residents->buffers[operand->buffer->index];
+  return operand->panels || sq_buffer_is_cache(operand->buffer) ? resident->pieces[operand->piece] : resident->rows;
 }
 
 static squall_status *place_operands(sq_replay *replay, sq_arena *temporary) {
   const sq_launch_list *list = &replay->list;
-  placement p = {replay, SQ_NEW(temporary, place, list->buffer_count),
-                 SQ_NEW(temporary, sq_lifetime, list->buffer_count)};
-  replay->items = SQ_NEW(&replay->arena, struct sq_parcel_item, list->buffer_count);
-  if (!p.places || !p.lifetimes || !replay->items) return sq_out_of_memory();
-  for (size_t i = 0; i < list->count; i++) FOR_OPERANDS(operand, &list->launches[i]) note_use(&p, operand->buffer, i);
-  SQ_TRY(allocate(&p, temporary));
-  for (size_t i = 0; i < list->count; i++) FOR_OPERANDS(operand, &list->launches[i]) give_memory(&p, operand);
+  sq_placement scratch;
+  SQ_TRY(sq_place_scratch(list, replay->capacities, temporary, &scratch));
+  sq_memory **slots = SQ_NEW(temporary, sq_memory *, scratch.slot_count);
+  struct sq_parcel_item **item_of = SQ_NEW(temporary, struct sq_parcel_item *, list->buffer_count);
+  if (!slots || !item_of) return sq_out_of_memory();
+  for (size_t i = 0; i < scratch.slot_count; i++)
+    SQ_TRY(sq_residents_slot(replay->residents, replay, scratch.slot_bytes[i], &slots[i]));
+  SQ_TRY(pack_parcel(replay, item_of));
+
+  for (size_t i = 0; i < list->count; i++) SQ_FOR_OPERANDS(operand, &list->launches[i]) {
+      const size_t index = operand->buffer->index;
+      if (item_of[index]) operand->offset += item_of[index]->offset;
+      operand->memory = operand->buffer->role == SQUALL_SCRATCH ? slots[scratch.slots[index]]
+                        : item_of[index]                        ? replay->parcel_memory
+                                                                : resident_memory(replay->residents, operand);
+    }
   return NULL;
 }
 
 static bool conflict(const sq_launch *a, const sq_launch *b) {
-  FOR_OPERANDS(ours, a) FOR_OPERANDS(theirs, b) {
+  SQ_FOR_OPERANDS(ours, a) SQ_FOR_OPERANDS(theirs, b) {
     if (ours->memory == theirs->memory && (ours->written || theirs->written)) return true;
   }
   return false;
@@ -140,9 +106,24 @@ squall_status *sq_replay_create(const squall_graph *graph, sq_residents *residen
 
 void sq_replay_free(sq_replay *replay) {
   sq_residents *residents = replay->residents;
+  sq_residents_forget(residents, replay);
   for (size_t i = 0; i < replay->list.count; i++)
     residents->device->executor->unbind(residents->device, &replay->list.launches[i]);
   sq_arena_free(&replay->arena);
+}
+
+static squall_status *start_launch(const sq_replay *replay, const sq_launch *launch, int64_t rows) {
+  squall_device *device = replay->residents->device;
+  const sq_task *task = launch->step->main;
+  const int32_t *places =
+      task->kind == SQ_ATTENTION ? sq_residents_mirror(replay->residents, task->inputs[2]->buffer) : NULL;
+  if (rows == 0 || !sq_launch_applies(launch, places, rows)) {
+    // A launch that would have begun a wave is not there to hold back the rest.
+    return launch->follows && device->overlaps ? device->executor->flush(device, true) : NULL;
+  }
+  const sq_cost cost = sq_launch_cost(launch, places, rows);
+  return device->profile ? sq_profile_launch(device, launch, (int)rows, cost)
+                         : device->executor->launch(device, launch, (int)rows, cost.operations);
 }
 
 squall_status *sq_replay_start(const sq_replay *replay, const int64_t *rows) {
@@ -152,18 +133,11 @@ squall_status *sq_replay_start(const sq_replay *replay, const int64_t *rows) {
   if (replay->parcel_bytes)
     SQ_TRY(sq_device_write(device, "inputs", replay->parcel_memory, 0, replay->parcel, replay->parcel_bytes, false));
 
-  squall_status *(*const start)(squall_device *, const sq_launch *, int) =
-      device->profile ? sq_profile_launch : device->executor->launch;
   for (const sq_launch *launch = replay->list.launches, *end = launch + replay->list.count; launch < end; launch++) {
     const int64_t count = launch->extent ? rows[launch->extent->index] : launch->rows;
-    if (count == 0) {
-      // The launch that would have begun a wave is not there to hold back the rest.
-      if (launch->follows && device->overlaps) SQ_TRY(device->executor->flush(device, true));
-      continue;
-    }
-    squall_status *status = start(device, launch, (int)count);
+    squall_status *status = start_launch(replay, launch, count);
     if (status) return sq_annotate(status, "task %s", launch->step->main->name);
-    if (device->observer && (launch + 1 == end || launch[1].step != launch->step))
+    if (device->observer && count && (launch + 1 == end || launch[1].step != launch->step))
       SQ_TRY(sq_observe(device, launch, rows));
   }
   return device->executor->flush(device, false);

@@ -1,20 +1,21 @@
-// Allocating and uploading. Weights go a piece at a time and their source pages are dropped, so they are held once.
+// Allocating and uploading. Weights go a little at a time and their source pages are dropped, so they are held once.
 #include "runtime/residents.h"
 
 #include "base/file.h"
 #include "runtime/panels.h"
+#include "runtime/placement.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { SMALL_INPUT_BYTES = 64 << 10, PIECE_BYTES = 4 << 20 };
+enum { SMALL_INPUT_BYTES = 64 << 10, UPLOAD_BYTES = 4 << 20 };
 
 // The forms that a buffer needs on the device.
-enum { ROWS = 1, PANELS = 2 };
+enum { ROWS = 1, PIECES = 2 };
 
 static int form_read_by(const sq_target *target, const sq_task *task, size_t input) {
   const squall_role role = task->inputs[input]->buffer->role;
-  if (role == SQUALL_WEIGHT) return !target->reference && sq_reads_panels(task, input) ? PANELS : ROWS;
+  if (role == SQUALL_WEIGHT) return !target->reference && sq_reads_panels(task, input) ? PIECES : ROWS;
   return role == SQUALL_INPUT && task->kind == SQ_USER_KERNEL ? ROWS : 0; // which takes no offset into a parcel
 }
 
@@ -23,20 +24,22 @@ static void find_forms(const squall_graph *graph, const sq_target *target, uint8
   for (size_t i = 0; i < graph->buffer_count; i++) {
     const sq_buffer *buffer = graph->buffers[i];
     const bool small_input = buffer->role == SQUALL_INPUT && sq_buffer_bytes(buffer, buffer->rows) <= SMALL_INPUT_BYTES;
-    if (buffer->role != SQUALL_SCRATCH && buffer->role != SQUALL_WEIGHT && !small_input) forms[i] = ROWS;
+    if (buffer->role != SQUALL_SCRATCH && buffer->role != SQUALL_WEIGHT && !small_input)
+      forms[i] = sq_buffer_is_cache(buffer) ? PIECES : ROWS;
   }
   for (const sq_task *task = graph->tasks; task < graph->tasks + graph->task_count; task++)
     for (size_t i = 0; i < task->input_count; i++)
       if (task->inputs[i]) forms[task->inputs[i]->buffer->index] |= form_read_by(target, task, i);
 }
 
-static size_t form_bytes(const sq_buffer *buffer, int form) {
-  if (form == PANELS) return (size_t)sq_panel_count(buffer) * sq_panel_bytes(buffer);
-  return sq_buffer_bytes(buffer, buffer->rows) + (sq_buffer_is_cache(buffer) ? SQ_CACHE_SLACK : 0);
+static double form_bytes(const sq_target *target, const sq_buffer *buffer, int form) {
+  if (form == ROWS) return (double)sq_buffer_bytes(buffer, buffer->rows);
+  const int64_t last = sq_piece_count(target, buffer) - 1;
+  return (double)last * (double)sq_piece_bytes(target, buffer, 0) + (double)sq_piece_bytes(target, buffer, last);
 }
 
 static squall_status *no_room(const sq_residents *residents, const char *what, double bytes) {
-  return sq_fail(SQUALL_OUT_OF_MEMORY, "%s %.1f MiB, and %s has %.1f MiB", what, bytes / (1 << 20),
+  return sq_fail(SQUALL_OUT_OF_MEMORY, "%s %.1f MiB, and %s has %.1f MiB free", what, bytes / (1 << 20),
                  residents->device->info.id, (double)residents->limit / (1 << 20));
 }
 
@@ -54,7 +57,7 @@ static void release_rows(const sq_buffer *buffer, int64_t end) {
 }
 
 static squall_status *upload_rows(squall_device *device, const sq_buffer *buffer, sq_memory *memory) {
-  const int64_t step = sq_divide_up(PIECE_BYTES, (int64_t)sq_buffer_bytes(buffer, 1));
+  const int64_t step = sq_divide_up(UPLOAD_BYTES, (int64_t)sq_buffer_bytes(buffer, 1));
   for (int64_t row = 0; row < buffer->rows; row += step) {
     const size_t offset = sq_buffer_bytes(buffer, row),
                  bytes = sq_buffer_bytes(buffer, sq_min(step, buffer->rows - row));
@@ -64,20 +67,34 @@ static squall_status *upload_rows(squall_device *device, const sq_buffer *buffer
   return NULL;
 }
 
-static squall_status *upload_panels(squall_device *device, const sq_buffer *buffer, sq_memory *memory) {
+static squall_status *upload_panels(squall_device *device, const sq_buffer *buffer, int64_t piece, sq_memory *memory) {
   const size_t panel_bytes = sq_panel_bytes(buffer);
-  const int64_t panels = sq_panel_count(buffer), step = sq_min(sq_divide_up(PIECE_BYTES, (int64_t)panel_bytes), panels);
-  uint8_t *piece = malloc((size_t)step * panel_bytes);
-  squall_status *status = piece ? NULL : sq_out_of_memory();
+  const int64_t start = piece * sq_piece_rows(&device->target, buffer) / SQ_PANEL_ROWS;
+  const int64_t panels = (int64_t)(sq_piece_bytes(&device->target, buffer, piece) / panel_bytes);
+  const int64_t step = sq_min(sq_divide_up(UPLOAD_BYTES, (int64_t)panel_bytes), panels);
+  uint8_t *packed = malloc((size_t)step * panel_bytes);
+  squall_status *status = packed ? NULL : sq_out_of_memory();
   for (int64_t first = 0; first < panels && !status; first += step) {
     const size_t count = (size_t)sq_min(step, panels - first);
-    for (size_t i = 0; i < count; i++) sq_pack_panel(buffer, first + (int64_t)i, piece + i * panel_bytes);
+    for (size_t i = 0; i < count; i++) sq_pack_panel(buffer, start + first + (int64_t)i, packed + i * panel_bytes);
     status =
-        sq_device_write(device, buffer->name, memory, (size_t)first * panel_bytes, piece, count * panel_bytes, true);
-    release_rows(buffer, (first + step) * SQ_PANEL_ROWS);
+        sq_device_write(device, buffer->name, memory, (size_t)first * panel_bytes, packed, count * panel_bytes, true);
+    release_rows(buffer, (start + first + step) * SQ_PANEL_ROWS);
   }
-  free(piece);
+  free(packed);
   return status;
+}
+
+static squall_status *load_pieces(sq_residents *residents, const sq_buffer *buffer, sq_resident *resident) {
+  const sq_target *target = &residents->device->target;
+  const int64_t count = sq_piece_count(target, buffer);
+  if (!(resident->pieces = calloc((size_t)count, sizeof(sq_memory *)))) return sq_out_of_memory();
+  for (int64_t piece = 0; piece < count; piece++) {
+    SQ_TRY(allocate(residents, sq_piece_bytes(target, buffer, piece), &resident->pieces[piece]));
+    resident->piece_count++;
+    if (buffer->data) SQ_TRY(upload_panels(residents->device, buffer, piece, resident->pieces[piece]));
+  }
+  return NULL;
 }
 
 static squall_status *load(sq_residents *residents, const sq_buffer *buffer, int forms) {
@@ -91,14 +108,10 @@ static squall_status *load(sq_residents *residents, const sq_buffer *buffer, int
   if (forms && buffer->role == SQUALL_WEIGHT && !buffer->data)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "the weight has no data");
   if (forms & ROWS) {
-    SQ_TRY(allocate(residents, form_bytes(buffer, ROWS), &resident->rows));
+    SQ_TRY(allocate(residents, sq_buffer_bytes(buffer, buffer->rows), &resident->rows));
     if (buffer->data) SQ_TRY(upload_rows(residents->device, buffer, resident->rows));
   }
-  if (forms & PANELS) {
-    SQ_TRY(allocate(residents, form_bytes(buffer, PANELS), &resident->panels));
-    SQ_TRY(upload_panels(residents->device, buffer, resident->panels));
-  }
-  return NULL;
+  return forms & PIECES ? load_pieces(residents, buffer, resident) : NULL;
 }
 
 // Takes the lender's state of the same name, if there is any, and then needs no form of its own.
@@ -121,26 +134,42 @@ static squall_status *borrow(sq_residents *residents, sq_residents *lender, cons
   return NULL;
 }
 
-// Fails before the first upload if the buffers cannot all fit.
-static squall_status *check_room(const sq_residents *residents, const squall_graph *graph, const uint8_t *forms) {
-  double total = 0, weights = 0;
+static void add_needs(const squall_graph *graph, const sq_target *target, const uint8_t *forms,
+                      sq_memory_needs *needs) {
   for (size_t i = 0; i < graph->buffer_count; i++) {
-    for (int form = ROWS; form <= PANELS; form++) {
-      const double bytes = forms[i] & form ? (double)form_bytes(graph->buffers[i], form) : 0;
-      total += bytes;
-      weights += graph->buffers[i]->role == SQUALL_WEIGHT ? bytes : 0;
-    }
+    const sq_buffer *buffer = graph->buffers[i];
+    double *total = buffer->role == SQUALL_WEIGHT ? &needs->weights
+                    : sq_buffer_is_cache(buffer)  ? &needs->caches
+                                                  : &needs->other;
+    for (int form = ROWS; form <= PIECES; form++) *total += forms[i] & form ? form_bytes(target, buffer, form) : 0;
   }
+}
+
+squall_status *sq_residents_needs(const squall_graph *graph, const sq_target *target, sq_memory_needs *needs) {
+  uint8_t *forms = calloc(graph->buffer_count + 1, 1);
+  if (!forms) return sq_out_of_memory();
+  find_forms(graph, target, forms);
+  add_needs(graph, target, forms, needs);
+  free(forms);
+  return NULL;
+}
+
+// Fails before the first upload if the buffers and the scratch cannot all fit.
+static squall_status *check_room(const sq_residents *residents, const uint8_t *forms) {
+  sq_memory_needs needs = {0};
+  add_needs(residents->graph, &residents->device->target, forms, &needs);
+  SQ_TRY(sq_scratch_needs(residents->graph, &residents->device->target, &needs));
+  const double total = needs.weights + needs.caches + needs.other;
   if (total <= (double)residents->limit) return NULL;
-  char what[128];
-  snprintf(what, sizeof what, "%.1f MiB of weights and %.1f MiB of state and results need", weights / (1 << 20),
-           (total - weights) / (1 << 20));
+  char what[160];
+  snprintf(what, sizeof what, "%.1f MiB of weights, %.1f MiB of cache and %.1f MiB of other buffers need",
+           needs.weights / (1 << 20), needs.caches / (1 << 20), needs.other / (1 << 20));
   return no_room(residents, what, total);
 }
 
 squall_status *sq_residents_load(sq_residents *residents, const squall_graph *graph, squall_device *device,
                                  uint64_t limit, sq_residents *lender) {
-  *residents = (sq_residents){graph, device, .limit = limit ? limit : device->info.memory};
+  *residents = (sq_residents){graph, device, .limit = sq_usable_memory(device, limit)};
   uint8_t *forms = SQ_NEW(&residents->arena, uint8_t, graph->buffer_count);
   residents->buffers = SQ_NEW(&residents->arena, sq_resident, graph->buffer_count);
   if (!forms || !residents->buffers) return sq_out_of_memory();
@@ -150,7 +179,7 @@ squall_status *sq_residents_load(sq_residents *residents, const squall_graph *gr
     return sq_fail(SQUALL_INVALID_ARGUMENT, "plans that share state must be on one device");
   for (size_t i = 0; lender && i < graph->buffer_count; i++)
     SQ_TRY(borrow(residents, lender, graph->buffers[i], &forms[i]));
-  SQ_TRY(check_room(residents, graph, forms));
+  SQ_TRY(check_room(residents, forms));
   for (size_t i = 0; i < graph->buffer_count; i++)
     SQ_TRY(sq_annotate(load(residents, graph->buffers[i], forms[i]), "%s", graph->buffers[i]->name));
   return NULL;
@@ -177,6 +206,11 @@ squall_status *sq_residents_slot(sq_residents *residents, const void *user, size
   return NULL;
 }
 
+void sq_residents_forget(sq_residents *residents, const void *user) {
+  for (size_t i = 0; i < residents->slot_count; i++)
+    if (residents->slots[i].user == user) residents->slots[i].user = NULL;
+}
+
 void sq_residents_free(sq_residents *residents) {
   squall_device *device = residents->device;
   for (size_t i = 0; i < residents->buffer_count; i++) {
@@ -184,7 +218,9 @@ void sq_residents_free(sq_residents *residents) {
     if (owners && --*owners > 0) continue;
     free(owners);
     if (residents->buffers[i].rows) device->executor->release(device, residents->buffers[i].rows);
-    if (residents->buffers[i].panels) device->executor->release(device, residents->buffers[i].panels);
+    for (int64_t piece = 0; piece < residents->buffers[i].piece_count; piece++)
+      device->executor->release(device, residents->buffers[i].pieces[piece]);
+    free(residents->buffers[i].pieces);
   }
   for (size_t i = 0; i < residents->slot_count; i++) device->executor->release(device, residents->slots[i].memory);
   sq_arena_free(&residents->arena);

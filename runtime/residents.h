@@ -3,12 +3,15 @@
 #define SQ_RUNTIME_RESIDENTS_H
 
 #include "runtime/device.h"
+#include "runtime/plan.h"
 
 typedef struct {
-  sq_memory *rows, *panels; // a weight may be needed in either form, or both
-  uint8_t *mirror;          // a small input lives on the host, and travels with the others in one upload
-  const void *bound;        // the host memory that each run copies an input from
-  int *owners;              // how many plans share state; NULL for one
+  sq_memory *rows;
+  sq_memory **pieces; // of a cache, or of a weight in panels, which may be needed in rows as well
+  int64_t piece_count;
+  uint8_t *mirror;   // a small input lives on the host, and travels with the others in one upload
+  const void *bound; // the host memory that each run copies an input from
+  int *owners;       // how many plans share state; NULL for one
 } sq_resident;
 
 typedef struct {
@@ -34,7 +37,17 @@ squall_status *sq_residents_load(sq_residents *residents, const squall_graph *gr
                                  uint64_t limit, sq_residents *lender);
 void sq_residents_free(sq_residents *residents);
 
+// Adds what loading would allocate.
+squall_status *sq_residents_needs(const squall_graph *graph, const sq_target *target, sq_memory_needs *needs);
+
+// What the host last wrote to a small input; NULL for any other buffer.
+static inline const void *sq_residents_mirror(const sq_residents *residents, const sq_buffer *buffer) {
+  return residents->buffers[buffer->index].mirror;
+}
+
 // Memory that `user` does not hold yet. Users never run at the same time, so they share.
 squall_status *sq_residents_slot(sq_residents *residents, const void *user, size_t bytes, sq_memory **memory);
+// Another user may come to have the same address.
+void sq_residents_forget(sq_residents *residents, const void *user);
 
 #endif

@@ -15,7 +15,7 @@ static bool is_made_in(const sq_step *step, const squall_value *value) {
 
 static double row_operations(const sq_task *task) {
   static const double per_column[SQ_TASK_KINDS] = {
-      [SQ_NORM] = 4, [SQ_ADD] = 1, [SQ_ACTIVATE] = 4, [SQ_ROPE] = 3, [SQ_ARGMAX] = 1};
+      [SQ_NORM] = 4, [SQ_ADD] = 1, [SQ_ACTIVATE] = 4, [SQ_ROPE] = 3, [SQ_ARGMAX] = 1, [SQ_TOP_K] = 1};
   const double each = task->kind == SQ_MATMUL ? 2 * (double)task->output->columns : per_column[task->kind];
   return each * (double)task->inputs[0]->columns;
 }

@@ -54,15 +54,16 @@ static bool activates_result(const builder *b, const sq_task *task) {
          matmul->inputs[2]->buffer->rows == up->columns;
 }
 
-static bool fuse_matmul(builder *b, sq_fuse_options options) {
+static bool take_biased_matmul(builder *b) {
   if (!take_main(b, SQ_MATMUL, row_size)) return false;
-  // A launch prepares its input one way: as floats, or in eight bits.
-  const size_t quantized = sq_quantized_weights(b->step.main);
-  if (quantized != b->step.main->input_count - 1 && (quantized || options.lone_float_matmuls)) return false;
-
   const sq_task *task = next(b, SQ_ADD);
   if (task && is_only_use(b, task->inputs[0]) && sq_buffer_is_one_row(task->inputs[1]->buffer)) b->step.bias = take(b);
-  task = next(b, SQ_ACTIVATE);
+  return true;
+}
+
+static bool fuse_matmul(builder *b) {
+  if (!take_biased_matmul(b)) return false;
+  const sq_task *task = next(b, SQ_ACTIVATE);
   if (task && activates_result(b, task)) b->step.activation = take(b);
   task = next(b, SQ_ADD);
   const bool same_rows =
@@ -72,29 +73,46 @@ static bool fuse_matmul(builder *b, sq_fuse_options options) {
 }
 
 // A store joins a rope whose last heads are its keys.
-static bool fuse_rope(builder *b, sq_fuse_options options) {
-  (void)options;
-  if (!take_main(b, SQ_ROPE, head_size)) return false;
+static bool take_store(builder *b) {
   const sq_task *store = next(b, SQ_STORE);
-  if (!store) return true;
-  const sq_buffer *result = b->step.main->output->buffer;
+  if (!store) return false;
+  const sq_buffer *result = b->step.rope->output->buffer;
   const squall_value *keys = store->inputs[0];
   if (keys->buffer == result && keys->first + keys->columns == result->columns && store->inputs[1]->buffer != result &&
-      store->output->buffer->cache.key_size == head_size(b->step.main))
+      store->output->buffer->cache.key_size == head_size(b->step.rope))
     b->step.store = take(b);
+  return b->step.store;
+}
+
+static bool fuse_rope(builder *b) {
+  if (!take_main(b, SQ_ROPE, head_size)) return false;
+  b->step.rope = b->step.main;
+  take_store(b);
   return true;
 }
 
-static bool (*const passes[])(builder *, sq_fuse_options) = {fuse_matmul, fuse_rope};
+// The product's first columns go through rope, and the rest are the store's values.
+static bool fuse_qkv(builder *b) {
+  const sq_task *rope = take_biased_matmul(b) ? next(b, SQ_ROPE) : NULL;
+  if (!rope || !is_private(b, rope->inputs[0], 2) || rope->inputs[0]->first != 0) return false;
+  b->step.rope = take(b);
+  if (!take_store(b)) return false;
+  const squall_value *heads = rope->inputs[0], *values = b->step.store->inputs[1];
+  return values->buffer == heads->buffer && values->first == heads->columns &&
+         values->first + values->columns == heads->buffer->columns;
+}
 
-size_t sq_fuse(const squall_graph *graph, sq_fuse_options options, sq_step *steps) {
+static bool (*const passes[])(builder *) = {fuse_qkv, fuse_matmul, fuse_rope};
+
+size_t sq_fuse(const squall_graph *graph, sq_step_test *is_possible, const void *user, sq_step *steps) {
   size_t count = 0;
   for (size_t first = 0; first < graph->task_count; first += steps[count++].count) {
     const sq_task *task = &graph->tasks[first];
-    steps[count] = (sq_step){.tasks = task, .count = 1, .main = task};
-    for (size_t pass = 0; pass < SQ_COUNT(passes) && !options.off; pass++) {
+    steps[count] = (sq_step){task, 1, task, .rope = task->kind == SQ_ROPE ? task : NULL,
+                             .store = task->kind == SQ_STORE ? task : NULL};
+    for (size_t pass = 0; pass < SQ_COUNT(passes) && is_possible; pass++) {
       builder b = {{.tasks = task}, graph->tasks + graph->task_count};
-      if (!passes[pass](&b, options)) continue;
+      if (!passes[pass](&b) || !is_possible(&b.step, user)) continue;
       steps[count] = b.step;
       break;
     }

@@ -6,12 +6,14 @@
 
 // Consecutive tasks. A step of several is one of these, where ? marks a task that may be absent:
 //   norm? matmul bias? activation? residual?
+//   norm? matmul bias? rope store
 //   norm? rope store?
 typedef struct {
   const sq_task *tasks;
   size_t count;
   const sq_task *main; // the task whose kind decides the kernel
-  const sq_task *norm, *bias, *activation, *residual, *store;
+  const sq_task *norm, *bias, *activation, *residual, *rope,
+      *store; // a rope or store that is the main task is here too
 } sq_step;
 
 // Whether the result of one of the step's tasks reaches memory.
@@ -19,13 +21,11 @@ static inline bool sq_step_keeps(const sq_step *step, const sq_task *task) {
   return task == &step->tasks[step->count - 1] || task->kind == SQ_ROPE;
 }
 
-typedef struct {
-  bool off;                // a step for each task
-  bool lone_float_matmuls; // a library will do these, so nothing joins them
-} sq_fuse_options;
+// Whether a device has a kernel for a step of several tasks.
+typedef bool sq_step_test(const sq_step *step, const void *user);
 
-// Fills `steps`, which has room for a step a task, and returns how many there are.
-size_t sq_fuse(const squall_graph *graph, sq_fuse_options options, sq_step *steps);
+// Fills `steps`, which has room for a step a task, and returns how many there are. Without a test, nothing fuses.
+size_t sq_fuse(const squall_graph *graph, sq_step_test *is_possible, const void *user, sq_step *steps);
 
 // How many of a matmul's weights are quantised.
 size_t sq_quantized_weights(const sq_task *matmul);

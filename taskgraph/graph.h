@@ -10,6 +10,7 @@
 enum {
   SQ_MAX_STACK = 3,        // weights in one matmul
   SQ_MAX_HEAD_SIZE = 1024, // of keys, and of values
+  SQ_MAX_TOP_K = 256,
   SQ_MAX_DIMENSION = 1 << 30,
 };
 
@@ -54,6 +55,7 @@ typedef enum {
   SQ_STORE,       // keys, values, places, pages; its output is the cache
   SQ_ATTENTION,   // queries, cache, places, pages
   SQ_ARGMAX,      // x
+  SQ_TOP_K,       // x
   SQ_USER_KERNEL, // the buffer of each argument, NULL for the others; its output is the first that it writes
   SQ_TASK_KINDS
 } sq_task_kind;

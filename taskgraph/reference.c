@@ -174,10 +174,27 @@ static void argmax(const call *c) {
   *(int32_t *)output(c) = best;
 }
 
+// By insertion. A place that nothing fills keeps -infinity and the column 2^24.
+static void top_k(const call *c) {
+  const float *x = input(c, 0);
+  const int64_t count = c->task->output->columns / 2;
+  float *values = output(c), *columns = values + count;
+  int64_t filled = 0;
+  for (int64_t i = 0; i < count; i++) values[i] = -INFINITY, columns[i] = 0x1p24F;
+  for (int64_t i = 0; i < c->task->inputs[0]->columns; i++) {
+    if (isnan(x[i]) || (filled == count && x[i] <= values[count - 1])) continue;
+    int64_t place = filled < count ? filled++ : count - 1;
+    for (; place > 0 && values[place - 1] < x[i]; place--)
+      values[place] = values[place - 1], columns[place] = columns[place - 1];
+    values[place] = x[i];
+    columns[place] = (float)i;
+  }
+}
+
 static void (*const references[SQ_TASK_KINDS])(const call *) = {
-    [SQ_GATHER] = gather, [SQ_NORM] = norm,           [SQ_MATMUL] = matmul,
-    [SQ_ADD] = add,       [SQ_ACTIVATE] = activate,   [SQ_ROPE] = rope,
-    [SQ_STORE] = store,   [SQ_ATTENTION] = attention, [SQ_ARGMAX] = argmax,
+    [SQ_GATHER] = gather,     [SQ_NORM] = norm,   [SQ_MATMUL] = matmul, [SQ_ADD] = add,
+    [SQ_ACTIVATE] = activate, [SQ_ROPE] = rope,   [SQ_STORE] = store,   [SQ_ATTENTION] = attention,
+    [SQ_ARGMAX] = argmax,     [SQ_TOP_K] = top_k,
 };
 
 squall_status *sq_task_reference(const sq_task *task, void *const *data, int64_t rows) {

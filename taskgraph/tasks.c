@@ -211,3 +211,11 @@ squall_value *squall_argmax(squall_graph *graph, const char *name, squall_value 
   draft d = {graph, {.kind = SQ_ARGMAX, INPUTS(x)}};
   return begin(&d, name) && is_float(&d, "input", x) ? finish(&d, x, SQUALL_I32, 1) : NULL;
 }
+
+squall_value *squall_top_k(squall_graph *graph, const char *name, squall_value *x, int64_t count) {
+  draft d = {graph, {.kind = SQ_TOP_K, INPUTS(x)}};
+  const bool ok = begin(&d, name) && is_float(&d, "input", x) &&
+                  REQUIRE(&d, count >= 1 && count <= SQ_MAX_TOP_K && count <= x->columns && x->columns < 1 << 24,
+                          "it cannot take the %" PRId64 " largest of %" PRId64 " columns", count, x->columns);
+  return ok ? finish(&d, x, SQUALL_F32, 2 * count) : NULL;
+}

@@ -20,7 +20,6 @@ static squall_status *check_options(const sq_bench *bench, bool is_file) {
        "-p, -n, -d and -b are for models; size a graph file with --set"},
       {!is_file && a->settings.count, "--set is for the parameters of a graph file"},
       {a->only && a->bench.batches.count, "--only runs one step, of -p tokens, so it takes no -b"},
-      {!bench->of_graphs && a->plan.memory_limit, "--memory-limit is for a graph file, or a model with --only"},
       {!bench->of_graphs && fastest, "--device fastest is for a graph file, or a model with --only"},
       {a->reference && fastest, "--reference runs on the CPU, not on --device fastest"},
       {a->bench.max_regression >= 0 && !a->bench.baseline, "--max-regression needs --baseline FILE"},

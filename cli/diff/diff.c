@@ -71,7 +71,6 @@ static squall_status *open_work(comparison *c) {
     return NULL;
   }
   if (arguments->settings.count) return sq_fail(SQ_WRONG_USAGE, "--set is for the parameters of a graph file");
-  if (arguments->plan.memory_limit) return sq_fail(SQ_WRONG_USAGE, "--memory-limit is for a graph file");
   SQ_TRY(sq_session_open_model(c->session));
   SQ_TRY(sq_session_summarize(c->session));
   return choose_tokens(c);

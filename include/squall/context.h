@@ -19,6 +19,10 @@ typedef struct {
   int32_t context_size;  // tokens that the cache holds in all; by default the trained context, at most 32,768
   int32_t batch_size;    // tokens a step; longer batches take several steps. Default 512
   int32_t max_sequences; // default 1
+  // Have the device find this many of each output's largest logits, at most 256, for squall_context_candidates.
+  // On a GPU, sampling from the likeliest tokens then moves no logits to the host. Default none.
+  int32_t candidates;
+  uint64_t memory_limit; // the most bytes to take on the device; by default what it has free
 
   // Overrides of the file's rope settings.
   squall_rope_scaling rope_scaling;
@@ -65,6 +69,9 @@ SQUALL_API squall_status *squall_context_run(squall_context *context, const squa
 // Results of the last batch. `output` counts the tokens that asked for logits, from 0.
 // The token with the largest logit. The device finds it, so greedy decoding never moves logits to the host.
 SQUALL_API squall_status *squall_context_best_token(squall_context *context, size_t output, squall_token *token);
+// The tokens with the largest logits, largest first, and those logits: `count` of each, up to the option `candidates`.
+SQUALL_API squall_status *squall_context_candidates(squall_context *context, size_t output, size_t count,
+                                                    squall_token *tokens, float *logits);
 // Copies one logit for each token of the vocabulary.
 SQUALL_API squall_status *squall_context_logits(squall_context *context, size_t output, float *logits);
 

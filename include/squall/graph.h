@@ -155,4 +155,8 @@ SQUALL_API squall_value *squall_attention(squall_graph *graph, const char *name,
 // I32 [rows, 1]: the first column that holds a row's largest value, or -1 if the row holds a NaN or an infinity.
 SQUALL_API squall_value *squall_argmax(squall_graph *graph, const char *name, squall_value *x);
 
+// [rows, 2 * count]: a row's `count` largest values, largest first, and then their columns, as floats. Of equal values
+// the first comes first, and NaNs are passed over. `count` is at most 256 and x's columns, which are below 2^24.
+SQUALL_API squall_value *squall_top_k(squall_graph *graph, const char *name, squall_value *x, int64_t count);
+
 #endif

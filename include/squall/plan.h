@@ -29,8 +29,9 @@ SQUALL_API squall_status *squall_device_open_fastest(const squall_graph *graph, 
 // Sets the rows of an extent for the runs that follow: from 0 to its capacity, which is the default.
 SQUALL_API squall_status *squall_plan_set_rows(squall_plan *plan, const squall_extent *extent, int64_t rows);
 
-// Compiles the launches for the current rows now, and not when they first run. One row has launches of its own, and
-// all larger counts share theirs. A run of compiled launches creates nothing.
+// Compiles the launches for the current rows now, and not when they first run. One row has launches of its own, as
+// have 4 and 8 on a GPU, and all larger counts share theirs.
+// A run of compiled launches creates nothing.
 SQUALL_API squall_status *squall_plan_compile(squall_plan *plan);
 
 // Copies bytes into an input or state buffer, from `offset` bytes into it. An input keeps them until it is written

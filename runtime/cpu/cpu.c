@@ -4,6 +4,7 @@
 #include "runtime/cpu/native.h"
 #include "runtime/cpu/pool.h"
 #include "runtime/cpu/twin.h"
+#include "runtime/host.h"
 #include "taskgraph/reference.h"
 
 #include <stdlib.h>
@@ -94,7 +95,8 @@ static void run_group(const void *job, int64_t item) {
   g->kernel(g->arguments, (int)(item % g->across), (int)(item / g->across));
 }
 
-static squall_status *cpu_launch(squall_device *device, const sq_launch *launch, int rows) {
+static squall_status *cpu_launch(squall_device *device, const sq_launch *launch, int rows, double operations) {
+  (void)operations;
   if (launch->kind == SQ_LAUNCH_REFERENCE) return sq_task_reference(launch->step->main, launch->bound, rows);
   cpu_device *cpu = (cpu_device *)device;
   if (launch->kind == SQ_LAUNCH_USER) {
@@ -143,11 +145,11 @@ squall_status *sq_cpu_describe(sq_arena *arena, squall_device_info *info) {
 static squall_status *choose_kernels(cpu_device *cpu, const sq_device_request *request) {
   squall_device *device = &cpu->device;
   for (size_t i = 0; i < SQ_DIALECT_COUNT; i++) {
-    const sq_dialect *dialect = &sq_dialects[i];
-    if (!dialect->runs_here() || (request->dialect && strcmp(request->dialect, dialect->name) != 0)) continue;
+    const sq_dialect *dialect = &sq_host_dialects[i].dialect;
+    if (!sq_host_dialects[i].runs_here() || (request->dialect && strcmp(request->dialect, dialect->name) != 0))
+      continue;
     cpu->kernels = native_kernels[i];
-    device->target.dialect = dialect;
-    device->target.lanes = dialect->lanes;
+    for (int kernel = 0; kernel < SQ_KERNEL_COUNT; kernel++) device->target.variants[kernel] = (sq_variant){dialect, 1};
     device->info.kernels = sq_arena_format(&device->arena, "cpu/%s", dialect->name);
     return device->info.kernels ? NULL : sq_out_of_memory();
   }
@@ -157,9 +159,10 @@ static squall_status *choose_kernels(cpu_device *cpu, const sq_device_request *r
 static squall_status *set_up(cpu_device *cpu, const sq_device_request *request) {
   squall_device *device = &cpu->device;
   SQ_TRY(sq_cpu_describe(&device->arena, &device->info));
-  device->largest_buffer = device->info.memory;
+  device->free_memory = device->info.memory;
   if (request->threads) device->info.compute_units = request->threads;
-  device->target = (sq_target){.reference = request->reference, .threads = device->info.compute_units};
+  device->target = (sq_target){
+      .reference = request->reference, .threads = device->info.compute_units, .largest_buffer = device->info.memory};
   if (request->reference) {
     device->info.kernels = "reference";
     device->info.compute_units = 1;

@@ -19,6 +19,7 @@ static inline int as_int(float x) {
 }
 
 #define GPU_SHAPE 0
+#define GROUP 1
 #define LAYOUTS (~0)
 
 #ifdef __clang__
@@ -40,10 +41,12 @@ static inline int as_int(float x) {
 #include "kernels/gather.cl"
 #include "kernels/matmul_cpu.cl"
 #include "kernels/matvec_cpu.cl"
+#include "kernels/merge.cl"
 #include "kernels/norm.cl"
 #include "kernels/peak.cl"
 #include "kernels/prepare.cl"
 #include "kernels/rope.cl"
+#include "kernels/top.cl"
 
 #define ENTRY(name, table, shaped) name##_entry,
 sq_native_kernel *const TABLE[] = {SQ_KERNELS(ENTRY)};

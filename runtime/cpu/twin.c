@@ -30,7 +30,7 @@ void sq_run_twin(const sq_launch *launch, const sq_target *target, sq_pool *pool
   }
   job j = {kernel->twin, {sizeof j.call, arguments, .user = kernel->user}};
   size_t local[3];
-  sq_launch_grid(launch, target, rows, j.call.global_size, local);
+  sq_launch_grid(launch, rows, j.call.global_size, local);
   j.call.end = j.call.global_size[0];
   if (!pool || !kernel->twin_splits) {
     kernel->twin(&j.call);

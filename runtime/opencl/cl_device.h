@@ -15,6 +15,10 @@ typedef struct {
   cl_command_queue queue, timing_queue; // the second is made when it is first needed
   sq_memory *nothing;                   // stands for absent operands, since some drivers refuse NULL
 
+  size_t largest_group;
+  double submission_operations,
+      unflushed_operations; // the most that go to the driver at once; and since the last flush
+
   const char *identity; // all that a binary depends on, besides its source
   sq_names programs_by_key;
   cl_program *programs;
@@ -37,7 +41,7 @@ extern const sq_executor sq_cl_executor;
 
 typedef struct {
   const sq_text *source;
-  const char *options;   // NULL for those of our own kernels
+  const char *options;
   bool remember_failure; // a source that the compiler has refused before fails without being compiled again
   bool skip_disk;
 } sq_cl_build;

@@ -1,6 +1,8 @@
 // The executor interface on one OpenCL queue. It is in order, or if launches overlap, barriers order it.
 #include "runtime/opencl/cl_device.h"
 
+#include "runtime/host.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,9 +37,9 @@ static squall_status *create_buffer(const sq_cl_device *cl, sq_cl_memory *block)
 
 static squall_status *cl_allocate(squall_device *device, size_t bytes, sq_memory **memory) {
   const sq_cl_device *cl = (sq_cl_device *)device;
-  if (bytes > device->largest_buffer)
+  if (bytes > device->target.largest_buffer)
     return sq_fail(SQUALL_OUT_OF_MEMORY, "%zu bytes are more than the largest buffer of %s, which is %" PRIu64, bytes,
-                   device->info.id, device->largest_buffer);
+                   device->info.id, device->target.largest_buffer);
   sq_cl_memory *block = calloc(1, sizeof *block);
   if (!block) return sq_out_of_memory();
   block->bytes = (size_t)sq_round_up((int64_t)bytes, sizeof(cl_uint));
@@ -65,9 +67,10 @@ static squall_status *cl_read(squall_device *device, sq_memory *memory, size_t o
 
 static squall_status *create_kernel(sq_cl_device *cl, const sq_launch *launch, bool specialize, cl_kernel *kernel) {
   sq_text source = {0};
-  sq_source_of_launch(&source, &cl->device.target, launch, specialize);
+  sq_source_of_launch(&source, launch, specialize);
   cl_program program;
-  squall_status *status = sq_cl_program(cl, &(sq_cl_build){&source}, &program);
+  squall_status *status =
+      sq_cl_program(cl, &(sq_cl_build){&source, sq_build_options(launch->variant.dialect)}, &program);
   sq_text_free(&source);
   SQ_TRY(status);
 
@@ -78,6 +81,16 @@ static squall_status *create_kernel(sq_cl_device *cl, const sq_launch *launch, b
   return sq_cl_status("clCreateKernel", error);
 }
 
+// A kernel that needs many registers may take smaller groups than its device does.
+static squall_status *check_group(const sq_cl_device *cl, cl_kernel kernel, int group) {
+  size_t largest;
+  SQ_TRY(SQ_CL(&cl->api, GetKernelWorkGroupInfo, kernel, cl->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof largest, &largest,
+               NULL));
+  return largest >= (size_t)group
+             ? NULL
+             : sq_fail(SQUALL_UNSUPPORTED, "the kernel takes groups of %zu work-items, and not of %d", largest, group);
+}
+
 static squall_status *cl_bind(squall_device *device, sq_launch *launch, bool specialize) {
   sq_cl_device *cl = (sq_cl_device *)device;
   if (launch->kind == SQ_LAUNCH_GEMM) return NULL;
@@ -86,6 +99,7 @@ static squall_status *cl_bind(squall_device *device, sq_launch *launch, bool spe
   *bound = (sq_cl_bound){.rows_argument = -1, .rows = 1};
   if (launch->kind == SQ_LAUNCH_USER) return sq_cl_bind_user_kernel(cl, launch, bound);
   SQ_TRY(create_kernel(cl, launch, specialize, &bound->kernel));
+  SQ_TRY(check_group(cl, bound->kernel, launch->variant.group));
 
   cl_uint index = 0;
   for (const sq_operand *operand = launch->operands; operand < launch->operands + launch->operand_count; operand++) {
@@ -106,36 +120,53 @@ static void cl_unbind(squall_device *device, sq_launch *launch) {
   free(bound);
 }
 
-static squall_status *enqueue(const sq_cl_device *cl, cl_command_queue queue, const sq_launch *launch, int rows,
-                              cl_event *event) {
+// A display's watchdog resets a GPU that stays busy for a second or two. So work is flushed in bounded lots, and a
+// launch of ours that is longer than one is cut along its rows. `event` is given only for a launch that is not cut.
+static squall_status *enqueue(sq_cl_device *cl, cl_command_queue queue, const sq_launch *launch, int rows,
+                              double operations, cl_event *event) {
   if (launch->kind == SQ_LAUNCH_GEMM) return sq_clblast_gemm(&cl->clblast, queue, launch, rows);
   sq_cl_bound *bound = launch->bound;
   if (bound->rows != rows && bound->rows_argument >= 0) {
     SQ_TRY(SQ_CL(&cl->api, SetKernelArg, bound->kernel, (cl_uint)bound->rows_argument, sizeof(cl_int), &rows));
     bound->rows = rows;
   }
-  size_t global[3], local[3];
-  const cl_uint dimensions = sq_launch_grid(launch, &cl->device.target, rows, global, local);
-  return SQ_CL(&cl->api, EnqueueNDRangeKernel, queue, bound->kernel, dimensions, NULL, global, local[0] ? local : NULL,
-               0, NULL, event);
+  size_t global[3], local[3], offset[3] = {0};
+  const cl_uint dimensions = sq_launch_grid(launch, rows, global, local);
+  const size_t height = launch->kind == SQ_LAUNCH_KERNEL ? global[1] : 1;
+  const size_t step = operations <= cl->submission_operations
+                          ? height
+                          : (size_t)sq_max((int64_t)((double)height * cl->submission_operations / operations), 1);
+  for (; offset[1] < height; offset[1] += step) {
+    if (step < height) global[1] = height - offset[1] < step ? height - offset[1] : step;
+    const double share = operations * (double)step / (double)height;
+    if (cl->unflushed_operations > 0 && cl->unflushed_operations + share > cl->submission_operations) {
+      SQ_TRY(SQ_CL(&cl->api, Flush, queue));
+      cl->unflushed_operations = 0;
+    }
+    cl->unflushed_operations += share;
+    SQ_TRY(SQ_CL(&cl->api, EnqueueNDRangeKernel, queue, bound->kernel, dimensions, offset[1] ? offset : NULL, global,
+                 local[0] ? local : NULL, 0, NULL, step < height ? NULL : event));
+  }
+  return NULL;
 }
 
-static squall_status *cl_launch(squall_device *device, const sq_launch *launch, int rows) {
-  const sq_cl_device *cl = (sq_cl_device *)device;
+static squall_status *cl_launch(squall_device *device, const sq_launch *launch, int rows, double operations) {
+  sq_cl_device *cl = (sq_cl_device *)device;
   if (launch->follows) SQ_TRY(barrier(cl));
-  return enqueue(cl, cl->queue, launch, rows, NULL);
+  return enqueue(cl, cl->queue, launch, rows, operations, NULL);
 }
 
 // Timestamps cost time on some drivers, so they have a queue of their own. CLBlast makes several launches, and gives
 // none.
-static squall_status *cl_time(squall_device *device, const sq_launch *launch, int rows, double *seconds) {
+static squall_status *cl_time(squall_device *device, const sq_launch *launch, int rows, double operations,
+                              double *seconds) {
   sq_cl_device *cl = (sq_cl_device *)device;
   cl_int error = CL_SUCCESS;
   if (!cl->timing_queue)
     cl->timing_queue = cl->api.CreateCommandQueue(cl->context, cl->id, CL_QUEUE_PROFILING_ENABLE, &error);
   SQ_TRY(sq_cl_status("clCreateCommandQueue", error));
   cl_event event = NULL;
-  SQ_TRY(enqueue(cl, cl->timing_queue, launch, rows, &event));
+  SQ_TRY(enqueue(cl, cl->timing_queue, launch, rows, operations, &event));
   squall_status *status = SQ_CL(&cl->api, Finish, cl->timing_queue);
   cl_ulong start = 0, end = 0;
   if (event) {
@@ -148,7 +179,8 @@ static squall_status *cl_time(squall_device *device, const sq_launch *launch, in
 }
 
 static squall_status *cl_flush(squall_device *device, bool wait) {
-  const sq_cl_device *cl = (sq_cl_device *)device;
+  sq_cl_device *cl = (sq_cl_device *)device;
+  cl->unflushed_operations = 0;
   return wait ? SQ_CL(&cl->api, Finish, cl->queue) : SQ_CL(&cl->api, Flush, cl->queue);
 }
 

@@ -1,7 +1,14 @@
 // Opening an OpenCL device: its context and queue, and the best dialect that passes the probe.
 #include "runtime/opencl/cl_device.h"
 
+#include "runtime/opencl/dialects.h"
+
+#include <math.h>
 #include <string.h>
+
+// Operations in a submission: about a tenth of a second on the slowest GPUs of each kind.
+#define INTEGRATED_SUBMISSION 2e10
+#define DISCRETE_SUBMISSION 2e11
 
 // What kernels/probe.cl reads and writes, for up to 16 lanes.
 enum { PROBE_LANES = 16 };
@@ -12,8 +19,10 @@ typedef struct {
   int8_t activations[4];
 } probe_data;
 
+static const sq_variant *probe_variant(const sq_cl_device *cl) { return &cl->device.target.variants[SQ_KERNEL_peak]; }
+
 static squall_status *run_probe(sq_cl_device *cl, cl_kernel kernel, probe_data *data) {
-  const size_t group = cl->device.target.gpu_shape ? SQ_GPU_GROUP : 1;
+  const size_t group = (size_t)probe_variant(cl)->group;
   cl_mem handle = sq_cl_handle(cl->nothing);
   SQ_TRY(sq_cl_executor.write(&cl->device, cl->nothing, 0, data, sizeof *data, true));
   SQ_TRY(SQ_CL(&cl->api, SetKernelArg, kernel, 0, sizeof(cl_mem), &handle));
@@ -33,7 +42,7 @@ static squall_status *check_probe(sq_cl_device *cl, cl_kernel kernel) {
     }
   }
   SQ_TRY(run_probe(cl, kernel, &data));
-  for (int lane = 0; lane < cl->device.target.lanes; lane++)
+  for (int lane = 0; lane < probe_variant(cl)->dialect->lanes; lane++)
     if (data.results[lane] != expected[lane])
       return sq_fail(SQUALL_DEVICE_ERROR, "a test kernel gave %g where %g is right", data.results[lane],
                      expected[lane]);
@@ -42,9 +51,11 @@ static squall_status *check_probe(sq_cl_device *cl, cl_kernel kernel) {
 
 static squall_status *probe(sq_cl_device *cl, bool remember_failure) {
   sq_text source = {0};
-  sq_source_of_probe(&source, &cl->device.target);
+  sq_source_of_probe(&source, probe_variant(cl));
   cl_program program;
-  squall_status *status = sq_cl_program(cl, &(sq_cl_build){&source, .remember_failure = remember_failure}, &program);
+  squall_status *status = sq_cl_program(
+      cl, &(sq_cl_build){&source, sq_build_options(probe_variant(cl)->dialect), .remember_failure = remember_failure},
+      &program);
   sq_text_free(&source);
   SQ_TRY(status);
   cl_int error;
@@ -55,26 +66,32 @@ static squall_status *probe(sq_cl_device *cl, bool remember_failure) {
   return status;
 }
 
-static squall_status *choose_dialect(sq_cl_device *cl, const sq_device_request *request) {
+static squall_status *try_dialect(sq_cl_device *cl, const sq_dialect *dialect, bool remember_failure) {
   squall_device *device = &cl->device;
-  const bool gpu_shape = device->target.gpu_shape, on_host = !gpu_shape && device->info.kind == SQUALL_DEVICE_CPU;
-  for (size_t i = 0; i < SQ_DIALECT_COUNT; i++) {
-    const bool portable = i == SQ_DIALECT_PORTABLE;
-    const sq_dialect *dialect = device->target.dialect = &sq_dialects[i];
-    if (request->dialect && strcmp(request->dialect, dialect->name) != 0) continue;
-    if (!portable && !(on_host && dialect->runs_here())) continue;
-    // Portable code for a CPU takes the widest vectors of OpenCL C, and leaves them to the driver to split.
-    device->target.lanes = portable && !gpu_shape ? SQ_PANEL_ROWS : dialect->lanes;
-    const bool last_choice = portable || request->dialect;
-    squall_status *status = probe(cl, !last_choice);
-    if (status && last_choice) return status;
-    if (!status) {
-      device->info.kernels = sq_arena_format(&device->arena, "%s/%s", gpu_shape ? "gpu" : "cpu", dialect->name);
-      return device->info.kernels ? NULL : sq_out_of_memory();
-    }
+  for (int kernel = 0; kernel < SQ_KERNEL_COUNT; kernel++)
+    if (!sq_variant_at(kernel, dialect, cl->largest_group, 0, &device->target.variants[kernel]))
+      return sq_fail(SQUALL_UNSUPPORTED, "its work-groups hold only %zu items, which is too few for the GPU shape",
+                     cl->largest_group);
+  SQ_TRY(probe(cl, remember_failure));
+  device->info.kernels =
+      sq_arena_format(&device->arena, "%s/%s", device->target.gpu_shape ? "gpu" : "cpu", dialect->name);
+  return device->info.kernels ? NULL : sq_out_of_memory();
+}
+
+static squall_status *choose_dialect(sq_cl_device *cl, const sq_cl_entry *entry, const sq_device_request *request) {
+  const bool gpu_shape = cl->device.target.gpu_shape;
+  const sq_dialect *dialect = request->dialect ? sq_cl_dialect_named(gpu_shape, request->dialect) : NULL;
+  if (dialect && !sq_cl_dialect_suits(dialect, entry) && !strstr(dialect->macros, "EMULATE"))
+    return sq_fail(SQUALL_UNSUPPORTED, "it cannot run the dialect %s", dialect->name);
+  if (dialect) return try_dialect(cl, dialect, false);
+  for (size_t i = 0;; i++) {
+    dialect = sq_cl_dialect_at(gpu_shape, i);
+    if (strcmp(dialect->name, "portable") == 0) return try_dialect(cl, dialect, false);
+    if (!sq_cl_dialect_suits(dialect, entry)) continue;
+    squall_status *status = try_dialect(cl, dialect, true);
+    if (!status) return NULL;
     squall_status_free(status);
   }
-  return sq_fail(SQUALL_UNSUPPORTED, "it cannot run the dialect %s", request->dialect);
 }
 
 // A CPU is limited to some threads by opening a part of it.
@@ -108,11 +125,10 @@ static squall_status *set_up(sq_cl_device *cl, const sq_cl_entry *entry, const s
   if (request->threads) SQ_TRY(limit_threads(cl, request->threads));
   const bool gpu_shape =
       request->shape == SQ_SHAPE_AUTO ? entry->info.kind != SQUALL_DEVICE_CPU : request->shape == SQ_SHAPE_GPU;
-  device->target =
-      (sq_target){.gpu_shape = gpu_shape, .library_gemm = request->clblast, .threads = device->info.compute_units};
-  if (gpu_shape && entry->largest_group < SQ_GPU_GROUP)
-    return sq_fail(SQUALL_UNSUPPORTED, "its work-groups hold %zu items, and the GPU shape needs %d",
-                   entry->largest_group, SQ_GPU_GROUP);
+  device->target = (sq_target){.gpu_shape = gpu_shape,
+                               .library_gemm = request->clblast,
+                               .threads = device->info.compute_units,
+                               .largest_buffer = entry->largest_buffer};
   if (request->clblast) SQ_TRY(sq_clblast_load(&cl->clblast));
 
   cl_int error;
@@ -126,7 +142,7 @@ static squall_status *set_up(sq_cl_device *cl, const sq_cl_entry *entry, const s
   cl->queue = cl->api.CreateCommandQueue(cl->context, cl->id, offered & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, &error);
   SQ_TRY(sq_cl_status("clCreateCommandQueue", error));
   SQ_TRY(sq_cl_executor.allocate(device, sizeof(probe_data), &cl->nothing));
-  return choose_dialect(cl, request);
+  return choose_dialect(cl, entry, request);
 }
 
 squall_status *sq_cl_open(const sq_cl_catalog *catalog, size_t index, const sq_device_request *request,
@@ -136,12 +152,15 @@ squall_status *sq_cl_open(const sq_cl_catalog *catalog, size_t index, const sq_d
   sq_arena arena = {0};
   sq_cl_device *cl = SQ_NEW(&arena, sq_cl_device, 1);
   if (!cl) return sq_out_of_memory();
-  *cl =
-      (sq_cl_device){.device = {&sq_cl_executor, entry->info, .largest_buffer = entry->largest_buffer, .arena = arena},
-                     .api = catalog->api,
-                     .id = entry->id,
+  *cl = (sq_cl_device){.device = {&sq_cl_executor, entry->info, .free_memory = entry->free_memory, .arena = arena},
+                       .api = catalog->api,
+                       .id = entry->id,
+                       .largest_group = entry->largest_group,
+                       .submission_operations = entry->info.kind != SQUALL_DEVICE_GPU ? INFINITY
+                                                : entry->shares_host_memory           ? INTEGRATED_SUBMISSION
+                                                                                      : DISCRETE_SUBMISSION,
 
-                     .warner = request->warner};
+                       .warner = request->warner};
   squall_status *status = set_up(cl, entry, request);
   if (status)
     sq_cl_executor.close(&cl->device);

@@ -8,13 +8,8 @@
 #include <string.h>
 #include <xxhash.h>
 
-// Warnings are off because some drivers print them.
-static const char own_options[] = "-cl-std=CL1.2 -w";
-
-static const char *options_of(const sq_cl_build *build) { return build->options ? build->options : own_options; }
-
 static cl_int compile(const sq_cl_device *cl, const sq_cl_build *build, cl_program program) {
-  return cl->api.BuildProgram(program, 1, &cl->id, options_of(build), NULL, NULL);
+  return cl->api.BuildProgram(program, 1, &cl->id, build->options, NULL, NULL);
 }
 
 // NULL if the driver will not have it.
@@ -84,8 +79,8 @@ static squall_status *obtain(sq_cl_device *cl, const sq_cl_build *build, const c
 
 squall_status *sq_cl_program(sq_cl_device *cl, const sq_cl_build *build, cl_program *program) {
   SQ_TRY(sq_text_status(build->source));
-  const XXH64_hash_t seed = XXH3_64bits_withSeed(cl->identity, strlen(cl->identity),
-                                                 XXH3_64bits(options_of(build), strlen(options_of(build))));
+  const XXH64_hash_t seed =
+      XXH3_64bits_withSeed(cl->identity, strlen(cl->identity), XXH3_64bits(build->options, strlen(build->options)));
   const XXH128_hash_t hash = XXH3_128bits_withSeed(build->source->data, build->source->size, seed);
   char key[33];
   snprintf(key, sizeof key, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);

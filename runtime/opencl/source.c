@@ -6,9 +6,26 @@
 
 enum { MAX_FILES = 128 };
 
-static void append_target(sq_text *source, const sq_target *target) {
-  sq_text_format(source, "#define GPU_SHAPE %d\n#define %s\n#define LANES %d\n", target->gpu_shape,
-                 target->dialect->macro, target->lanes);
+// Warnings are off because some drivers print them.
+const char *sq_build_options(const sq_dialect *dialect) {
+  return dialect->opencl_c == 30   ? "-cl-std=CL3.0 -w"
+         : dialect->opencl_c == 20 ? "-cl-std=CL2.0 -w"
+                                   : "-cl-std=CL1.2 -w";
+}
+
+static void append_variant(sq_text *source, const sq_variant *variant) {
+  const sq_dialect *dialect = variant->dialect;
+  sq_text_format(source, "// %s, for %s\n", dialect->name, sq_build_options(dialect));
+  for (const char *macro = dialect->macros; *(macro += strspn(macro, " "));) {
+    const int name = (int)strcspn(macro, "= "), whole = (int)strcspn(macro, " ");
+    sq_text_format(source, "#define %.*s %.*s\n", name, macro, whole > name ? whole - name - 1 : 0,
+                   macro + name + (whole > name));
+    macro += whole;
+  }
+  sq_text_format(source, "#define GPU_SHAPE %d\n#define LANES %d\n#define GROUP %d\n", dialect->group > 0,
+                 dialect->lanes, variant->group);
+  if (variant->rows)
+    sq_text_format(source, "#define BLOCK_ROWS %d\n#define BLOCK_TOKENS %d\n", variant->rows, variant->tokens);
 }
 
 static void append_baked(sq_text *source, const sq_launch *launch, bool specialize) {
@@ -73,17 +90,17 @@ static void append_user_kernel(sq_text *source, const squall_kernel_options *ker
   sq_text_format(source, "%s\n", text);
 }
 
-void sq_source_of_launch(sq_text *source, const sq_target *target, const sq_launch *launch, bool specialize) {
+void sq_source_of_launch(sq_text *source, const sq_launch *launch, bool specialize) {
   if (launch->kind == SQ_LAUNCH_USER && launch->step->main->kernel->source)
     append_user_kernel(source, launch->step->main->kernel);
   if (launch->kind != SQ_LAUNCH_KERNEL) return;
   const sq_kernel_info *kernel = &sq_kernels[launch->kernel];
-  append_target(source, target);
+  append_variant(source, &launch->variant);
   append_baked(source, launch, specialize);
-  append_kernel(source, kernel->name, !kernel->shaped ? "" : target->gpu_shape ? "_gpu" : "_cpu");
+  append_kernel(source, kernel->name, !kernel->shaped ? "" : launch->variant.dialect->group ? "_gpu" : "_cpu");
 }
 
-void sq_source_of_probe(sq_text *source, const sq_target *target) {
-  append_target(source, target);
+void sq_source_of_probe(sq_text *source, const sq_variant *variant) {
+  append_variant(source, variant);
   append_kernel(source, "probe", "");
 }

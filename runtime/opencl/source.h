@@ -13,7 +13,10 @@ typedef struct {
 extern const sq_embedded_file sq_embedded_files[];
 
 // Appends the source of a launch's program, if it has one. Of a model, only numbers get into it.
-void sq_source_of_launch(sq_text *source, const sq_target *target, const sq_launch *launch, bool specialize);
-void sq_source_of_probe(sq_text *source, const sq_target *target);
+void sq_source_of_launch(sq_text *source, const sq_launch *launch, bool specialize);
+void sq_source_of_probe(sq_text *source, const sq_variant *variant);
+
+// The options that our own kernels are built with in a dialect.
+const char *sq_build_options(const sq_dialect *dialect);
 
 #endif

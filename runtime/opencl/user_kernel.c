@@ -93,7 +93,7 @@ static squall_status *check_resources(const sq_cl_device *cl, const squall_kerne
 static squall_status *build(sq_cl_device *cl, const sq_launch *launch, cl_program *program) {
   const char *own_options = launch->step->main->kernel->build_options;
   sq_text source = {0}, options = {0};
-  sq_source_of_launch(&source, &cl->device.target, launch, false);
+  sq_source_of_launch(&source, launch, false);
   sq_text_format(&options, "-cl-kernel-arg-info %s", own_options ? own_options : "");
   squall_status *status = sq_text_status(&options);
   // The cache cannot know when a file that the source includes has changed.

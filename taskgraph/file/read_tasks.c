@@ -118,6 +118,11 @@ static squall_value *attention(reading *r) {
 
 static squall_value *argmax(reading *r) { return squall_argmax(r->graph, r->name, operand(r, "x")); }
 
+static squall_value *top_k(reading *r) {
+  squall_value *x = operand(r, "x");
+  return squall_top_k(r->graph, r->name, x, sq_field_integer(&r->f, "count", 1, SQ_MAX_TOP_K));
+}
+
 static squall_value *kernel(reading *r) {
   sq_read_kernel(r->file, &r->f, r->name);
   return NULL;
@@ -138,6 +143,7 @@ static const struct {
     [SQ_FORM_ROPE] = {rope, BUILT_IN("x, positions, frequencies, head_size, pairing, magnitude")},
     [SQ_FORM_ATTENTION] = {attention, BUILT_IN("queries, keys, values, cache, places, pages, scale, window")},
     [SQ_FORM_ARGMAX] = {argmax, BUILT_IN("x")},
+    [SQ_FORM_TOP_K] = {top_k, BUILT_IN("x, count")},
     [SQ_FORM_KERNEL] = {kernel,
                         "name, kind, source, entry, options, arguments, global, local, extent, bytes, operations"},
 };

@@ -7,8 +7,8 @@ const char *const sq_role_words[] = {"scratch", "input", "output", "weight", "st
 const char *const sq_activation_words[] = {"silu", "relu_squared", NULL};
 const char *const sq_pairing_words[] = {"halves", "adjacent", NULL};
 const char *const sq_argument_words[] = {"read", "write", "read_write", "local", "int", "long", "float", "rows", NULL};
-const char *const sq_form_words[] = {"gather", "norm",      "matmul", "add",    "activate", "glu",
-                                     "rope",   "attention", "argmax", "kernel", NULL};
+const char *const sq_form_words[] = {"gather", "norm",      "matmul", "add",   "activate", "glu",
+                                     "rope",   "attention", "argmax", "top_k", "kernel",   NULL};
 
 const char *const sq_operand_words[][SQ_MAX_OPERANDS + 1] = {
     [SQ_FORM_GATHER] = {"table", "indices"},
@@ -20,15 +20,16 @@ const char *const sq_operand_words[][SQ_MAX_OPERANDS + 1] = {
     [SQ_FORM_ROPE] = {"x", "positions", "frequencies"},
     [SQ_FORM_ATTENTION] = {"queries", "cache", "places", "pages", "keys", "values"},
     [SQ_FORM_ARGMAX] = {"x"},
+    [SQ_FORM_TOP_K] = {"x"},
     [SQ_FORM_KERNEL] = {NULL},
 };
 
 sq_form sq_task_form(const sq_task *task) {
   static const sq_form forms[] = {
-      [SQ_GATHER] = SQ_FORM_GATHER,     [SQ_NORM] = SQ_FORM_NORM,           [SQ_MATMUL] = SQ_FORM_MATMUL,
-      [SQ_ADD] = SQ_FORM_ADD,           [SQ_ACTIVATE] = SQ_FORM_ACTIVATE,   [SQ_ROPE] = SQ_FORM_ROPE,
-      [SQ_STORE] = SQ_FORM_ATTENTION,   [SQ_ATTENTION] = SQ_FORM_ATTENTION, [SQ_ARGMAX] = SQ_FORM_ARGMAX,
-      [SQ_USER_KERNEL] = SQ_FORM_KERNEL};
+      [SQ_GATHER] = SQ_FORM_GATHER,   [SQ_NORM] = SQ_FORM_NORM,           [SQ_MATMUL] = SQ_FORM_MATMUL,
+      [SQ_ADD] = SQ_FORM_ADD,         [SQ_ACTIVATE] = SQ_FORM_ACTIVATE,   [SQ_ROPE] = SQ_FORM_ROPE,
+      [SQ_STORE] = SQ_FORM_ATTENTION, [SQ_ATTENTION] = SQ_FORM_ATTENTION, [SQ_ARGMAX] = SQ_FORM_ARGMAX,
+      [SQ_TOP_K] = SQ_FORM_TOP_K,     [SQ_USER_KERNEL] = SQ_FORM_KERNEL};
   _Static_assert(SQ_COUNT(forms) == SQ_TASK_KINDS, "each kind of task needs a form in graph files");
   return task->kind == SQ_ACTIVATE && task->inputs[1] ? SQ_FORM_GLU : forms[task->kind];
 }

@@ -22,6 +22,7 @@ typedef enum {
   SQ_FORM_ROPE,
   SQ_FORM_ATTENTION,
   SQ_FORM_ARGMAX,
+  SQ_FORM_TOP_K,
   SQ_FORM_KERNEL,
 } sq_form;
 

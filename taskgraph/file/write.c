@@ -254,6 +254,7 @@ static void write_settings(writer *w, const sq_task *task) {
     if (task->norm.group != task->output->columns) integer_field(w, "group", task->norm.group);
     if (task->norm.centered) PUT(w, ", \"centered\": true");
     break;
+  case SQ_TOP_K: integer_field(w, "count", task->output->columns / 2); break;
   case SQ_ACTIVATE: text_field(w, "activation", sq_activation_words[task->activation]); break;
   case SQ_ROPE:
     integer_field(w, "head_size", task->rope.head_size);

@@ -111,7 +111,6 @@ Test(bench_graphs, options_that_do_not_apply_are_wrong_usage) {
   assert_exits(BENCH(doubling(), "--max-regression", "5"), 2, "needs --baseline");
   assert_exits(BENCH("model.gguf", "--set", "n=1"), 2, "--set is for");
   assert_exits(BENCH("model.gguf", "--device", "fastest"), 2, "fastest is for");
-  assert_exits(BENCH("model.gguf", "--memory-limit", "1G"), 2, "--memory-limit is for");
 }
 
 Test(bench_graphs, only_cuts_a_model) {

@@ -31,8 +31,8 @@ static void decode_is_a_replay(const char *kernels, int launches_a_layer) {
   cr_assert_eq(loading.released + layer_take_counts().released, loading.created);
 }
 
-Test(opencl_calls, decode_is_a_replay_in_the_cpu_shape) { decode_is_a_replay("cpu", 6); }
-Test(opencl_calls, decode_is_a_replay_in_the_gpu_shape) { decode_is_a_replay("portable", 6); }
+Test(opencl_calls, decode_is_a_replay_in_the_cpu_shape) { decode_is_a_replay("cpu", 5); }
+Test(opencl_calls, decode_is_a_replay_in_the_gpu_shape) { decode_is_a_replay("portable", 5); }
 
 static layer_counts start_and_run(const char *path, float *logits) {
   squall_device *device;

@@ -1,15 +1,17 @@
 // Conformance of rope, the cache store and attention, with sequences mixed in one batch and pages out of order.
 #include "tests/support/trial.h"
 
-enum { SEQUENCES = 2, SEQUENCE_PAGES = 16, PAGES = SEQUENCES * SEQUENCE_PAGES, ROUNDS = 3 };
+enum { SEQUENCES = 2, SEQUENCE_PAGES = 24, PAGES = SEQUENCES * SEQUENCE_PAGES, ROUNDS = 5 };
 
 typedef struct {
   int heads, key_heads, key_size, value_size, pairs, window;
   squall_rope_pairing pairing;
   bool norm;
+  bool projected; // the heads come from a matmul, which takes in rope and the store when it can
 } layer;
 
-// The same cache takes ROUNDS batches, so the last attends over several blocks of every kernel.
+// The same cache takes ROUNDS batches, so the last attends over several blocks of every kernel, and is deep enough
+// for a few rows to be split.
 static void add_round(trial *t, layer l, int round, squall_attention_options options) {
   squall_graph *g = t->g;
   int32_t *positions, *places;
@@ -24,7 +26,14 @@ static void add_round(trial *t, layer l, int round, squall_attention_options opt
 
   const int64_t q = (int64_t)l.heads * l.key_size, k = (int64_t)l.key_heads * l.key_size,
                 v = (int64_t)l.key_heads * l.value_size;
-  squall_value *qkv = trial_floats(t, "qkv", q + k + v, 1.5F, NULL), *qk = squall_slice(g, qkv, 0, q + k);
+  squall_value *qkv = trial_floats(t, "x", l.projected ? 32 : q + k + v, 1.5F, NULL);
+  if (l.projected) {
+    squall_value *weights[] = {trial_matrix(t, "q", SQUALL_F16, q, 32), trial_matrix(t, "k", SQUALL_F16, k, 32),
+                               trial_matrix(t, "v", SQUALL_F16, v, 32)};
+    qkv = squall_add(g, "bias", squall_matmul_stacked(g, "qkv", qkv, weights, 3),
+                     trial_vector(t, "biases", q + k + v, 0));
+  }
+  squall_value *qk = squall_slice(g, qkv, 0, q + k);
   if (l.norm)
     qk = squall_norm(g, "norm", qk,
                      SQUALL_NORM(.weight = trial_vector(t, "gain", q + k, 1), .group = l.key_size, .epsilon = 0.1F));
@@ -80,3 +89,27 @@ static void without_rope(squall_device *device) {
   attend(device, (layer){.heads = 7, .key_heads = 1, .key_size = 7, .value_size = 64, .window = 3});
 }
 ON_EVERY_VARIANT(attention_without_rope, without_rope)
+
+static void projected_halves(squall_device *device) {
+  attend(device, (layer){.heads = 8, .key_heads = 4, .key_size = 24, .value_size = 48, .pairs = 12, .projected = true});
+}
+ON_EVERY_VARIANT(projected_halves, projected_halves)
+
+static void projected_adjacent(squall_device *device) {
+  attend(device, (layer){.heads = 20,
+                         .key_heads = 1,
+                         .key_size = 32,
+                         .value_size = 32,
+                         .pairs = 16,
+                         .projected = true,
+                         .pairing = SQUALL_ROPE_ADJACENT});
+}
+ON_NATIVE_VARIANTS(projected_adjacent, projected_adjacent)
+ON_OPENCL_VARIANTS(projected_adjacent, projected_adjacent, false)
+
+// More threads than key heads split the cache, and values wider than a group's vectors take several groups.
+static void wide_values(squall_device *device) {
+  attend(device, (layer){.heads = 1, .key_heads = 1, .key_size = 16, .value_size = 600});
+}
+ON_NATIVE_VARIANTS(wide_values, wide_values)
+ON_OPENCL_VARIANTS(wide_values, wide_values, false)

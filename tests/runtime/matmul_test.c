@@ -35,6 +35,9 @@ ON_EVERY_VARIANT(float_weights, float_weights)
 ON_EVERY_VARIANT(quantized_weights, quantized_weights)
 VARIANT(float_weights, clblast, float_weights, false, .id = "opencl", .gemm = "clblast")
 
+static void narrow_quantized(squall_device *device) { three_types(device, quantized, 256, QUANTIZED_TOLERANCE); }
+ON_EMULATIONS(quantized_weights, narrow_quantized, true)
+
 static void mixed_weights(squall_device *device) {
   three_types(device, (squall_type[]){SQUALL_Q4_0, SQUALL_F16, SQUALL_Q8_0}, 96, QUANTIZED_TOLERANCE);
 }
@@ -87,6 +90,7 @@ static void fused_float(squall_device *device) { fused_layer(device, SQUALL_F16,
 static void fused_quantized(squall_device *device) { fused_layer(device, SQUALL_Q4_0, 160, 96, false, 1e-3); }
 ON_EVERY_VARIANT(fused_float, fused_float)
 ON_EVERY_VARIANT(fused_quantized, fused_quantized)
+ON_EMULATIONS(fused_quantized, fused_quantized, false)
 
 static void gather(squall_device *device) {
   enum { TABLE_ROWS = 37 };

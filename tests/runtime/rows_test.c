@@ -49,3 +49,19 @@ static void argmax(squall_device *device) {
   trial_end(&t, device, 0);
 }
 ON_EVERY_VARIANT(argmax, argmax)
+
+static void top_k(squall_device *device) {
+  enum { COLUMNS = 2 * 4096 + 5 };
+  trial t = trial_begin();
+  float *data;
+  squall_value *x = trial_floats(&t, "x", COLUMNS, 1, &data);
+  float(*rows)[COLUMNS] = (void *)data;
+  for (int i = 0; i < COLUMNS; i++)
+    rows[0][i] = roundf(rows[0][i]) - 100, rows[2][i] = 2; // ties, within spans and across them
+  rows[1][COLUMNS - 1] = 50;
+  rows[3][9] = NAN;
+  squall_output(t.g, squall_top_k(t.g, "long", x, 11));
+  squall_output(t.g, squall_top_k(t.g, "short", squall_slice(t.g, x, 20, 11), 11));
+  trial_end(&t, device, 0);
+}
+ON_EVERY_VARIANT(top_k, top_k)

@@ -30,7 +30,7 @@ squall_device *open_device(const squall_device_options *options) {
   cr_assert(strncmp(info.id, id, strlen(id)) == 0, "asked for %s, and got %s", id, info.id);
   cr_assert(!kernels || strstr(info.kernels, kernels), "asked for %s, and got %s", kernels, info.kernels);
   if (kernels && strcmp(kernels, "cpu") == 0 && strstr(info.platform, "Portable Computing Language"))
-    cr_assert(!sq_dialects[SQ_DIALECT_AVX2].runs_here() || strstr(info.kernels, "avx"), "PoCL fell back to %s",
+    cr_assert(!sq_host_dialects[SQ_DIALECT_AVX2].runs_here() || strstr(info.kernels, "avx"), "PoCL fell back to %s",
               info.kernels);
   return device;
 }

@@ -43,6 +43,15 @@ double nmse(const float *expected, const float *actual, size_t count);
   VARIANT(suite, opencl_cpu_specialized, function, true, .id = "opencl", .kernels = "cpu", .specialize = SQUALL_ON)    \
   VARIANT(suite, opencl_gpu_specialized, function, true, .id = "opencl", .kernels = "portable", .specialize = SQUALL_ON)
 
+// The vendors' dialects, with their lane layouts emulated.
+#define ON_EMULATIONS(suite, function, covering)                                                                       \
+  VARIANT(suite, nvidia_mma, function, !(covering), .id = "opencl", .kernels = "gpu/nvidia-mma-emulated")              \
+  VARIANT(suite, amd_wmma, function, !(covering), .id = "opencl", .kernels = "gpu/amd-wmma-emulated")                  \
+  VARIANT(suite, amd_wmma12, function, !(covering), .id = "opencl", .kernels = "gpu/amd-wmma12-emulated")              \
+  VARIANT(suite, amd_mfma, function, !(covering), .id = "opencl", .kernels = "gpu/amd-mfma-emulated")                  \
+  VARIANT(suite, intel_xmx8, function, !(covering), .id = "opencl", .kernels = "gpu/intel-xmx8-emulated")              \
+  VARIANT(suite, intel_xmx16, function, !(covering), .id = "opencl", .kernels = "gpu/intel-xmx16-emulated")
+
 #define ON_EVERY_VARIANT(suite, function) ON_NATIVE_VARIANTS(suite, function) ON_OPENCL_VARIANTS(suite, function, true)
 
 #endif

@@ -95,8 +95,9 @@ void trial_end(trial *t, squall_device *device, double tolerance) {
   squall_device *reference = open_device(SQUALL_DEVICE_OPTIONS(.id = "reference"));
   squall_plan *truth = load(t, reference), *plan = load(t, device);
   size_t compared = 0;
-  const int64_t counts[] = {1, 2, TRIAL_ROWS};
+  const int64_t counts[] = {TRIAL_ROWS, 1, 7, 2};
   for (const int64_t *rows = counts; rows < counts + SQ_COUNT(counts); rows++) {
+    if (*rows == 2 && !testing_fully()) continue;
     void **expected = run(t, truth, *rows), **actual = run(t, plan, *rows), **again = run(t, plan, *rows);
     for (size_t i = 0; i < t->g->buffer_count; i++) {
       const sq_buffer *buffer = t->g->buffers[i];

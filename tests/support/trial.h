@@ -29,7 +29,7 @@ squall_value *trial_integers(trial *t, const char *name, int64_t columns, int32_
 squall_value *trial_matrix(trial *t, const char *name, squall_type type, int64_t rows, int64_t columns);
 squall_value *trial_vector(trial *t, const char *name, int64_t columns, float mean);
 
-// Runs with all rows, with 1 and with 2. Each output's NMSE must be within the tolerance; integers and NaNs must be
+// Runs with all rows, with 1 and with a few. Each output's NMSE must be within the tolerance; integers and NaNs must be
 // equal; and a second run must repeat the first bit for bit. Then frees the trial.
 void trial_end(trial *t, squall_device *device, double tolerance);
 

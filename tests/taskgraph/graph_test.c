@@ -58,11 +58,16 @@ Test(graph, a_fault_names_its_task) {
       "task blk.3.mine: argument 0: it writes x, which is an input");
 }
 
+static bool has_one_kind_of_weights(const sq_step *step, const void *user) {
+  (void)user;
+  return sq_quantized_weights(step->main) % (step->main->input_count - 1) == 0;
+}
+
 static void assert_steps(const char *expected) {
   assert_ok(squall_graph_check(t.g));
   sq_step steps[16];
   sq_text text = {0};
-  for (size_t i = 0, count = sq_fuse(t.g, (sq_fuse_options){0}, steps); i < count; i++)
+  for (size_t i = 0, count = sq_fuse(t.g, has_one_kind_of_weights, NULL, steps); i < count; i++)
     for (size_t j = 0; j < steps[i].count; j++)
       sq_text_format(&text, "%s%s", j ? "+" : i ? " " : "", steps[i].tasks[j].name + strlen("blk.3."));
   cr_assert_str_eq(text.data, expected);

@@ -1,0 +1,61 @@
+// The dialects of the CPU shape.
+#pragma once
+
+#if defined(DIALECT_AVX512)
+enum { SIGNED_OFFSET = 128 };
+
+INLINE vint dot_levels(vint run, vint weights, int activations) {
+  __asm__("vpdpbusd %2, %1, %0" : "+v"(run) : "v"(weights), "v"(splat_int(activations)));
+  return run;
+}
+
+INLINE vint end_run(vint run) { return run; }
+
+INLINE vint dot_signed(vint sum, vint weights, int activations) {
+  return dot_levels(sum, weights ^ (int)0x80808080, activations);
+}
+
+#elif defined(DIALECT_AVX2)
+// A run is summed in 16 bits, and widened once.
+enum { SIGNED_OFFSET = 0 };
+
+typedef char vbytes __attribute__((vector_size(32)));
+typedef short vshorts __attribute__((vector_size(32)));
+
+// Keeps compilers from turning a chain of additions into a tree, which needs more registers than there are.
+INLINE vint pinned(vint v) {
+  __asm__("" : "+v"(v));
+  return v;
+}
+
+INLINE vint pair_products(vbytes weights, vbytes activations) {
+  return (vint)__builtin_ia32_pmaddubsw256(weights, activations);
+}
+
+INLINE vint dot_levels(vint run, vint weights, int activations) {
+  return pinned((vint)((vshorts)run + (vshorts)pair_products((vbytes)weights, (vbytes)splat_int(activations))));
+}
+
+INLINE vint end_run(vint run) { return (vint)__builtin_ia32_pmaddwd256((vshorts)run, (vshorts)splat_int(0x10001)); }
+
+// The instruction wants one side unsigned, so the weights' signs move to the activations.
+INLINE vint dot_signed(vint sum, vint weights, int activations) {
+  const vbytes signs = (vbytes)weights;
+  return pinned(sum + end_run(pair_products(__builtin_ia32_psignb256(signs, signs),
+                                            __builtin_ia32_psignb256((vbytes)splat_int(activations), signs))));
+}
+
+#else
+enum { SIGNED_OFFSET = 128 };
+
+INLINE vint dot_levels(vint run, vint weights, int activations) {
+  UNROLL for (int bit = 0; bit < 32; bit += 8) run += (weights >> bit & 255) * (int)(signed char)(activations >> bit);
+  return run;
+}
+
+INLINE vint end_run(vint run) { return run; }
+
+INLINE vint dot_signed(vint sum, vint weights, int activations) {
+  return dot_levels(sum, weights ^ (int)0x80808080, activations);
+}
+#endif
