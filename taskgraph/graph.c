@@ -150,6 +150,15 @@ squall_value *squall_buffer(squall_graph *graph, const char *name, const squall_
   return (name = sq_graph_name(graph, name)) ? sq_graph_add_buffer(graph, name, &ours) : NULL;
 }
 
+bool squall_graph_buffer(const squall_graph *graph, size_t index, squall_buffer_info *info) {
+  if (index >= graph->buffer_count) return false;
+  sq_buffer *b = graph->buffers[index];
+  const squall_buffer_info ours = {sizeof ours, b->name, &b->whole,  b->role,
+                                   b->type,     b->rows, b->columns, sq_buffer_bytes(b, b->rows)};
+  SQ_STRUCT_WRITE(info, &ours);
+  return true;
+}
+
 squall_value *squall_constant(squall_graph *graph, const char *name, int64_t columns, float **values) {
   *values = NULL;
   squall_value *value = squall_buffer(graph, name, SQUALL_BUFFER(.role = SQUALL_WEIGHT, .columns = columns));

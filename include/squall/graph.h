@@ -58,6 +58,19 @@ typedef struct {
 
 SQUALL_API squall_value *squall_buffer(squall_graph *graph, const char *name, const squall_buffer_options *options);
 
+typedef struct {
+  size_t struct_size;
+  const char *name;
+  squall_value *value;
+  squall_role role;
+  squall_type type;
+  int64_t rows, columns; // with an extent, the most rows
+  uint64_t bytes;
+} squall_buffer_info;
+
+// Describes a buffer, or a task's result, in the order that they were added. False past the last index.
+SQUALL_API bool squall_graph_buffer(const squall_graph *graph, size_t index, squall_buffer_info *info);
+
 // A weight of one row of floats, which the graph owns. They are zero, and the caller fills them through `*values`.
 SQUALL_API squall_value *squall_constant(squall_graph *graph, const char *name, int64_t columns, float **values);
 

@@ -11,9 +11,10 @@
 static void decode_is_a_replay(const char *kernels, int launches_a_layer) {
   layer_enable();
   squall_device *device = open_device(SQUALL_DEVICE_OPTIONS(.id = "opencl", .kernels = kernels));
-  tiny t = tiny_load(tiny_file("qwen2", "f32", "context_length=32768"), device, NULL);
+  tiny t = tiny_load(tiny_file("qwen2", "f32", "context_length=32768"), device,
+                     SQUALL_CONTEXT_OPTIONS(.batch_size = testing_fully() ? 0 : 1));
   float logits[TINY_VOCABULARY];
-  tiny_run(&t, 0, 30, logits);
+  for (size_t i = 0; i < 30; i++) tiny_run(&t, i, 1, logits);
   const layer_counts loading = layer_take_counts();
 
   squall_token token = 7;
@@ -46,6 +47,7 @@ static layer_counts start_and_run(const char *path, float *logits) {
 
 Test(opencl_calls, a_second_start_compiles_nothing_and_a_damaged_cache_is_rebuilt) {
   layer_enable();
+  share_kernel_cache();
   setenv("POCL_CACHE_DIR", SQ_BUILD_DIR "/tests/cache/pocl/kcache", 1);
   setenv("XDG_CACHE_HOME", scratch_path("cache"), 1);
   const char *path = tiny_file("qwen2", "f32", NULL);

@@ -11,7 +11,11 @@ bool testing_fully(void) {
   return full && strcmp(full, "1") == 0;
 }
 
-void share_kernel_cache(void) { setenv("XDG_CACHE_HOME", SQ_BUILD_DIR "/tests/cache", 1); }
+void share_kernel_cache(void) {
+  setenv("XDG_CACHE_HOME", SQ_BUILD_DIR "/tests/cache", 1);
+  // Otherwise PoCL compiles each kernel a second time when it first runs. --full leaves it as users have it.
+  if (!testing_fully()) setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 1);
+}
 
 squall_device *open_device(const squall_device_options *options) {
   share_kernel_cache();

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/file.h"
+#include "tests/support/devices.h"
 
 #include <fcntl.h>
 #include <pty.h>
@@ -19,14 +20,15 @@ static json_t *documents;
 static bool isolated;
 
 void isolate_program(void) {
-  static const char *const settings[] = {"HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE",
-                                         "HF_HUB_DOWNLOAD_TIMEOUT"};
+  static const char *const settings[] = {
+      "HF_TOKEN",          "HF_TOKEN_PATH", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HUB_DOWNLOAD_TIMEOUT",
+      "SQUALL_PLUGIN_PATH"};
   if (isolated) return;
   isolated = true;
   for (size_t i = 0; i < SQ_COUNT(settings); i++) unsetenv(settings[i]);
   setenv("HF_HOME", scratch_path("huggingface"), true);
   setenv("HF_HUB_OFFLINE", "1", true);
-  setenv("XDG_CACHE_HOME", SQ_BUILD_DIR "/test-cache", true); // shared, since kernels compile slowly
+  share_kernel_cache();
 }
 
 static const char *keep(sq_text *text) {
