@@ -101,7 +101,10 @@ void sq_lower_attention(sq_lowering *l) {
   const int64_t capacity = sq_capacity(task->output->buffer, l->capacities);
   sq_launch launch =
       divide_queries(l, cache, (int)(task->inputs[0]->columns / cache->key_size / cache->heads), capacity);
-  const int splits = split_count(l, &launch, capacity);
+  // A split's results, a value and a sum for each head and piece, are at most twice the output. All share a buffer.
+  const int64_t split_bytes =
+      2 * capacity * task->output->columns * piece_count(l, task->inputs[1]) * (int64_t)sizeof(float);
+  const int splits = (int)sq_min(split_count(l, &launch, capacity), (int64_t)l->target->largest_buffer / split_bytes);
   if (splits > 1 && (!task->attention.window || task->attention.window > SPLIT_FROM_DEPTH)) {
     launch.when = SQ_WHEN_DEEP;
     emit_attention(l, launch, splits, capacity);

@@ -157,7 +157,7 @@ squall_status *sq_cl_open(const sq_cl_catalog *catalog, size_t index, const sq_d
                        .id = entry->id,
                        .largest_group = entry->largest_group,
                        .submission_operations = entry->info.kind != SQUALL_DEVICE_GPU ? INFINITY
-                                                : entry->shares_host_memory           ? INTEGRATED_SUBMISSION
+                                                : entry->info.integrated              ? INTEGRATED_SUBMISSION
                                                                                       : DISCRETE_SUBMISSION,
 
                        .warner = request->warner};
