@@ -4,6 +4,7 @@ function(add_benchmark name)
   target_link_libraries(bench_${name} PRIVATE squall_static ${ARGN})
 endfunction()
 
+add_benchmark(gpu_kernels)
 add_benchmark(scaling)
 
 find_package(OpenCL QUIET)

@@ -45,11 +45,8 @@ INLINE void copy_to_local(local uint *to, const global uint *from, int words) {
 #endif
 #define KERNEL_ATTRIBUTES __attribute__((intel_reqd_sub_group_size(WAVE)))
 
-// Without the extension, Intel's compiler finds the instruction in the portable form.
-#ifdef __opencl_c_integer_dot_product_input_4x8bit
-#define HAS_DOT4
-INLINE int dot4(int a, int b, int sum) { return sum + dot(as_char4(a), as_char4(b)); }
-#endif
+// dot4 stays in its portable form, in which Intel's compiler finds dp4a. Some drivers announce dot() of bytes and then
+// cannot link it.
 
 #ifdef XMX
 INLINE void matrix_product(int *results, const int *weights, const int *tokens, int halves, local int *shared) {

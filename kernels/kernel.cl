@@ -13,7 +13,12 @@
 #include "kernels/arguments.h"
 #include "kernels/layouts.h"
 
+// Intel's older GPU compilers lose a function's UNROLL hints unless its callees come first, and static ones come last.
+#if defined(INTEL) && !defined(EMULATE)
+#define INLINE __attribute__((always_inline))
+#else
 #define INLINE static inline __attribute__((always_inline))
+#endif
 
 #if GPU_SHAPE
 #define MEMBER ((int)get_local_id(0))
