@@ -17,13 +17,20 @@ void share_kernel_cache(void) {
   if (!testing_fully()) setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 1);
 }
 
+// Portable dialects and emulations must run everywhere.
+static bool lacks_dialect(const squall_device_options *options, const char *message) {
+  return strstr(message, "dialect avx") ||
+         (strstr(message, "cannot run the dialect") && !strstr(options->kernels, "portable") &&
+          !strstr(options->kernels, "emulated"));
+}
+
 squall_device *open_device(const squall_device_options *options) {
   share_kernel_cache();
   squall_device *device;
   squall_status *status = squall_device_open(options, &device);
-  if (squall_status_code(status) == SQUALL_UNSUPPORTED && strstr(squall_status_message(status), "dialect avx")) {
+  if (squall_status_code(status) == SQUALL_UNSUPPORTED && lacks_dialect(options, squall_status_message(status))) {
     squall_status_free(status);
-    cr_skip_test("this processor cannot run %s", options->kernels);
+    cr_skip_test("this device cannot run %s", options->kernels);
   }
   assert_ok(status);
 

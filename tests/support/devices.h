@@ -10,7 +10,7 @@
 bool testing_fully(void);
 
 // Opens a device, and asserts that it runs the kernels that were asked for, so that no fallback can hide a fault.
-// The test is skipped if the processor lacks the dialect. Compiled kernels are cached in the build folder.
+// The test is skipped if the dialect does not suit the device. Compiled kernels are cached in the build folder.
 squall_device *open_device(const squall_device_options *options);
 // Points the kernel cache at the build folder, for tests that open devices themselves.
 void share_kernel_cache(void);
@@ -52,6 +52,13 @@ double nmse(const float *expected, const float *actual, size_t count);
   VARIANT(suite, intel_xmx8, function, !(covering), .id = "opencl", .kernels = "gpu/intel-xmx8-emulated")              \
   VARIANT(suite, intel_xmx16, function, !(covering), .id = "opencl", .kernels = "gpu/intel-xmx16-emulated")
 
-#define ON_EVERY_VARIANT(suite, function) ON_NATIVE_VARIANTS(suite, function) ON_OPENCL_VARIANTS(suite, function, true)
+// The dialects that a CPU's driver can run as they are, as Intel's can. Others skip them.
+#define ON_SUBGROUP_DIALECTS(suite, function)                                                                          \
+  VARIANT(suite, subgroups, function, false, .id = "opencl", .kernels = "gpu/subgroups")                               \
+  VARIANT(suite, intel8, function, false, .id = "opencl", .kernels = "gpu/intel8")                                     \
+  VARIANT(suite, intel16, function, false, .id = "opencl", .kernels = "gpu/intel16")
+
+#define ON_EVERY_VARIANT(suite, function)                                                                              \
+  ON_NATIVE_VARIANTS(suite, function) ON_OPENCL_VARIANTS(suite, function, true) ON_SUBGROUP_DIALECTS(suite, function)
 
 #endif

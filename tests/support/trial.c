@@ -6,10 +6,12 @@
 
 #include <math.h>
 
-trial trial_begin(void) {
+trial trial_begin(void) { return trial_begin_with(TRIAL_ROWS); }
+
+trial trial_begin_with(int64_t rows) {
   trial t = {.random = 1};
   assert_ok(squall_graph_create(&t.g));
-  t.rows = squall_graph_extent(t.g, "rows", TRIAL_ROWS);
+  t.rows = squall_graph_extent(t.g, "rows", rows);
   return t;
 }
 
@@ -27,13 +29,13 @@ static squall_value *add_input(trial *t, const char *name, squall_type type, int
 }
 
 squall_value *trial_floats(trial *t, const char *name, int64_t columns, float deviation, float **data) {
-  float *values = random_floats(t, TRIAL_ROWS * columns, 0, deviation);
+  float *values = random_floats(t, t->rows->capacity * columns, 0, deviation);
   if (data) *data = values;
   return add_input(t, name, SQUALL_F32, columns, values);
 }
 
 squall_value *trial_integers(trial *t, const char *name, int64_t columns, int32_t **data) {
-  *data = SQ_NEW(&t->arena, int32_t, (size_t)(TRIAL_ROWS * columns));
+  *data = SQ_NEW(&t->arena, int32_t, (size_t)(t->rows->capacity * columns));
   return add_input(t, name, SQUALL_I32, columns, *data);
 }
 
@@ -55,7 +57,7 @@ static squall_plan *load(const trial *t, squall_device *device) {
   assert_ok(squall_plan_create(t->g, device, NULL, &plan));
   for (size_t i = 0; i < t->input_count; i++) {
     const squall_value *input = t->inputs[i].value;
-    assert_ok(squall_plan_write(plan, input, 0, t->inputs[i].data, sq_buffer_bytes(input->buffer, TRIAL_ROWS)));
+    assert_ok(squall_plan_write(plan, input, 0, t->inputs[i].data, sq_buffer_bytes(input->buffer, t->rows->capacity)));
   }
   return plan;
 }
@@ -95,9 +97,9 @@ void trial_end(trial *t, squall_device *device, double tolerance) {
   squall_device *reference = open_device(SQUALL_DEVICE_OPTIONS(.id = "reference"));
   squall_plan *truth = load(t, reference), *plan = load(t, device);
   size_t compared = 0;
-  const int64_t counts[] = {TRIAL_ROWS, 1, 7, 2};
+  const int64_t counts[] = {t->rows->capacity, 1, 7, 2};
   for (const int64_t *rows = counts; rows < counts + SQ_COUNT(counts); rows++) {
-    if (*rows == 2 && !testing_fully()) continue;
+    if (rows > counts && (*rows >= counts[0] || (*rows == 2 && !testing_fully()))) continue;
     void **expected = run(t, truth, *rows), **actual = run(t, plan, *rows), **again = run(t, plan, *rows);
     for (size_t i = 0; i < t->g->buffer_count; i++) {
       const sq_buffer *buffer = t->g->buffers[i];

@@ -19,7 +19,9 @@ typedef struct {
   sq_arena arena;
 } trial;
 
+// With TRIAL_ROWS rows; or for a slow device, with fewer.
 trial trial_begin(void);
+trial trial_begin_with(int64_t rows);
 
 // An input [rows, columns] of this deviation. `*data`, unless `data` is NULL, lets the test change it before the run.
 squall_value *trial_floats(trial *t, const char *name, int64_t columns, float deviation, float **data);
