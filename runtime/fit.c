@@ -29,8 +29,9 @@ static const squall_extent *too_long(const sq_launch_list *list, const sq_target
 static squall_status *find_too_long(const squall_graph *graph, const sq_target *target, sq_arena *arena,
                                     const squall_extent **extent) {
   const int64_t *capacities = sq_full_capacities(graph, arena);
+  if (!capacities) return sq_out_of_memory();
   sq_launch_list list;
-  SQ_TRY(capacities ? sq_lower(graph, target, capacities, arena, &list) : sq_out_of_memory());
+  SQ_TRY(sq_lower(graph, target, capacities, arena, &list));
   *extent = too_long(&list, target, capacities);
   return NULL;
 }

@@ -24,7 +24,7 @@ void sq_lower_rope(sq_lowering *l) {
       a.values = sq_operand_of(store->inputs[1]);
       a.values_stride = sq_stride_of(store->inputs[1]);
     }
-    a.heads = (int)(x->columns / a.key_size);
+    if (store && !step->rope) a.heads = a.key_heads;
     sq_emit_kernel(l, (sq_launch){.kernel = SQ_KERNEL_rope, .across = l->target->gpu_shape ? a.heads : 1}, &a);
   }
 }

@@ -16,7 +16,6 @@ typedef struct {
 
 static void *at(const call *c, size_t operand, int64_t row) {
   const squall_value *value = operand < c->task->input_count ? c->task->inputs[operand] : c->task->output;
-  if (!value) return NULL;
   const sq_buffer *buffer = value->buffer;
   return (char *)c->data[operand] + sq_buffer_bytes(buffer, row) + sq_type_bytes(buffer->type, value->first);
 }
@@ -24,7 +23,11 @@ static void *at(const call *c, size_t operand, int64_t row) {
 // The current row of an input, or its only one.
 static const void *input(const call *c, size_t index) {
   const squall_value *value = c->task->inputs[index];
-  return at(c, index, value && sq_buffer_is_one_row(value->buffer) ? 0 : c->row);
+  return at(c, index, sq_buffer_is_one_row(value->buffer) ? 0 : c->row);
+}
+
+static const void *optional_input(const call *c, size_t index) {
+  return c->task->inputs[index] ? input(c, index) : NULL;
 }
 
 static void *output(const call *c) { return at(c, c->task->input_count, c->row); }
@@ -44,7 +47,7 @@ static void gather(const call *c) {
 }
 
 static void norm(const call *c) {
-  const float *x = input(c, 0), *weight = input(c, 1), *bias = input(c, 2);
+  const float *x = input(c, 0), *weight = input(c, 1), *bias = optional_input(c, 2);
   float *out = output(c);
   const int64_t size = c->task->norm.group;
   for (int64_t first = 0; first < c->task->output->columns; first += size) {
@@ -86,7 +89,7 @@ static double activation(squall_activation kind, double x) {
 }
 
 static void activate(const call *c) {
-  const float *x = input(c, 0), *up = input(c, 1);
+  const float *x = input(c, 0), *up = optional_input(c, 1);
   float *out = output(c);
   for (int64_t i = 0; i < c->task->output->columns; i++)
     out[i] = (float)(activation(c->task->activation, x[i]) * (up ? up[i] : 1));

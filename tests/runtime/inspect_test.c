@@ -46,7 +46,7 @@ static void profile_one_row(squall_device *device, bool timed_on_host) {
   cr_assert_str_eq(event.name, "product");
   cr_assert_str_eq(event.kernel, "matvec");
   cr_assert(!strcmp(event.tasks[0], "norm") && !strcmp(event.tasks[2], "bias") && !event.tasks[3]);
-  cr_assert_eq(event.bytes, OUTPUTS * (WIDTH / 32) * 34 + 4 * (2 * WIDTH + 2 * OUTPUTS));
+  cr_assert_eq(event.bytes, OUTPUTS * (WIDTH / 32.0) * 34 + 4 * (2 * WIDTH + 2 * OUTPUTS));
   cr_assert_eq(event.operations, 2 * WIDTH * OUTPUTS + 4 * WIDTH + OUTPUTS);
   cr_assert(event.integer_operations && event.timed_on_host == timed_on_host);
   squall_profile_free(profile);

@@ -20,7 +20,7 @@ Test(limits, a_model_is_split_to_fit_the_largest_buffer) {
     tiny_run(&t, COUNT, 1, logits[split][1]);
     tiny_free(&t);
   }
-  const double error = nmse(logits[0][0], logits[1][0], 2 * TINY_VOCABULARY);
+  const double error = nmse(logits[0][0], logits[1][0], (size_t)2 * TINY_VOCABULARY);
   cr_assert(error > 0 && error < 1e-6, "NMSE %g", error);
   squall_device_free(device);
 }
