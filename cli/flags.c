@@ -11,7 +11,7 @@ sq_arguments sq_default_arguments(sq_arena *arena) {
       .max_tokens = -1,
       .chunks = -1,
       .yarn_extrapolation = -1,
-      .device = *SQUALL_DEVICE_OPTIONS(.id = "auto"),
+      .device = *SQUALL_DEVICE_OPTIONS(.id = "auto", .compile_helper = "/proc/self/exe"),
       .context = *SQUALL_CONTEXT_OPTIONS(.batch_size = 512),
       .sampler = *SQUALL_SAMPLER_OPTIONS(.temperature = 0.8F, .top_k = 40, .top_p = 0.95F, .seed = SQ_ANY_SEED),
       .synth = *SQUALL_SYNTH_OPTIONS(.type = "f32"),

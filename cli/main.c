@@ -30,6 +30,7 @@ static squall_status *dispatch(sq_arena *arena, char *const *words, const sq_com
 }
 
 int main(int count, char **words) {
+  if (count == 2 && strcmp(words[1], SQUALL_COMPILE_HELPER_ARGUMENT) == 0) return squall_compile_helper_main();
   // A reader that closes the pipe ends the program quietly, even under a parent that ignores the signal.
   signal(SIGPIPE, SIG_DFL);
   // A file that outgrows its limit is a failed write like any other.

@@ -62,8 +62,10 @@ static void announce_device(const sq_session *session) {
           info->kind == SQUALL_DEVICE_CPU ? threads : "");
 }
 
+static bool is_automatic(const char *choice) { return !choice || strcmp(choice, "auto") == 0; }
+
 squall_status *sq_session_open_device(sq_session *session, const char *id, int32_t threads) {
-  const bool reference = session->arguments->reference, automatic = strcmp(id, "auto") == 0;
+  const bool reference = session->arguments->reference, automatic = is_automatic(id);
   if (reference && !automatic && strcmp(id, "cpu") != 0)
     return sq_fail(SQ_WRONG_USAGE, "--reference runs on the CPU, not on --device %s", id);
   squall_device_options options = session->arguments->device;
@@ -73,6 +75,7 @@ squall_status *sq_session_open_device(sq_session *session, const char *id, int32
 
   close_device(session);
   SQ_TRY(sq_blame_usage(squall_device_open(&options, &session->device)));
+  session->may_leave_device = automatic && is_automatic(options.kernels) && is_automatic(options.gemm);
   session->device_info.struct_size = sizeof session->device_info;
   squall_device_describe(session->device, &session->device_info);
   if (!session->quiet) announce_device(session);
@@ -116,11 +119,19 @@ squall_context_options sq_session_context_options(const sq_session *session, int
   return options;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once, for the CPU
 squall_status *sq_session_load(sq_session *session, int32_t context_size, int32_t batch_size) {
   const squall_context_options options = sq_session_context_options(session, context_size, batch_size);
   unload(session);
-  SQ_TRY(squall_context_create(session->model, session->device, &options, &session->context));
-  return squall_sequence_create(session->context, &session->sequence);
+  squall_status *status = squall_context_create(session->model, session->device, &options, &session->context);
+  squall_device_describe(session->device, &session->device_info);
+  if (!status) return squall_sequence_create(session->context, &session->sequence);
+  if (!session->device_info.problem || !session->may_leave_device) return status;
+  const char *reason = squall_status_message(status);
+  sq_note_warning(NULL, SQ_FORMAT(session->arena, "%.*s; using the CPU", (int)strcspn(reason, "\n"), reason));
+  squall_status_free(status);
+  SQ_TRY(sq_session_open_device(session, "cpu", session->arguments->device.threads));
+  return sq_session_load(session, context_size, batch_size);
 }
 
 sq_integers sq_session_keep_tokens(sq_session *session, squall_token *tokens, size_t count) {

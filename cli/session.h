@@ -19,7 +19,8 @@ typedef struct {
   squall_device_info device_info;
   squall_context *context;
   squall_sequence *sequence;
-  bool quiet; // opens devices without saying which
+  bool quiet;            // opens devices without saying which
+  bool may_leave_device; // for the CPU, if its kernels fail their check: the user chose neither
 } sq_session;
 
 // Runs `work` on an empty session, and frees what it opened.

@@ -43,7 +43,9 @@ static squall_status *open_card(const sq_cl_catalog *catalog, size_t *index, con
 static squall_status *probe_card(sq_cl_catalog *catalog, size_t index) {
   squall_device_info *info = &catalog->entries[index].info;
   squall_device *device = NULL;
-  squall_status *problem = open_card(catalog, &index, &(sq_device_request){0}, &device), *status = NULL;
+  // A list has no helper to compile a vendor's dialect in, and the portable one is all that a card needs.
+  const sq_device_request request = {.dialect = info->kind == SQUALL_DEVICE_CPU ? NULL : "portable"};
+  squall_status *problem = open_card(catalog, &index, &request, &device), *status = NULL;
   if (!problem)
     *info = catalog->entries[index].info;
   else if (!(info->problem = sq_arena_format(&catalog->arena, "%s", squall_status_message(problem))))
@@ -107,7 +109,8 @@ static squall_status *parse(const squall_device_options *options, sq_device_requ
                                  .clblast = is(options->gemm, "clblast"),
                                  .overlap = options->overlap,
                                  .threads = options->threads,
-                                 .warner = {options->warn, options->warn_user}};
+                                 .warner = {options->warn, options->warn_user},
+                                 .compile_helper = options->compile_helper};
   if (!request->clblast && !is(options->gemm, "auto"))
     return sq_fail(SQUALL_INVALID_ARGUMENT, "there is no GEMM \"%s\"; choose auto or clblast", options->gemm);
   if (options->threads < 0 || options->threads > MAX_THREADS)

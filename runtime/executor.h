@@ -57,6 +57,8 @@ typedef struct {
   bool reference, clblast, overlap;
   int threads; // 0 for the default
   sq_warner warner;
+  const char *compile_helper;
+  bool compiles_only; // the helper's own device, which has no queue and is not probed
 } sq_device_request;
 
 #endif

@@ -2,6 +2,7 @@
 #include "runtime/plan.h"
 
 #include "base/api.h"
+#include "runtime/check/check.h"
 #include "runtime/replay.h"
 
 #include <inttypes.h>
@@ -14,6 +15,7 @@ struct squall_plan {
   bool running, has_bound_inputs;
   squall_status *failure; // of a run in the background, until a wait or read reports it
   sq_residents residents;
+  sq_tuning tuning;
   sq_replay *replays, *current;
   int64_t *rows, *capacities; // by extent: of the next run, and of the replay that takes it
 };
@@ -21,6 +23,8 @@ struct squall_plan {
 static squall_status *load(squall_plan *plan, const squall_plan_options *options) {
   const squall_graph *graph = plan->graph;
   sq_device_settle(plan->device);
+  plan->tuning = sq_tuning_load(plan->device, graph);
+  SQ_TRY(sq_check_before_loading(graph, plan->device, &plan->tuning, options->memory_limit));
   sq_residents *lender = options->share_state ? &options->share_state->residents : NULL;
   SQ_TRY(sq_residents_load(&plan->residents, graph, plan->device, options->memory_limit, lender));
   plan->rows = sq_full_capacities(graph, &plan->residents.arena);
@@ -73,12 +77,25 @@ squall_status *squall_plan_set_rows(squall_plan *plan, const squall_extent *exte
   return NULL;
 }
 
+// The device takes the plan's own target, of checked and tuned kernels, while it compiles.
+static squall_status *compile(squall_plan *plan, sq_replay **replay) {
+  squall_device *device = plan->device;
+  sq_target checked;
+  SQ_TRY(sq_check_graph(plan->graph, device, &plan->tuning, plan->capacities,
+                        plan->residents.limit - plan->residents.bytes, &checked));
+  const sq_target own = device->target;
+  device->target = checked;
+  squall_status *status = sq_replay_create(plan->graph, &plan->residents, plan->capacities, replay);
+  device->target = own;
+  return status;
+}
+
 static squall_status *find_replay(squall_plan *plan, sq_replay **replay) {
   sq_device_settle(plan->device);
   for (*replay = plan->replays; *replay; *replay = (*replay)->next)
     if (memcmp((*replay)->capacities, plan->capacities, plan->graph->extent_count * sizeof(int64_t)) == 0) return NULL;
   const double start = sq_seconds();
-  SQ_TRY(sq_replay_create(plan->graph, &plan->residents, plan->capacities, replay));
+  SQ_TRY(compile(plan, replay));
   (*replay)->next = plan->replays;
   plan->replays = *replay;
   return sq_profile_compile(plan->device, start);

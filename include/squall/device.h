@@ -13,7 +13,9 @@ typedef struct {
   const char *platform; // the OpenCL platform, or "native"
   const char *driver;   // its version
   const char *problem;  // why it cannot be used; NULL if it can
-  const char *kernels;  // of an open device: the kernel shape and dialect, such as "cpu/avx2", or "reference"
+  // Of an open device: "reference", or the kernel shape and dialect, such as "cpu/avx2". Kernels that failed their
+  // check follow, each with the dialect that it has now: "gpu/nvidia-mma, matmul nvidia-dp4a".
+  const char *kernels;
   squall_device_kind kind;
   int32_t compute_units; // of an open CPU: the threads in use
   uint64_t memory;       // bytes
@@ -50,8 +52,12 @@ typedef struct {
   int32_t threads;          // of a CPU, natively or through OpenCL; by default the cores that the process may use
   bool no_fuse;             // a launch for each task
   bool overlap;             // let launches that do not depend on each other run together, where the driver can
-  squall_warning_fn *warn;  // hears of devices that were skipped
+  squall_warning_fn *warn;  // hears of devices that were skipped, and of kernels that failed their check
   void *warn_user;
+  // The path of a program that calls squall_compile_helper_main when its one argument is
+  // SQUALL_COMPILE_HELPER_ARGUMENT, such as `squall`. A GPU vendor's own instructions are then compiled in that
+  // program, so that a compiler that crashes on them cannot end this one. By default they are compiled here.
+  const char *compile_helper;
 } squall_device_options;
 #define SQUALL_DEVICE_OPTIONS(...) SQUALL_STRUCT(squall_device_options, __VA_ARGS__)
 
@@ -59,5 +65,9 @@ SQUALL_API squall_status *squall_device_open(const squall_device_options *option
 // Strings live as long as the device.
 SQUALL_API void squall_device_describe(const squall_device *device, squall_device_info *info);
 SQUALL_API void squall_device_free(squall_device *device);
+
+#define SQUALL_COMPILE_HELPER_ARGUMENT "--compile-helper"
+// Compiles the program on standard input into the disk cache. Returns the status to exit with.
+SQUALL_API int squall_compile_helper_main(void);
 
 #endif

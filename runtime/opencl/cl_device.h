@@ -3,6 +3,7 @@
 #define SQ_RUNTIME_OPENCL_CL_DEVICE_H
 
 #include "runtime/opencl/clblast.h"
+#include "runtime/opencl/disk_cache.h"
 #include "runtime/opencl/opencl.h"
 #include "runtime/opencl/source.h"
 
@@ -27,6 +28,13 @@ typedef struct {
   bool warned_of_cache;
 
   sq_clblast clblast;
+
+  // Each list ends with NULL.
+  const sq_dialect **suited[2]; // by whether the shape is the GPU's: those that should work, best first
+  const sq_dialect **dialects;  // the one that passed the probe, and then those that a kernel may fall back to
+  bool forced;                  // the options name a dialect or a GEMM, so tunings do not apply
+  const char *helper;           // the program that compiles vendors' code; NULL to do it here
+  sq_names checked_steps;       // by key
 } sq_cl_device;
 
 typedef struct {
@@ -39,12 +47,36 @@ static inline cl_mem sq_cl_handle(const sq_memory *memory) { return ((const sq_c
 
 extern const sq_executor sq_cl_executor;
 
+// NULL for the CPU executor.
+static inline sq_cl_device *sq_as_opencl(squall_device *device) {
+  return device->executor == &sq_cl_executor ? (sq_cl_device *)device : NULL;
+}
+
+// NULL if memory runs out.
+const char *sq_cl_identity(const sq_cl_entry *entry, sq_arena *arena);
+// Loads CLBlast, if it is installed and this device can use it.
+bool sq_cl_has_clblast(sq_cl_device *cl);
+
+// The key of `contents` on this device and driver. `context` is whatever else the entry depends on.
+sq_key sq_cl_key(const sq_cl_device *cl, const char *context, const sq_text *contents);
+// Adds to the disk cache, and warns once if it cannot.
+void sq_cl_store(sq_cl_device *cl, const char *folder, const sq_key *key, const void *data, size_t size);
+
 typedef struct {
   const sq_text *source;
   const char *options;
   bool remember_failure; // a source that the compiler has refused before fails without being compiled again
   bool skip_disk;
+  bool risky;    // it may crash the compiler, so the helper tries it first
+  bool *refused; // if not NULL, is set when the failure is the compiler's verdict on this source
 } sq_cl_build;
+
+bool sq_is_portable(const sq_dialect *dialect);
+// How one of our own programs is built.
+sq_cl_build sq_cl_build_of(const sq_cl_device *cl, const sq_text *source, const sq_dialect *dialect,
+                           bool remember_failure);
+// The length of a message's first line, less any colon that leads to a compiler's log.
+int sq_gist_length(const char *message);
 
 // A program: from memory, from the disk cache, or from the compiler. The device owns it.
 squall_status *sq_cl_program(sq_cl_device *cl, const sq_cl_build *build, cl_program *program);

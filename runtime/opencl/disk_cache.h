@@ -1,12 +1,21 @@
-// Compiled programs on disk, under $XDG_CACHE_HOME/squall/programs. The cache only saves time: an entry that is
-// missing, damaged or cannot be written is no error.
+// What is known of devices, on disk under $XDG_CACHE_HOME/squall. The cache only saves time: an entry that is missing
+// or damaged is no error.
 #ifndef SQ_RUNTIME_OPENCL_DISK_CACHE_H
 #define SQ_RUNTIME_OPENCL_DISK_CACHE_H
 
 #include "base/text.h"
 
+// The cache's folders.
+#define SQ_CACHED_PROGRAMS "programs"
+#define SQ_CACHED_CHECKS "checks"
+#define SQ_CACHED_TUNINGS "tunings"
+
+typedef struct {
+  char text[33]; // a hash, in hexadecimal
+} sq_key;
+
 // True if there is a whole entry, whose contents then replace the empty `*contents`.
-bool sq_disk_cache_load(const char *key, sq_text *contents);
-squall_status *sq_disk_cache_store(const char *key, const void *data, size_t size);
+bool sq_disk_cache_load(const char *folder, const sq_key *key, sq_text *contents);
+squall_status *sq_disk_cache_store(const char *folder, const sq_key *key, const void *data, size_t size);
 
 #endif

@@ -53,45 +53,84 @@ static squall_status *probe(sq_cl_device *cl, bool remember_failure) {
   sq_text source = {0};
   sq_source_of_probe(&source, probe_variant(cl));
   cl_program program;
-  squall_status *status = sq_cl_program(
-      cl, &(sq_cl_build){&source, sq_build_options(probe_variant(cl)->dialect), .remember_failure = remember_failure},
-      &program);
+  const sq_cl_build build = sq_cl_build_of(cl, &source, probe_variant(cl)->dialect, remember_failure);
+  squall_status *status = sq_cl_program(cl, &build, &program);
   sq_text_free(&source);
   SQ_TRY(status);
   cl_int error;
   cl_kernel kernel = cl->api.CreateKernel(program, "squall_probe", &error);
   SQ_TRY(sq_cl_status("clCreateKernel", error));
-  status = check_probe(cl, kernel);
+  size_t limit;
+  status =
+      SQ_CL(&cl->api, GetKernelWorkGroupInfo, kernel, cl->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit, &limit, NULL);
+  // No kernel is simpler than the probe, so a limit that it meets is the device's.
+  if (!status && limit < (size_t)probe_variant(cl)->group)
+    cl->largest_group = limit;
+  else if (!status)
+    status = check_probe(cl, kernel);
   cl->api.ReleaseKernel(kernel);
   return status;
 }
 
 static squall_status *try_dialect(sq_cl_device *cl, const sq_dialect *dialect, bool remember_failure) {
   squall_device *device = &cl->device;
-  for (int kernel = 0; kernel < SQ_KERNEL_COUNT; kernel++)
-    if (!sq_variant_at(kernel, dialect, cl->largest_group, 0, &device->target.variants[kernel]))
-      return sq_fail(SQUALL_UNSUPPORTED, "its work-groups hold only %zu items, which is too few for the GPU shape",
-                     cl->largest_group);
-  SQ_TRY(probe(cl, remember_failure));
+  do {
+    for (int kernel = 0; kernel < SQ_KERNEL_COUNT; kernel++)
+      if (!sq_variant_at(kernel, dialect, cl->largest_group, 0, &device->target.variants[kernel]) || !cl->largest_group)
+        return sq_fail(SQUALL_UNSUPPORTED, "its work-groups hold only %zu items, which is too few for the GPU shape",
+                       cl->largest_group);
+    SQ_TRY(probe(cl, remember_failure));
+  } while ((size_t)probe_variant(cl)->group > cl->largest_group);
   device->info.kernels =
       sq_arena_format(&device->arena, "%s/%s", device->target.gpu_shape ? "gpu" : "cpu", dialect->name);
   return device->info.kernels ? NULL : sq_out_of_memory();
 }
 
-static squall_status *choose_dialect(sq_cl_device *cl, const sq_cl_entry *entry, const sq_device_request *request) {
-  const bool gpu_shape = cl->device.target.gpu_shape;
-  const sq_dialect *dialect = request->dialect ? sq_cl_dialect_named(gpu_shape, request->dialect) : NULL;
-  if (dialect && !sq_cl_dialect_suits(dialect, entry) && !strstr(dialect->macros, "EMULATE"))
+static squall_status *list_suited(sq_cl_device *cl, const sq_cl_entry *entry, bool gpu_shape) {
+  size_t count = 0;
+  while (sq_cl_dialect_at(gpu_shape, count)) count++;
+  const sq_dialect **list = cl->suited[gpu_shape] = SQ_NEW(&cl->device.arena, const sq_dialect *, count + 1);
+  if (!list) return sq_out_of_memory();
+  for (size_t i = 0; i < count; i++)
+    if (sq_cl_dialect_suits(sq_cl_dialect_at(gpu_shape, i), entry)) *list++ = sq_cl_dialect_at(gpu_shape, i);
+  return NULL;
+}
+
+static squall_status *force_dialect(sq_cl_device *cl, const sq_cl_entry *entry, const sq_dialect *dialect) {
+  if (!sq_cl_dialect_suits(dialect, entry) && !strstr(dialect->macros, "EMULATE"))
     return sq_fail(SQUALL_UNSUPPORTED, "it cannot run the dialect %s", dialect->name);
-  if (dialect) return try_dialect(cl, dialect, false);
-  for (size_t i = 0;; i++) {
-    dialect = sq_cl_dialect_at(gpu_shape, i);
-    if (strcmp(dialect->name, "portable") == 0) return try_dialect(cl, dialect, false);
-    if (!sq_cl_dialect_suits(dialect, entry)) continue;
-    squall_status *status = try_dialect(cl, dialect, true);
-    if (!status) return NULL;
-    squall_status_free(status);
+  if (!(cl->dialects = SQ_NEW(&cl->device.arena, const sq_dialect *, 2))) return sq_out_of_memory();
+  cl->dialects[0] = dialect;
+  return try_dialect(cl, dialect, false);
+}
+
+// The last that suits is the portable one. Drivers for CPUs often lack a dialect, and that is not worth a warning.
+static squall_status *choose_dialect(sq_cl_device *cl) {
+  const sq_dialect **best = cl->suited[cl->device.target.gpu_shape];
+  squall_status *first = NULL, *status;
+  for (cl->dialects = best; (status = try_dialect(cl, cl->dialects[0], cl->dialects[1])) && cl->dialects[1];
+       cl->dialects++) {
+    squall_status_free(first ? status : NULL);
+    first = first ? first : status;
   }
+  if (first && !status && cl->device.info.kind != SQUALL_DEVICE_CPU) {
+    const char *reason = squall_status_message(first);
+    sq_warn(&cl->warner, "the dialect %s fails on %s (%.*s); using %s", best[0]->name, cl->device.info.id,
+            sq_gist_length(reason), reason, cl->dialects[0]->name);
+  }
+  squall_status_free(first);
+  return status;
+}
+
+const char *sq_cl_identity(const sq_cl_entry *entry, sq_arena *arena) {
+  const squall_device_info *info = &entry->info;
+  return sq_arena_format(arena, "%s\n%s\n%s\n%s", info->platform, entry->platform_version, info->name, info->driver);
+}
+
+// CLBlast's launches count on a queue that is in order.
+bool sq_cl_has_clblast(sq_cl_device *cl) {
+  if (!cl->clblast.clear_cache && !cl->device.overlaps) squall_status_free(sq_clblast_load(&cl->clblast));
+  return cl->clblast.clear_cache;
 }
 
 // A CPU is limited to some threads by opening a part of it.
@@ -111,11 +150,11 @@ static squall_status *limit_threads(sq_cl_device *cl, int threads) {
 
 static squall_status *copy_names(sq_cl_device *cl, const sq_cl_entry *entry) {
   squall_device_info *info = &cl->device.info;
-  const char **names[] = {&info->id, &info->name, &info->platform, &info->driver};
+  const char **names[] = {&info->id, &info->name, &info->platform, &info->driver, &cl->helper};
   for (size_t i = 0; i < SQ_COUNT(names); i++)
-    if (!(*names[i] = sq_arena_copy(&cl->device.arena, *names[i], strlen(*names[i])))) return sq_out_of_memory();
-  cl->identity = sq_arena_format(&cl->device.arena, "%s\n%s\n%s\n%s", info->platform, entry->platform_version,
-                                 info->name, info->driver);
+    if (*names[i] && !(*names[i] = sq_arena_copy(&cl->device.arena, *names[i], strlen(*names[i]))))
+      return sq_out_of_memory();
+  cl->identity = sq_cl_identity(entry, &cl->device.arena);
   return cl->identity ? NULL : sq_out_of_memory();
 }
 
@@ -135,6 +174,7 @@ static squall_status *set_up(sq_cl_device *cl, const sq_cl_entry *entry, const s
   const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)entry->platform, 0};
   cl->context = cl->api.CreateContext(properties, 1, &cl->id, NULL, NULL, &error);
   SQ_TRY(sq_cl_status("clCreateContext", error));
+  if (request->compiles_only) return NULL;
   cl_command_queue_properties offered = 0;
   if (request->overlap && !request->clblast)
     SQ_TRY(SQ_CL(&cl->api, GetDeviceInfo, cl->id, CL_DEVICE_QUEUE_PROPERTIES, sizeof offered, &offered, NULL));
@@ -142,7 +182,10 @@ static squall_status *set_up(sq_cl_device *cl, const sq_cl_entry *entry, const s
   cl->queue = cl->api.CreateCommandQueue(cl->context, cl->id, offered & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, &error);
   SQ_TRY(sq_cl_status("clCreateCommandQueue", error));
   SQ_TRY(sq_cl_executor.allocate(device, sizeof(probe_data), &cl->nothing));
-  return choose_dialect(cl, entry, request);
+  SQ_TRY(list_suited(cl, entry, false));
+  SQ_TRY(list_suited(cl, entry, true));
+  const sq_dialect *named = request->dialect ? sq_cl_dialect_named(gpu_shape, request->dialect) : NULL;
+  return named ? force_dialect(cl, entry, named) : choose_dialect(cl);
 }
 
 squall_status *sq_cl_open(const sq_cl_catalog *catalog, size_t index, const sq_device_request *request,
@@ -159,7 +202,8 @@ squall_status *sq_cl_open(const sq_cl_catalog *catalog, size_t index, const sq_d
                        .submission_operations = entry->info.kind != SQUALL_DEVICE_GPU ? INFINITY
                                                 : entry->info.integrated              ? INTEGRATED_SUBMISSION
                                                                                       : DISCRETE_SUBMISSION,
-
+                       .forced = request->dialect || request->clblast,
+                       .helper = request->compile_helper,
                        .warner = request->warner};
   squall_status *status = set_up(cl, entry, request);
   if (status)

@@ -1,12 +1,33 @@
 // Building programs. They are keyed by their source and the driver, so layers and models of one shape share them.
-#include "runtime/opencl/cl_device.h"
-#include "runtime/opencl/disk_cache.h"
+#include "runtime/opencl/helper.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
+
+bool sq_is_portable(const sq_dialect *dialect) { return strcmp(dialect->name, "portable") == 0; }
+
+sq_cl_build sq_cl_build_of(const sq_cl_device *cl, const sq_text *source, const sq_dialect *dialect,
+                           bool remember_failure) {
+  return (sq_cl_build){source, sq_build_options(dialect), remember_failure,
+                       .risky = cl->device.info.kind != SQUALL_DEVICE_CPU && !sq_is_portable(dialect)};
+}
+
+int sq_gist_length(const char *message) {
+  const int length = (int)strcspn(message, "\n");
+  return length - (length > 0 && message[length - 1] == ':');
+}
+
+sq_key sq_cl_key(const sq_cl_device *cl, const char *context, const sq_text *contents) {
+  const XXH64_hash_t seed =
+      XXH3_64bits_withSeed(cl->identity, strlen(cl->identity), XXH3_64bits(context, strlen(context)));
+  const XXH128_hash_t hash = XXH3_128bits_withSeed(contents->data, contents->size, seed);
+  sq_key key;
+  snprintf(key.text, sizeof key.text, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+  return key;
+}
 
 static cl_int compile(const sq_cl_device *cl, const sq_cl_build *build, cl_program program) {
   return cl->api.BuildProgram(program, 1, &cl->id, build->options, NULL, NULL);
@@ -34,24 +55,35 @@ static squall_status *compiler_failure(const sq_cl_device *cl, cl_program progra
   return status;
 }
 
-static void store(sq_cl_device *cl, const char *key, const void *data, size_t size) {
-  squall_status *status = sq_disk_cache_store(key, data, size);
+void sq_cl_store(sq_cl_device *cl, const char *folder, const sq_key *key, const void *data, size_t size) {
+  squall_status *status = sq_disk_cache_store(folder, key, data, size);
   if (status && !cl->warned_of_cache)
     sq_warn(&cl->warner, "kernels will be compiled again next time: %s", squall_status_message(status));
   cl->warned_of_cache |= status != NULL;
   squall_status_free(status);
 }
 
-static void store_binary(sq_cl_device *cl, const char *key, cl_program program) {
+static void store_binary(sq_cl_device *cl, const sq_key *key, cl_program program) {
   size_t size = 0;
   if (cl->api.GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL) != CL_SUCCESS || !size) return;
   unsigned char *binary = malloc(size);
   if (binary && cl->api.GetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL) == CL_SUCCESS)
-    store(cl, key, binary, size);
+    sq_cl_store(cl, SQ_CACHED_PROGRAMS, key, binary, size);
   free(binary);
 }
 
-static squall_status *from_source(sq_cl_device *cl, const sq_cl_build *build, const char *key, cl_program *program) {
+// An empty entry stands for a source that cannot be built.
+static squall_status *refuse(sq_cl_device *cl, const sq_cl_build *build, const sq_key *key, squall_status *reason) {
+  if (build->refused) *build->refused = true;
+  if (key && build->remember_failure) sq_cl_store(cl, SQ_CACHED_PROGRAMS, key, "", 0);
+  return reason;
+}
+
+static squall_status *cannot_compile(void) {
+  return sq_fail(SQUALL_DEVICE_ERROR, "the driver cannot compile the kernel");
+}
+
+static squall_status *from_source(sq_cl_device *cl, const sq_cl_build *build, const sq_key *key, cl_program *program) {
   const char *text = build->source->data;
   cl_int error;
   *program = cl->api.CreateProgramWithSource(cl->context, 1, &text, &build->source->size, &error);
@@ -61,37 +93,48 @@ static squall_status *from_source(sq_cl_device *cl, const sq_cl_build *build, co
     if (!build->skip_disk) store_binary(cl, key, *program);
     return NULL;
   }
-  const bool refused = error == CL_BUILD_PROGRAM_FAILURE;
-  squall_status *status = refused ? compiler_failure(cl, *program) : sq_cl_status("clBuildProgram", error);
-  if (refused && build->remember_failure) store(cl, key, "", 0);
+  squall_status *status = error == CL_BUILD_PROGRAM_FAILURE ? refuse(cl, build, key, compiler_failure(cl, *program))
+                                                            : sq_cl_status("clBuildProgram", error);
   cl->api.ReleaseProgram(*program);
   return status;
 }
 
-static squall_status *obtain(sq_cl_device *cl, const sq_cl_build *build, const char *key, cl_program *program) {
+// Leaves `*program` NULL if the cache has nothing of use.
+static squall_status *from_disk(sq_cl_device *cl, const sq_cl_build *build, const sq_key *key, cl_program *program) {
   sq_text binary = {0};
-  const bool cached = !build->skip_disk && sq_disk_cache_load(key, &binary), refused = cached && binary.size == 0;
+  const bool cached = !build->skip_disk && sq_disk_cache_load(SQ_CACHED_PROGRAMS, key, &binary),
+             refused = cached && binary.size == 0;
   *program = cached && !refused ? from_binary(cl, build, &binary) : NULL;
   sq_text_free(&binary);
-  if (refused && build->remember_failure) return sq_fail(SQUALL_DEVICE_ERROR, "the driver cannot compile the kernel");
+  return refused && build->remember_failure ? refuse(cl, build, NULL, cannot_compile()) : NULL;
+}
+
+// A refusal that is not to be remembered is repeated here, for the compiler's log.
+static squall_status *from_helper(sq_cl_device *cl, const sq_cl_build *build, const sq_key *key, cl_program *program) {
+  const sq_helper_outcome outcome = sq_cl_ask_helper(cl, build);
+  if (outcome == SQ_HELPER_CRASHED)
+    return refuse(cl, build, key, sq_fail(SQUALL_DEVICE_ERROR, "the driver's compiler crashed or hung"));
+  if (outcome == SQ_HELPER_REFUSED && build->remember_failure) return refuse(cl, build, key, cannot_compile());
+  return from_disk(cl, build, key, program);
+}
+
+static squall_status *obtain(sq_cl_device *cl, const sq_cl_build *build, const sq_key *key, cl_program *program) {
+  SQ_TRY(from_disk(cl, build, key, program));
+  if (!*program && build->risky && cl->helper) SQ_TRY(from_helper(cl, build, key, program));
   return *program ? NULL : from_source(cl, build, key, program);
 }
 
 squall_status *sq_cl_program(sq_cl_device *cl, const sq_cl_build *build, cl_program *program) {
   SQ_TRY(sq_text_status(build->source));
-  const XXH64_hash_t seed =
-      XXH3_64bits_withSeed(cl->identity, strlen(cl->identity), XXH3_64bits(build->options, strlen(build->options)));
-  const XXH128_hash_t hash = XXH3_128bits_withSeed(build->source->data, build->source->size, seed);
-  char key[33];
-  snprintf(key, sizeof key, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
-  if ((*program = sq_names_find(&cl->programs_by_key, key))) return NULL;
+  const sq_key key = sq_cl_key(cl, build->options, build->source);
+  if ((*program = sq_names_find(&cl->programs_by_key, key.text))) return NULL;
 
   sq_arena *arena = &cl->device.arena;
-  const char *kept_key = sq_arena_copy(arena, key, strlen(key));
+  const char *kept_key = sq_arena_copy(arena, key.text, strlen(key.text));
   cl_program *programs = sq_arena_grow(arena, cl->programs, cl->program_count, sizeof(cl_program));
   if (!kept_key || !programs) return sq_out_of_memory();
   cl->programs = programs;
-  SQ_TRY(obtain(cl, build, key, program));
+  SQ_TRY(obtain(cl, build, &key, program));
   programs[cl->program_count++] = *program;
   return sq_names_add(&cl->programs_by_key, arena, kept_key, *program) ? NULL : sq_out_of_memory();
 }

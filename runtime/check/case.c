@@ -1,0 +1,240 @@
+// Making a step's case, and putting it on a device.
+#include "runtime/check/case.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  TABLE_ROWS = 101, // at most, of a gather
+  SEQUENCES = 2,
+  MOST_BUFFERS = 32, // of a step: it has up to five tasks, of up to four inputs
+};
+
+typedef struct {
+  sq_case *c;
+  const sq_step *step;
+  squall_extent *extent;
+  int32_t depth, pages, sequence_pages;
+  int64_t table_rows;
+  uint64_t random;
+  const sq_buffer *originals[MOST_BUFFERS]; // by buffer of the case, for those that several tasks can share
+} maker;
+
+static bool uses_cache(const sq_task *task) { return task->kind == SQ_STORE || task->kind == SQ_ATTENTION; }
+
+// A buffer as wide as the original, with host memory for `host_rows`. NULL if the graph has failed.
+static sq_buffer *add_buffer(maker *m, const sq_buffer *original, squall_buffer_options options, int64_t host_rows) {
+  squall_graph *graph = m->c->graph;
+  const char *name = sq_arena_format(&graph->arena, "%s#%zu", original->name, graph->buffer_count);
+  if (!name) return sq_graph_record(graph, sq_out_of_memory());
+  options.type = original->type;
+  options.columns = options.columns ? options.columns : original->columns;
+  const squall_value *value = sq_graph_add_buffer(graph, name, &options);
+  if (!value) return NULL;
+  sq_buffer *buffer = value->buffer;
+  void *host = sq_arena_alloc(&graph->arena, (size_t)sq_min(host_rows, buffer->rows), sq_buffer_bytes(buffer, 1));
+  if (!(m->c->host[buffer->index] = host)) return sq_graph_record(graph, sq_out_of_memory());
+  if (host_rows >= buffer->rows && (options.role == SQUALL_INPUT || options.role == SQUALL_WEIGHT)) buffer->data = host;
+  return buffer;
+}
+
+// A buffer with a row for each of the case's, or with one for all.
+static sq_buffer *add_rows(maker *m, const sq_buffer *original, squall_role role) {
+  const squall_buffer_options options = {.role = role, .extent = sq_buffer_is_one_row(original) ? NULL : m->extent};
+  return add_buffer(m, original, options, m->c->rows);
+}
+
+static sq_buffer *randomize(maker *m, sq_buffer *buffer, int64_t rows, float deviation) {
+  enum { SPAN = 256 }; // whole blocks of every type
+  if (!buffer) return NULL;
+  const int64_t count = sq_min(rows, buffer->rows) * buffer->columns;
+  for (int64_t first = 0; first < count; first += SPAN) {
+    float values[SPAN];
+    const size_t size = (size_t)sq_min(SPAN, count - first);
+    for (size_t i = 0; i < size; i++) values[i] = deviation * sq_random_bell(&m->random);
+    sq_type(buffer->type)->encode(values, (char *)m->c->host[buffer->index] + sq_type_bytes(buffer->type, first), size);
+  }
+  return buffer;
+}
+
+static sq_buffer *add_matrix(maker *m, const sq_buffer *original) {
+  const squall_buffer_options options = {.role = SQUALL_WEIGHT, .rows = original->rows};
+  return randomize(m, add_buffer(m, original, options, SQ_CASE_PERIOD), SQ_CASE_PERIOD,
+                   1 / sqrtf((float)original->columns));
+}
+
+static sq_buffer *add_table(maker *m, const sq_buffer *original) {
+  const bool is_weight = original->role == SQUALL_WEIGHT;
+  m->table_rows = sq_buffer_is_one_row(original) ? 1 : sq_max(sq_min(original->rows, TABLE_ROWS), 2);
+  const squall_buffer_options options = {.role = is_weight ? SQUALL_WEIGHT : SQUALL_INPUT, .rows = m->table_rows};
+  return randomize(m, add_buffer(m, original, options, TABLE_ROWS), TABLE_ROWS, 1);
+}
+
+static sq_buffer *add_cache(maker *m, const sq_buffer *original) {
+  const int64_t rows = (int64_t)m->pages * SQ_PAGE;
+  sq_buffer *buffer = add_buffer(m, original, (squall_buffer_options){.role = SQUALL_STATE, .rows = rows}, rows);
+  if (!buffer) return NULL;
+  buffer->cache = original->cache;
+  buffer->cache.pages = m->pages;
+  return randomize(m, buffer, rows, 1);
+}
+
+// Pages run backwards. Sequences that only read have different pages; those that store share theirs, so that tokens
+// with different indices never meet.
+static sq_buffer *add_pages(maker *m, const sq_buffer *original) {
+  const squall_buffer_options options = {.role = SQUALL_INPUT, .rows = SEQUENCES, .columns = m->sequence_pages};
+  sq_buffer *buffer = add_buffer(m, original, options, SEQUENCES);
+  int32_t *pages = buffer ? m->c->host[buffer->index] : NULL;
+  for (int32_t sequence = 0; pages && sequence < SEQUENCES; sequence++)
+    for (int32_t i = 0; i < m->sequence_pages; i++)
+      *pages++ = m->pages - 1 - (i + (m->step->store ? 0 : sequence)) % m->pages;
+  return buffer;
+}
+
+// A gather's indices, rope's positions, or places in a cache.
+static sq_buffer *add_integers(maker *m, const sq_task *task, const squall_value *value) {
+  sq_buffer *buffer = add_rows(m, value->buffer, SQUALL_INPUT);
+  for (int32_t row = 0; buffer && row < buffer->rows; row++) {
+    int32_t *integers = (int32_t *)m->c->host[buffer->index] + row * buffer->columns + value->first;
+    if (uses_cache(task)) *integers++ = row <= buffer->rows * 2 / 3; // the sequence
+    *integers =
+        task->kind == SQ_GATHER ? (int32_t)(sq_random_bits(&m->random) % (uint64_t)m->table_rows) : m->depth + row;
+  }
+  return buffer;
+}
+
+static sq_buffer *share(maker *m, const sq_buffer *original, sq_buffer *copy) {
+  if (copy) m->originals[copy->index] = original;
+  return copy;
+}
+
+static sq_buffer *copy_input(maker *m, const sq_task *task, size_t input) {
+  const sq_buffer *original = task->inputs[input]->buffer;
+  if (task->kind == SQ_MATMUL && input > 0) return add_matrix(m, original);
+  if (task->kind == SQ_GATHER && input == 0) return add_table(m, original);
+  if (sq_buffer_is_cache(original)) return add_cache(m, original);
+  if (uses_cache(task) && input == 3) return add_pages(m, original);
+  if (original->type == SQUALL_I32) return add_integers(m, task, task->inputs[input]);
+  for (size_t i = 0; i < m->c->graph->buffer_count; i++)
+    if (m->originals[i] == original) return m->c->graph->buffers[i];
+  return share(m, original, randomize(m, add_rows(m, original, SQUALL_INPUT), m->c->rows, 1));
+}
+
+static sq_buffer *copy_output(maker *m, const sq_task *task) {
+  const sq_buffer *original = task->output->buffer;
+  if (sq_buffer_is_cache(original)) return add_cache(m, original);
+  return share(m, original, add_rows(m, original, sq_step_keeps(m->step, task) ? SQUALL_OUTPUT : SQUALL_SCRATCH));
+}
+
+static squall_value *view(const maker *m, sq_buffer *copy, const squall_value *original) {
+  if (!copy) return NULL;
+  return sq_value_is_whole(original) || copy->columns != original->buffer->columns
+             ? &copy->whole
+             : squall_slice(m->c->graph, &copy->whole, original->first, original->columns);
+}
+
+static squall_status *copy_task(maker *m, const sq_task *original) {
+  squall_value *inputs[1 + SQ_MAX_STACK] = {0};
+  for (size_t i = 0; i < original->input_count; i++)
+    if (original->inputs[i]) inputs[i] = view(m, copy_input(m, original, i), original->inputs[i]);
+  sq_task task = *original;
+  task.inputs = inputs;
+  task.output = view(m, copy_output(m, original), original->output);
+  SQ_TRY(squall_graph_check(m->c->graph));
+  sq_graph_add_task(m->c->graph, task);
+  return squall_graph_check(m->c->graph);
+}
+
+// The case's cache is split only if the step's is, since that changes what fuses.
+static void size_cache(maker *m, const sq_target *target) {
+  const sq_task *task = m->step->store ? m->step->store : m->step->main;
+  if (!uses_cache(task)) return;
+  const sq_buffer *cache = (task->kind == SQ_STORE ? task->output : task->inputs[1])->buffer;
+  m->pages = m->sequence_pages = (int32_t)sq_divide_up(m->depth + m->c->rows, SQ_PAGE);
+  if (sq_piece_count(target, cache) > 1) return;
+  sq_buffer ours = *cache;
+  ours.rows = (int64_t)m->pages * SQ_PAGE;
+  m->pages = (int32_t)(sq_piece_rows(target, &ours) / SQ_PAGE);
+  if (task->kind == SQ_STORE) m->c->rows = sq_min(m->c->rows, (int64_t)m->pages * SQ_PAGE);
+}
+
+squall_status *sq_case_create(const sq_step *step, const sq_target *target, sq_case_size size, sq_case *c) {
+  *c = (sq_case){.rows = size.rows};
+  maker m = {c, step, .depth = size.depth};
+  size_cache(&m, target);
+  SQ_TRY(squall_graph_create(&c->graph));
+  m.extent = squall_graph_extent(c->graph, "rows", c->rows);
+  if (!m.extent || !(c->host = SQ_NEW(&c->graph->arena, void *, MOST_BUFFERS))) return sq_out_of_memory();
+  for (size_t i = 0; i < step->count; i++) SQ_TRY(copy_task(&m, &step->tasks[i]));
+  return NULL;
+}
+
+// Moves one page between rows of tokens and the layout of kernels/layouts.h.
+static void transpose_page(const squall_cache_options *shape, uint16_t *tokens, uint16_t *page, bool to_page) {
+  const int keys = shape->key_size, both = keys + shape->value_size;
+  for (int token = 0; token < SQ_PAGE; token++) {
+    for (int head = 0; head < shape->heads; head++) {
+      for (int i = 0; i < both; i++, tokens++) {
+        const int place = i < keys ? i * SQ_PAGE + token : keys * SQ_PAGE + token * shape->value_size + i - keys;
+        uint16_t *half = page + (size_t)head * SQ_PAGE * (size_t)both + place;
+        *(to_page ? half : tokens) = *(to_page ? tokens : half);
+      }
+    }
+  }
+}
+
+static squall_status *copy_cache(const sq_case *c, const sq_buffer *cache, uint16_t *halves, bool to_device) {
+  squall_device *device = c->residents.device;
+  const size_t bytes = sq_buffer_bytes(cache, SQ_PAGE);
+  const int64_t piece_pages = sq_piece_rows(&device->target, cache) / SQ_PAGE;
+  uint16_t *page = calloc(1, bytes);
+  squall_status *status = page ? NULL : sq_out_of_memory();
+  for (int64_t i = 0; page && !status && i < cache->cache.pages; i++, halves += bytes / sizeof *halves) {
+    sq_memory *memory = c->residents.buffers[cache->index].pieces[i / piece_pages];
+    const size_t offset = (size_t)(i % piece_pages) * bytes;
+    if (!to_device) status = device->executor->read(device, memory, offset, page, bytes);
+    transpose_page(&cache->cache, halves, page, to_device);
+    if (to_device) status = device->executor->write(device, memory, offset, page, bytes, true);
+  }
+  free(page);
+  return status;
+}
+
+squall_status *sq_case_read_cache(const sq_case *c, const sq_buffer *cache, uint16_t *halves) {
+  return copy_cache(c, cache, halves, false);
+}
+
+// Gives each long weight all of its rows, for as long as the arena lasts.
+static squall_status *repeat_weights(const sq_case *c, sq_arena *arena) {
+  for (size_t i = 0; i < c->graph->buffer_count; i++) {
+    sq_buffer *buffer = c->graph->buffers[i];
+    if (buffer->role != SQUALL_WEIGHT || buffer->data) continue;
+    char *data = sq_arena_alloc(arena, (size_t)buffer->rows, sq_buffer_bytes(buffer, 1));
+    if (!(buffer->data = data)) return sq_out_of_memory();
+    for (int64_t row = 0; row < buffer->rows; row += SQ_CASE_PERIOD)
+      memcpy(data + sq_buffer_bytes(buffer, row), c->host[i],
+             sq_buffer_bytes(buffer, sq_min(SQ_CASE_PERIOD, buffer->rows - row)));
+  }
+  return NULL;
+}
+
+squall_status *sq_case_load(sq_case *c, squall_device *device, uint64_t room) {
+  sq_arena weights = {0};
+  squall_status *status = repeat_weights(c, &weights);
+  if (!status) status = sq_residents_load(&c->residents, c->graph, device, room, NULL);
+  sq_arena_free(&weights);
+  SQ_TRY(status);
+  for (size_t i = 0; i < c->graph->buffer_count; i++)
+    if (sq_buffer_is_cache(c->graph->buffers[i])) SQ_TRY(copy_cache(c, c->graph->buffers[i], c->host[i], true));
+  return sq_replay_create(c->graph, &c->residents, &c->rows, &c->replay);
+}
+
+void sq_case_free(sq_case *c) {
+  if (c->replay) {
+    squall_status_free(c->residents.device->executor->flush(c->residents.device, true));
+    sq_replay_free(c->replay);
+  }
+  sq_residents_free(&c->residents);
+  squall_graph_free(c->graph);
+}

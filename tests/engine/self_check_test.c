@@ -1,0 +1,157 @@
+// The self-check, under a compiler that is made to be wrong.
+#include "base/text.h"
+#include "runtime/executor.h"
+#include "runtime/host.h"
+#include "tests/support/layer.h"
+#include "tests/support/program.h"
+#include "tests/support/tiny.h"
+
+#include <CL/cl.h>
+#include <stdlib.h>
+
+enum { COLUMNS = 40 };
+
+// Makes the elementwise kernel drop its second operand, in sources that hold `where`.
+#define DROPS_AN_OPERAND(where) ((layer_compiler){"a->adds", "0", where})
+#define PORTABLE "#define DIALECT_PORTABLE"
+
+static sq_text warnings;
+static void remember(void *user, const char *message) { sq_text_format(user, "%s\n", message); }
+
+static int warning_count(void) {
+  int count = 0;
+  for (size_t i = 0; i < warnings.size; i++) count += warnings.data[i] == '\n';
+  return count;
+}
+
+// The driver's own cache is keyed by the source as the layer spoils it, so it can be shared.
+static layer_state *fresh_cache(layer_state *layer) {
+  setenv("POCL_CACHE_DIR", SQ_BUILD_DIR "/tests/cache/pocl/kcache", 1);
+  setenv("XDG_CACHE_HOME", scratch_path("cache"), 1);
+  return layer;
+}
+
+static squall_device *start(const char *kernels) {
+  sq_text_free(&warnings);
+  squall_device *device;
+  assert_ok(squall_device_open(
+      SQUALL_DEVICE_OPTIONS(.id = "opencl", .kernels = kernels, .warn = remember, .warn_user = &warnings), &device));
+  return device;
+}
+
+static const char *kernels_of(const squall_device *device) {
+  squall_device_info info = {sizeof info};
+  squall_device_describe(device, &info);
+  return info.kernels;
+}
+
+// Runs x + x, which must be right if it runs at all.
+static squall_status *double_a_row(squall_device *device) {
+  float x[COLUMNS], sum[COLUMNS];
+  for (int i = 0; i < COLUMNS; i++) x[i] = (float)i;
+  squall_graph *g;
+  assert_ok(squall_graph_create(&g));
+  squall_value *input = squall_buffer(g, "x", SQUALL_BUFFER(.role = SQUALL_INPUT, .columns = COLUMNS, .data = x));
+  const squall_value *output = squall_output(g, squall_add(g, "sum", input, input));
+  squall_plan *plan;
+  assert_ok(squall_plan_create(g, device, NULL, &plan));
+  squall_status *status = squall_plan_run(plan);
+  if (!status) status = squall_plan_read(plan, output, 0, sum, sizeof sum);
+  for (int i = 0; !status && i < COLUMNS; i++) cr_assert_eq(sum[i], 2 * x[i]);
+  squall_plan_free(plan);
+  squall_graph_free(g);
+  return status;
+}
+
+// What marks the sources of the best dialect for this processor.
+static const char *best_dialect(void) {
+  if (!sq_host_dialects[SQ_DIALECT_AVX2].runs_here()) cr_skip_test("this processor has only the portable dialect");
+  return sq_host_dialects[SQ_DIALECT_AVX512].runs_here() ? "// avx512" : "// avx2";
+}
+
+static void release_warnings(void) { sq_text_free(&warnings); }
+TestSuite(self_check, .fini = release_warnings);
+
+Test(self_check, a_wrong_kernel_gives_way_and_a_second_start_checks_nothing) {
+  fresh_cache(layer_enable())->compiler = DROPS_AN_OPERAND(best_dialect());
+  for (int second = 0; second < 2; second++) {
+    squall_device *device = start(NULL);
+    assert_ok(squall_profile_begin(device));
+    layer_take_counts();
+    assert_ok(double_a_row(device));
+    const layer_counts counts = layer_take_counts();
+    cr_assert_eq(counts.launches, second ? 1 : 3);
+    cr_assert_eq(counts.programs_from_source, second ? 0 : 2);
+    cr_assert_eq(warning_count(), 1);
+    assert_holds(warnings.data, "failed the self-check (wrong results");
+    assert_holds(kernels_of(device), ", elementwise ");
+
+    squall_profile *profile;
+    assert_ok(squall_profile_end(device, &profile));
+    int launches = 0;
+    squall_event event = {sizeof event};
+    for (size_t i = 0; squall_profile_event(profile, i, &event); i++) launches += event.kernel != NULL;
+    cr_assert_eq(launches, 1);
+    squall_profile_free(profile);
+    squall_device_free(device);
+  }
+}
+
+Test(self_check, a_forced_dialect_that_is_wrong_is_an_error) {
+  fresh_cache(layer_enable())->compiler = DROPS_AN_OPERAND(PORTABLE);
+  squall_device *device = start("cpu/portable");
+  assert_fails(double_a_row(device), SQUALL_DEVICE_ERROR, "elementwise portable failed the self-check on opencl:0");
+  squall_device_free(device);
+}
+
+Test(self_check, a_kernel_that_does_not_build_gives_way) {
+  fresh_cache(layer_enable())->compiler = (layer_compiler){"a->adds", "a->no_such_field", best_dialect()};
+  squall_device *device = start(NULL);
+  assert_ok(double_a_row(device));
+  cr_assert_eq(warning_count(), 1);
+  assert_holds(warnings.data, "(the driver cannot compile the kernel); using elementwise ");
+  squall_device_free(device);
+}
+
+Test(self_check, a_failing_device_is_no_verdict) {
+  layer_state *layer = fresh_cache(layer_enable());
+  squall_device *device = start(NULL);
+  layer->fault = (layer_fault){"clBuildProgram", .error = CL_OUT_OF_HOST_MEMORY};
+  assert_fails(double_a_row(device), SQUALL_OUT_OF_MEMORY, "checking the kernels of task sum");
+  layer->fault = (layer_fault){"clEnqueueNDRangeKernel", .error = CL_OUT_OF_RESOURCES};
+  assert_fails(double_a_row(device), SQUALL_DEVICE_ERROR, "CL_OUT_OF_RESOURCES");
+  layer->fault = (layer_fault){0};
+  assert_ok(double_a_row(device));
+  cr_assert_eq(warning_count(), 0);
+  squall_device_free(device);
+}
+
+Test(self_check, a_kernels_own_group_limit_is_respected) {
+  fresh_cache(layer_imitate("apple kernel_group=64"));
+  squall_device *device = start(NULL);
+  assert_ok(double_a_row(device));
+  cr_assert_eq(warning_count(), 0);
+
+  // The layer limits every kernel, which the probe has found. A real driver limits only some.
+  device->target.variants[SQ_KERNEL_elementwise].group = 128;
+  assert_ok(double_a_row(device));
+  assert_holds(warnings.data, "using elementwise portable/64");
+  squall_device_free(device);
+}
+
+Test(self_check, a_model_is_right_though_a_kernel_is_wrong) {
+  fresh_cache(layer_enable())->compiler = (layer_compiler){"0 : 1 / total", "0 : 1.01F / total", best_dialect()};
+  const char *path = tiny_file("qwen2", "f32", NULL);
+  float logits[2][TINY_VOCABULARY];
+  squall_device *devices[] = {start(NULL), NULL};
+  assert_ok(squall_device_open(SQUALL_DEVICE_OPTIONS(.id = "reference"), &devices[1]));
+  for (int i = 0; i < 2; i++) {
+    tiny t = tiny_load(path, devices[i], SQUALL_CONTEXT_OPTIONS(.batch_size = 1));
+    tiny_run(&t, 0, 5, logits[i]);
+    tiny_free(&t);
+    squall_device_free(devices[i]);
+  }
+  cr_assert_eq(warning_count(), 1);
+  assert_holds(warnings.data, "attention avx");
+  cr_assert_lt(nmse(logits[1], logits[0], TINY_VOCABULARY), 1e-7);
+}
