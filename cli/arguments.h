@@ -28,7 +28,8 @@ typedef struct {
   float yarn_extrapolation; // negative for the file's
   sq_integers tokens;
   sq_words settings, plugins;
-  const char *only; // a pattern of task names
+  const char *only; // a pattern of task names, or of kernels
+  float tune_seconds;
   squall_plan_options plan;
   squall_device_options device;
   squall_context_options context;
@@ -72,6 +73,8 @@ enum {
   SQ_FLAGS_PLUGINS = 1 << 13,
   SQ_FLAGS_GRAPH = 1 << 14,
   SQ_FLAGS_DIFF = 1 << 15,
+  SQ_FLAGS_SELFTEST = 1 << 16,
+  SQ_FLAGS_TUNE = 1 << 17,
 };
 
 typedef enum {

@@ -6,6 +6,8 @@
 
 squall_status *sq_command_run(const sq_arguments *arguments);
 squall_status *sq_command_devices(const sq_arguments *arguments);
+squall_status *sq_command_selftest(const sq_arguments *arguments);
+squall_status *sq_command_tune(const sq_arguments *arguments);
 squall_status *sq_command_pull(const sq_arguments *arguments);
 squall_status *sq_command_list(const sq_arguments *arguments);
 squall_status *sq_command_rm(const sq_arguments *arguments);

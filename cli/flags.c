@@ -10,6 +10,7 @@ sq_arguments sq_default_arguments(sq_arena *arena) {
       .arena = arena,
       .max_tokens = -1,
       .chunks = -1,
+      .tune_seconds = 120,
       .yarn_extrapolation = -1,
       .device = *SQUALL_DEVICE_OPTIONS(.id = "auto", .compile_helper = "/proc/self/exe"),
       .context = *SQUALL_CONTEXT_OPTIONS(.batch_size = 512),
@@ -79,8 +80,8 @@ const sq_flag sq_flags[] = {
      SQ_INTEGERS, AT(bench.batches), 1, MOST_TOKENS},
     {SQ_FLAGS_BENCH, NULL, "--set", "NAME=VALUE,...", "set or sweep a graph file's parameter; may repeat",
      SQ_WORDS, AT(settings)},
-    {SQ_FLAGS_ENGINE, NULL, "--memory-limit", "SIZE", "the most memory to take on the device, such as 512M",
-     SQ_SIZE, AT(plan.memory_limit)},
+    {SQ_FLAGS_ENGINE | SQ_FLAGS_TUNE, NULL, "--memory-limit", "SIZE",
+     "the most memory to take on the device, such as 512M", SQ_SIZE, AT(plan.memory_limit)},
     {SQ_FLAGS_BENCH, NULL, "--overlap", NULL, "let independent tasks run together", SQ_SWITCH, AT(device.overlap)},
     {SQ_FLAGS_BENCH, NULL, "--profile", NULL, "give each task's time, and its share of the device's limits",
      SQ_SWITCH, AT(bench.profile)},
@@ -112,6 +113,11 @@ const sq_flag sq_flags[] = {
     {SQ_FLAGS_GRAPH | SQ_FLAGS_DIFF, NULL, "--set", "NAME=VALUE", "set a graph file's parameter; may repeat",
      SQ_WORDS, AT(settings)},
 
+    {SQ_FLAGS_SELFTEST, NULL, "--only", "PATTERN", "test only the kernels that match, such as 'mat*'",
+     SQ_WORD, AT(only)},
+    {SQ_FLAGS_TUNE, NULL, "--time", "SECONDS", "begin nothing new after this long (default 120)",
+     SQ_REAL, AT(tune_seconds), 1e-3, 1e6},
+
     {SQ_FLAGS_CUT, NULL, "--only", "PATTERN", "keep only the tasks that match, such as 'blk.3.*'", SQ_WORD, AT(only)},
 
     {SQ_FLAGS_JSON, NULL, "--json", NULL, "print JSON", SQ_SWITCH, AT(json)},
@@ -122,8 +128,8 @@ const sq_flag sq_flags[] = {
     {SQ_FLAGS_PLUGINS, NULL, "--plugin", "FILE.so", "load planners, before those of SQUALL_PLUGIN_PATH; may repeat",
      SQ_WORDS, AT(plugins)},
 
-    {SQ_FLAGS_PLACE | SQ_FLAGS_GRAPH, "-dev", "--device", "ID", "auto (default), cpu, opencl[:N], or part of a name",
-     SQ_WORD, AT(device.id)},
+    {SQ_FLAGS_PLACE | SQ_FLAGS_GRAPH | SQ_FLAGS_SELFTEST, "-dev", "--device", "ID",
+     "auto (default), cpu, opencl[:N], or part of a name", SQ_WORD, AT(device.id)},
     {SQ_FLAGS_PLACE, "-t", "--threads", "N", "CPU threads, through OpenCL too (default: every core)",
      SQ_INTEGER, AT(device.threads), 1, MOST_THREADS},
     {SQ_FLAGS_RUN | SQ_FLAGS_LOGITS, "-c", "--ctx-size", "N", "tokens of context (default: as trained, at most 32768)",
@@ -131,8 +137,8 @@ const sq_flag sq_flags[] = {
     {SQ_FLAGS_PLACE, "-b", "--batch-size", "N", "tokens a step (default 512)",
      SQ_INTEGER, AT(context.batch_size), 1, MOST_TOKENS},
 
-    {SQ_FLAGS_ENGINE, NULL, "--kernels", "SHAPE", "auto (default), gpu, cpu or portable; cpu/avx2 adds a dialect",
-     SQ_WORD, AT(device.kernels)},
+    {SQ_FLAGS_ENGINE | SQ_FLAGS_SELFTEST | SQ_FLAGS_TUNE, NULL, "--kernels", "SHAPE",
+     "auto (default), gpu, cpu or portable; cpu/avx2 adds a dialect", SQ_WORD, AT(device.kernels)},
     {SQ_FLAGS_ENGINE, NULL, "--gemm", "auto|clblast", "force CLBlast for a prompt's float matrices",
      SQ_WORD, AT(device.gemm)},
     {SQ_FLAGS_ENGINE, NULL, "--specialize", "auto|on|off", "bake sizes into kernels; auto does for all but tiny models",

@@ -8,5 +8,6 @@
 #include <squall/kernel.h>
 #include <squall/plan.h>
 #include <squall/plugin.h>
+#include <squall/tune.h>
 
 #endif

@@ -2,7 +2,6 @@
 #include "runtime/check/check.h"
 
 #include "runtime/check/trial.h"
-#include "runtime/opencl/dialects.h"
 
 #include <math.h>
 #include <string.h>
@@ -92,7 +91,7 @@ static bool has_fallback(const sq_cl_device *cl, sq_step_launches step) {
 static squall_status *check_step(const checker *c, sq_step_launches step, sq_verdict *verdict) {
   sq_cl_device *cl = c->cl;
   sq_key key;
-  SQ_TRY(sq_step_key(cl, step, &key));
+  SQ_TRY(sq_step_key(cl, step, cl->device.target.specialize == SQUALL_ON, &key));
   if (sq_names_find(&cl->checked_steps, key.text)) return NULL;
   const sq_trial_options options = {sq_step_rows(step.first->step, c->capacities), c->room, .recalls_passes = true,
                                     .recalls_failures = has_fallback(cl, step)};

@@ -19,8 +19,9 @@ enum {
 static double tolerance_of(const sq_step *step) {
   const sq_task *task = step->main;
   if (task->kind == SQ_ARGMAX || task->kind == SQ_TOP_K) return 0;
-  if (task->kind == SQ_MATMUL && sq_quantized_weights(task)) return 1e-3; // rounding to 8 bits costs about 3e-5
-  return step->store ? 1e-5 : 1e-6;                                       // a key may round to the other of two halves
+  // Rounding to 8 bits costs about 3e-5, and in the worst span, twenty times that after an activation.
+  if (task->kind == SQ_MATMUL && sq_quantized_weights(task)) return step->activation ? 1e-2 : 1e-3;
+  return step->store ? 1e-5 : 1e-6; // a key may round to the other of two halves
 }
 
 // Multiplies by one period of each weight, and repeats the products.

@@ -1,12 +1,10 @@
 // Reaching a verdict on a step's kernels, and keeping it on disk.
 #include "runtime/check/trial.h"
 
-#include "runtime/opencl/dialects.h"
-
 #include <string.h>
 
 // Verdicts of another version are not found. Raise it when cases or tolerances change.
-#define VERSION "check 1"
+#define VERSION "check 2"
 
 bool sq_next_step(const sq_launch_list *list, sq_step_launches *step) {
   const sq_launch *launch = step->end ? step->end : list->launches, *end = list->launches + list->count;
@@ -26,10 +24,10 @@ unsigned sq_step_kernels(sq_step_launches step) {
 
 static bool specializes(const squall_device *device) { return device->target.specialize == SQUALL_ON; }
 
-squall_status *sq_step_key(const sq_cl_device *cl, sq_step_launches step, sq_key *key) {
+squall_status *sq_step_key(const sq_cl_device *cl, sq_step_launches step, bool specialize, sq_key *key) {
   sq_text sources = {0};
   for (const sq_launch *launch = step.first; launch < step.end; launch++) {
-    sq_source_of_launch(&sources, launch, specializes(&cl->device));
+    sq_source_of_launch(&sources, launch, specialize);
     if (launch->kind == SQ_LAUNCH_GEMM) sq_text_append(&sources, &launch->gemm, sizeof launch->gemm);
   }
   squall_status *status = sq_text_status(&sources);
@@ -101,7 +99,7 @@ static squall_status *try_opencl_step(sq_cl_device *cl, sq_step_launches step, c
 
   sq_key key;
   sq_comparison comparison;
-  SQ_TRY(sq_step_key(cl, step, &key));
+  SQ_TRY(sq_step_key(cl, step, specializes(&cl->device), &key));
   if (!recall(&key, options, &comparison)) {
     SQ_TRY(sq_compare_step(&cl->device, step.first->step, options->rows, options->room, &comparison));
     const double numbers[] = {comparison.error, comparison.tolerance};

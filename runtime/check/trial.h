@@ -22,7 +22,7 @@ static inline const char *sq_kernel_name(int kernel) {
 }
 
 // The same for all steps that run the same programs on this device and driver.
-squall_status *sq_step_key(const sq_cl_device *cl, sq_step_launches step, sq_key *key);
+squall_status *sq_step_key(const sq_cl_device *cl, sq_step_launches step, bool specialize, sq_key *key);
 
 // A device that is on trial takes another target, and nobody watches it.
 typedef struct {

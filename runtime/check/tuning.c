@@ -20,6 +20,15 @@ sq_variant_name sq_name_variant(const sq_variant *v) {
   return name;
 }
 
+void sq_report_variant(squall_kernel_report_fn *function, void *user, squall_kernel_report report,
+                       const sq_variant *variant) {
+  char name[sizeof(sq_variant_name) + sizeof "gpu/"] = "library";
+  if (variant)
+    snprintf(name, sizeof name, "%s/%s", variant->dialect->group ? "gpu" : "cpu", sq_name_variant(variant).text);
+  report.variant = name;
+  if (function) function(user, &report);
+}
+
 sq_target sq_tuned_target(const sq_target *target, const sq_tuning *tuning) {
   sq_target tuned = *target;
   tuned.library_gemm |= tuning->library_gemm;
@@ -83,7 +92,7 @@ static bool read_lines(sq_cl_device *cl, sq_span text, sq_tuning *tuning) {
 sq_tuning sq_tuning_load(squall_device *device, const squall_graph *graph) {
   sq_cl_device *cl = sq_as_opencl(device);
   sq_tuning tuning = {0};
-  if (!cl || cl->forced) return tuning;
+  if (!cl || sq_cl_is_forced(cl)) return tuning;
   sq_key key;
   sq_text entry = {0};
   squall_status *status = key_of(cl, graph, &key);

@@ -4,6 +4,8 @@
 
 #include "runtime/executor.h"
 
+#include <squall/tune.h>
+
 // A zeroed one changes nothing.
 typedef struct {
   sq_variant variants[SQ_KERNEL_COUNT]; // one with no dialect leaves the device's own
@@ -24,5 +26,9 @@ typedef struct {
   char text[80];
 } sq_variant_name;
 sq_variant_name sq_name_variant(const sq_variant *variant);
+
+// Completes a report with the name of a variant, or with NULL of CLBlast, and passes it on if there is a function.
+void sq_report_variant(squall_kernel_report_fn *function, void *user, squall_kernel_report report,
+                       const sq_variant *variant);
 
 #endif

@@ -30,11 +30,11 @@ typedef struct {
   sq_clblast clblast;
 
   // Each list ends with NULL.
-  const sq_dialect **suited[2]; // by whether the shape is the GPU's: those that should work, best first
-  const sq_dialect **dialects;  // the one that passed the probe, and then those that a kernel may fall back to
-  bool forced;                  // the options name a dialect or a GEMM, so tunings do not apply
-  const char *helper;           // the program that compiles vendors' code; NULL to do it here
-  sq_names checked_steps;       // by key
+  const sq_dialect **suited[2];    // by whether the shape is the GPU's: those that should work, best first
+  const sq_dialect **dialects;     // the one that passed the probe, and then those that a kernel may fall back to
+  bool named_shape, named_dialect; // by the options
+  const char *helper;              // the program that compiles vendors' code; NULL to do it here
+  sq_names checked_steps;          // by key
 } sq_cl_device;
 
 typedef struct {
@@ -50,6 +50,11 @@ extern const sq_executor sq_cl_executor;
 // NULL for the CPU executor.
 static inline sq_cl_device *sq_as_opencl(squall_device *device) {
   return device->executor == &sq_cl_executor ? (sq_cl_device *)device : NULL;
+}
+
+// Whether the options chose the kernels, so that tunings do not apply.
+static inline bool sq_cl_is_forced(const sq_cl_device *cl) {
+  return cl->named_dialect || cl->device.target.library_gemm;
 }
 
 // NULL if memory runs out.

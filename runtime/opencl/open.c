@@ -202,7 +202,8 @@ squall_status *sq_cl_open(const sq_cl_catalog *catalog, size_t index, const sq_d
                        .submission_operations = entry->info.kind != SQUALL_DEVICE_GPU ? INFINITY
                                                 : entry->info.integrated              ? INTEGRATED_SUBMISSION
                                                                                       : DISCRETE_SUBMISSION,
-                       .forced = request->dialect || request->clblast,
+                       .named_shape = request->shape != SQ_SHAPE_AUTO,
+                       .named_dialect = request->dialect,
                        .helper = request->compile_helper,
                        .warner = request->warner};
   squall_status *status = set_up(cl, entry, request);
