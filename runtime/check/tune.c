@@ -78,8 +78,12 @@ static squall_status *load_step(tuner *t, step_bench *s, sq_step_launches launch
   SQ_TRY(sq_case_create(step, &device->target, size, &s->c));
   SQ_TRY(sq_case_load(&s->c, device, t->room ? t->room : 1));
   t->room -= s->c.residents.bytes;
-  SQ_TRY(measure(s, s->c.replay, &s->seconds));
-  return measure(s, s->c.replay, &s->seconds);
+  for (int round = 0; round < 3; round++) {
+    double seconds;
+    SQ_TRY(measure(s, s->c.replay, &seconds));
+    s->seconds = round ? fmin(s->seconds, seconds) : seconds;
+  }
+  return NULL;
 }
 
 // Steps are alike if they would have the same programs with their sizes baked in.

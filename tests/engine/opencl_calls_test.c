@@ -55,6 +55,7 @@ Test(opencl_calls, a_second_start_compiles_nothing_and_a_damaged_cache_is_rebuil
   const layer_counts cold = start_and_run(path, first), warm = start_and_run(path, later);
   cr_assert(cold.programs_from_source > 5 && cold.programs_from_binary == 0);
   cr_assert(warm.programs_from_source == 0 && warm.programs_from_binary > 5);
+  cr_assert_eq(cold.programs_from_source, warm.programs_from_binary, "the self-check has programs of its own");
   cr_assert_eq(nmse(first, later, TINY_VOCABULARY), 0);
 
   glob_t entries;

@@ -1,4 +1,4 @@
-// The self-check, under a compiler that is made to be wrong.
+// The self-check and tuning, under a compiler that is made to be wrong or slow.
 #include "base/text.h"
 #include "runtime/executor.h"
 #include "runtime/host.h"
@@ -7,7 +7,9 @@
 #include "tests/support/tiny.h"
 
 #include <CL/cl.h>
+#include <glob.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { COLUMNS = 40 };
 
@@ -45,18 +47,25 @@ static const char *kernels_of(const squall_device *device) {
   return info.kernels;
 }
 
-// Runs x + x, which must be right if it runs at all.
-static squall_status *double_a_row(squall_device *device) {
-  float x[COLUMNS], sum[COLUMNS];
+static float x[COLUMNS];
+
+static squall_graph *doubling_graph(void) {
   for (int i = 0; i < COLUMNS; i++) x[i] = (float)i;
   squall_graph *g;
   assert_ok(squall_graph_create(&g));
   squall_value *input = squall_buffer(g, "x", SQUALL_BUFFER(.role = SQUALL_INPUT, .columns = COLUMNS, .data = x));
-  const squall_value *output = squall_output(g, squall_add(g, "sum", input, input));
+  squall_output(g, squall_add(g, "sum", input, input));
+  return g;
+}
+
+// Runs x + x, which must be right if it runs at all.
+static squall_status *double_a_row(squall_device *device) {
+  float sum[COLUMNS];
+  squall_graph *g = doubling_graph();
   squall_plan *plan;
   assert_ok(squall_plan_create(g, device, NULL, &plan));
   squall_status *status = squall_plan_run(plan);
-  if (!status) status = squall_plan_read(plan, output, 0, sum, sizeof sum);
+  if (!status) status = squall_plan_read(plan, squall_graph_find(g, "sum"), 0, sum, sizeof sum);
   for (int i = 0; !status && i < COLUMNS; i++) cr_assert_eq(sum[i], 2 * x[i]);
   squall_plan_free(plan);
   squall_graph_free(g);
@@ -154,4 +163,59 @@ Test(self_check, a_model_is_right_though_a_kernel_is_wrong) {
   cr_assert_eq(warning_count(), 1);
   assert_holds(warnings.data, "attention avx");
   cr_assert_lt(nmse(logits[1], logits[0], TINY_VOCABULARY), 1e-7);
+}
+
+static void note_report(void *user, const squall_kernel_report *report) {
+  sq_text_format(user, "%s %s %s\n", report->kernel, report->variant,
+                 report->problem ? report->problem
+                 : report->kept  ? "kept"
+                                 : "slower");
+}
+
+// Leaves the reports in `warnings`.
+static void tune_doubling(void) {
+  squall_device *device = start(NULL);
+  squall_graph *g = doubling_graph();
+  assert_ok(squall_device_tune(device, (const squall_graph *[]){g}, 1,
+                               SQUALL_TUNE_OPTIONS(.seconds = 1e6, .report = note_report, .report_user = &warnings),
+                               NULL));
+  squall_graph_free(g);
+  squall_device_free(device);
+}
+
+// Whether a plan runs the default variant, with every compiled program deleted so that the layer sees its source.
+static bool runs_the_spoiled_default(const char *kernels) {
+  glob_t entries;
+  cr_assert(glob(scratch_path("cache/squall/programs/*"), 0, NULL, &entries) == 0);
+  for (size_t i = 0; i < entries.gl_pathc; i++) cr_assert(unlink(entries.gl_pathv[i]) == 0);
+  globfree(&entries);
+  squall_device *device = start(kernels);
+  layer_take_counts();
+  assert_ok(double_a_row(device));
+  squall_device_free(device);
+  return layer_take_counts().spoiled_sources > 0;
+}
+
+// The planted loop makes the default thousands of times as slow, so no noise can change the outcome.
+Test(self_check, tuning_keeps_a_faster_variant_for_later_plans) {
+  const char *best = best_dialect();
+  fresh_cache(layer_enable())->compiler =
+      (layer_compiler){"if (a->adds)", "for (volatile int spin = 0; spin < 50000000; spin++) {} if (a->adds)", best};
+  tune_doubling();
+  assert_holds(warnings.data, " kept\n");
+  cr_assert(!runs_the_spoiled_default(NULL));
+  cr_assert(runs_the_spoiled_default(strstr(best, "512") ? "cpu/avx512" : "cpu/avx2"));
+
+  glob_t entries;
+  cr_assert(glob(scratch_path("cache/squall/tunings/*"), 0, NULL, &entries) == 0);
+  cr_assert(truncate(entries.gl_pathv[0], 12) == 0);
+  globfree(&entries);
+  cr_assert(runs_the_spoiled_default(NULL));
+}
+
+Test(self_check, tuning_never_keeps_a_wrong_variant) {
+  best_dialect();
+  fresh_cache(layer_enable())->compiler = DROPS_AN_OPERAND(PORTABLE);
+  tune_doubling();
+  assert_holds(warnings.data, "elementwise cpu/portable wrong results");
 }
