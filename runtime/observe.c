@@ -24,12 +24,18 @@ static squall_status *show(squall_device *device, const sq_launch *launch, const
   return status;
 }
 
+static bool is_first_write(const sq_launch *launch, size_t index) {
+  for (size_t i = 0; i < index; i++)
+    if (launch->operands[i].written && launch->operands[i].buffer == launch->operands[index].buffer) return false;
+  return launch->operands[index].written;
+}
+
 static squall_status *show_further_buffers(squall_device *device, const sq_launch *launch, const int64_t *rows) {
   const sq_task *task = launch->step->main;
   squall_status *status = NULL;
   for (size_t i = 0; i < task->input_count && !status; i++) {
     const sq_buffer *buffer = launch->operands[i].buffer;
-    if (!launch->operands[i].written || buffer == task->output->buffer) continue;
+    if (!is_first_write(launch, i) || buffer == task->output->buffer) continue;
     sq_text name = {0};
     sq_text_format(&name, "%s:%s", task->name, buffer->name);
     status = name.failed ? sq_out_of_memory() : show(device, launch, name.data, buffer, rows);

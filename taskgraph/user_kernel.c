@@ -1,4 +1,6 @@
 // Checking a user's kernel, and adding it as a task.
+#include "taskgraph/user_kernel.h"
+
 #include "base/api.h"
 #include "taskgraph/graph.h"
 
@@ -113,6 +115,15 @@ squall_value *squall_kernel(squall_graph *graph, const char *name, const squall_
     if (!task.output) task.output = argument->buffer;
   }
   return sq_graph_add_task(graph, task);
+}
+
+bool sq_includes_a_file(const char *source) {
+  static const char directive[] = "include", helper[] = "include <squall/unpack.cl>";
+  for (const char *at = source; (at = strchr(at, '#'));) {
+    at += 1 + strspn(at + 1, " \t");
+    if (strncmp(at, directive, strlen(directive)) == 0 && strncmp(at, helper, strlen(helper)) != 0) return true;
+  }
+  return false;
 }
 
 squall_value *squall_scratch(squall_graph *graph, const char *name, const squall_value *like, squall_type type,

@@ -32,6 +32,15 @@ static graph_test with_parameter(sq_arena *arena, const graph_test *test, const 
   return longer;
 }
 
+// Cuts the first value off a list, and leaves NULL after the last. A comma in parentheses belongs to an expression.
+static const char *take_value(char **list) {
+  char *value = *list, *end = value;
+  for (int depth = 0; *end && (*end != ',' || depth > 0); end++) depth += (*end == '(') - (*end == ')');
+  *list = *end ? end + 1 : NULL;
+  *end = '\0';
+  return value;
+}
+
 // Replaces each test by one for each value of "name=1,2,3".
 static squall_status *sweep_parameter(sq_arena *arena, const char *setting, graph_tests *tests) {
   const int name_size = (int)strcspn(setting, "=");
@@ -45,7 +54,7 @@ static squall_status *sweep_parameter(sq_arena *arena, const char *setting, grap
   for (size_t i = 0; i < tests->count; i++)
     for (char *rest = SQ_FORMAT(arena, "%s", setting + name_size + 1); rest;) {
       if (swept.count == MOST_TESTS) return sq_fail(SQ_WRONG_USAGE, "the sweep has over %d tests", MOST_TESTS);
-      const char *parameter = SQ_FORMAT(arena, "%.*s=%s", name_size, setting, strsep(&rest, ","));
+      const char *parameter = SQ_FORMAT(arena, "%.*s=%s", name_size, setting, take_value(&rest));
       SQ_APPEND(arena, &swept, with_parameter(arena, &tests->items[i], parameter));
     }
   *tests = swept;

@@ -1,5 +1,6 @@
 // Binding a user's kernel. Its arguments are checked against the kernel's own, since a driver given a number where it
 // wants a buffer can crash.
+#include "taskgraph/user_kernel.h"
 #include "runtime/opencl/cl_device.h"
 
 #include <inttypes.h>
@@ -90,6 +91,18 @@ static squall_status *check_resources(const sq_cl_device *cl, const squall_kerne
   return NULL;
 }
 
+// A kernel can fix its local size with reqd_work_group_size.
+static squall_status *check_required_size(const sq_cl_device *cl, const size_t local[3], cl_kernel kernel) {
+  size_t required[3] = {0};
+  SQ_TRY(SQ_CL(&cl->api, GetKernelWorkGroupInfo, kernel, cl->id, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof required,
+               required, NULL));
+  for (int i = 0; i < 3 && required[0]; i++)
+    if (required[i] != (i == 0 || local[i] ? local[i] : 1))
+      return sq_fail(SQUALL_INVALID_ARGUMENT, "the kernel requires the local size [%zu, %zu, %zu]", required[0],
+                     required[1], required[2]);
+  return NULL;
+}
+
 static squall_status *build(sq_cl_device *cl, const sq_launch *launch, cl_program *program) {
   const char *own_options = launch->step->main->kernel->build_options;
   sq_text source = {0}, options = {0};
@@ -97,11 +110,12 @@ static squall_status *build(sq_cl_device *cl, const sq_launch *launch, cl_progra
   sq_text_format(&options, "-cl-kernel-arg-info %s", own_options ? own_options : "");
   squall_status *status = sq_text_status(&options);
   // The cache cannot know when a file that the source includes has changed.
-  const bool includes = source.data && strstr(source.data, "#include");
+  const bool includes =
+      sq_includes_a_file(launch->step->main->kernel->source) || (own_options && strstr(own_options, "-include"));
   if (!status) status = sq_cl_program(cl, &(sq_cl_build){&source, options.data, .skip_disk = includes}, program);
   sq_text_free(&source);
   sq_text_free(&options);
-  return status;
+  return own_options ? sq_annotate(status, "with the options %s", own_options) : status;
 }
 
 squall_status *sq_cl_bind_user_kernel(sq_cl_device *cl, const sq_launch *launch, sq_cl_bound *bound) {
@@ -116,6 +130,7 @@ squall_status *sq_cl_bind_user_kernel(sq_cl_device *cl, const sq_launch *launch,
     return sq_fail(SQUALL_NOT_FOUND, "its source has no kernel named %s", options->entry);
   SQ_TRY(sq_cl_status("clCreateKernel", error));
   SQ_TRY(check_resources(cl, options, bound->kernel));
+  SQ_TRY(check_required_size(cl, options->local_size, bound->kernel));
   for (cl_uint i = 0; i < options->argument_count; i++)
     SQ_TRY(sq_annotate(set_argument(cl, launch, bound, i), "argument %u", i));
   return NULL;

@@ -44,7 +44,15 @@ static sq_number refuse_next(parser *p, const char *wanted) {
                   : refuse(p, "expected %s at the end", wanted);
 }
 
-// False on overflow. A divisor is not 0.
+static bool integer_power(int64_t base, int64_t exponent, int64_t *result) {
+  for (*result = 1; exponent > 0; exponent /= 2) {
+    if (exponent % 2 && __builtin_mul_overflow(*result, base, result)) return false;
+    if (exponent > 1 && __builtin_mul_overflow(base, base, &base)) return false;
+  }
+  return true;
+}
+
+// False on overflow. A divisor is not 0, and an exponent is not negative.
 static bool on_integers(operation o, int64_t a, int64_t b, int64_t *result) {
   switch (o) {
   case ADD: return !__builtin_add_overflow(a, b, result);
@@ -52,6 +60,7 @@ static bool on_integers(operation o, int64_t a, int64_t b, int64_t *result) {
   case MULTIPLY: return !__builtin_mul_overflow(a, b, result);
   case MIN: *result = a < b ? a : b; return true;
   case MAX: *result = a > b ? a : b; return true;
+  case POW: return integer_power(a, b, result);
   default: break;
   }
   if (a == INT64_MIN && b == -1) return false;
@@ -81,7 +90,7 @@ static double on_reals(operation o, double a, double b) {
 
 static sq_number apply(parser *p, operation o, sq_number a, sq_number b) {
   if (o >= DIVIDE && o <= ROUND_UP && b.real == 0) return refuse(p, "division by zero");
-  if (!a.is_real && !b.is_real && o < POW) {
+  if (!a.is_real && !b.is_real && (o < POW || (o == POW && b.integer >= 0))) {
     int64_t result;
     return on_integers(o, a.integer, b.integer, &result) ? sq_integer(result) : refuse(p, "overflow of 64 bits");
   }

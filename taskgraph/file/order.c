@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 
+#include <string.h>
+
 // What is known of a buffer that some task writes.
 typedef struct {
   const sq_listed_task *writer;
@@ -80,6 +82,11 @@ static squall_status *push(sorter *s, const sq_listed_task *task) {
   return NULL;
 }
 
+// A built-in task that reads its own result is a cycle, and its result has its name.
+static bool updates_in_place(const sq_listed_task *task, const sq_access *access, const history *h) {
+  return access->writes || (h->writer == task && strcmp(access->buffer, task->name) != 0);
+}
+
 static squall_status *place_after_its_needs(sorter *s, const sq_listed_task *task) {
   SQ_TRY(push(s, task));
   while (s->depth) {
@@ -91,8 +98,8 @@ static squall_status *place_after_its_needs(sorter *s, const sq_listed_task *tas
     }
     // A kernel that updates a buffer which nothing else writes is no cycle, but a read of an unwritten buffer.
     const sq_access *access = &top->task->accesses[top->next_access++];
-    const history *h = access->reads && !access->writes ? sq_names_find(&s->histories, access->buffer) : NULL;
-    if (h && !h->changes) SQ_TRY(push(s, h->writer));
+    const history *h = access->reads ? sq_names_find(&s->histories, access->buffer) : NULL;
+    if (h && !h->changes && !updates_in_place(top->task, access, h)) SQ_TRY(push(s, h->writer));
   }
   return NULL;
 }

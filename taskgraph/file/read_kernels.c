@@ -1,7 +1,9 @@
 // Users' kernels in a graph file: their sources, arguments and work sizes.
 #include "taskgraph/file/file.h"
+#include "taskgraph/user_kernel.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 // Keeps the text under `name`, and frees it.
@@ -38,6 +40,24 @@ squall_status *sq_read_sources(squall_graph_file *file, json_t *sources) {
   return NULL;
 }
 
+// The driver gets only text, so it must be told where a file's headers lie. In full, since the options outlast the
+// working folder.
+static squall_status *search_beside(squall_graph_file *file, const char *name, squall_kernel_options *kernel) {
+  sq_arena *arena = &file->graph->arena;
+  const char *path = sq_path_beside(file, name), *options = kernel->build_options ? kernel->build_options : "";
+  if (!path) return sq_out_of_memory();
+  char *folder = realpath(path, NULL);
+  if (!folder) return NULL; // it is an entry of "sources"
+  strrchr(folder, '/')[1] = '\0';
+  const char *quote = strchr(folder, ' ') ? "\"" : "";
+  const char *option = sq_arena_format(arena, "-I %s%s.%s", quote, folder, quote);
+  free(folder);
+  if (!option) return sq_out_of_memory();
+  if (strstr(options, option)) return NULL;
+  kernel->build_options = sq_arena_format(arena, "%s%s%s", options, *options ? " " : "", option);
+  return kernel->build_options ? NULL : sq_out_of_memory();
+}
+
 // An entry of "sources", or else a file, which is read once.
 static squall_status *find_source(squall_graph_file *file, const json_t *json, squall_kernel_options *kernel) {
   if (!json_is_string(json)) return sq_json_mismatch(json, "the name of a source or of a file");
@@ -48,7 +68,7 @@ static squall_status *find_source(squall_graph_file *file, const json_t *json, s
     SQ_TRY(keep_source(file, name, &text, path ? sq_read_text(path, &text) : sq_out_of_memory()));
   }
   kernel->source = sq_names_find(&file->sources, name);
-  return NULL;
+  return sq_includes_a_file(kernel->source) ? search_beside(file, name, kernel) : NULL;
 }
 
 // A list of sources is one program, in which each keeps its name and its line numbers.

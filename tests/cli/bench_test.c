@@ -96,6 +96,13 @@ Test(bench_graphs, a_wrong_result_is_not_timed_and_earlier_ones_are_kept) {
   cr_assert_eq(json_array_size(json_of(result)), 1);
 }
 
+Test(bench_graphs, a_comma_inside_parentheses_does_not_split_a_sweep) {
+  const json_t *rows = ROWS(doubling(), ON_CPU, "--set", "n=pow(2,5),max(8,min(96,128))");
+  cr_assert_eq(json_array_size(rows), 2);
+  cr_assert_eq(number(find(rows, "test", "doubling n=pow(2,5)"), "download_bytes"), 4 * 32);
+  cr_assert_eq(number(json_array_get(rows, 1), "download_bytes"), 4 * 96);
+}
+
 Test(bench_graphs, devices_that_cannot_run_it_are_refused_or_passed_over) {
   assert_exits(BENCH(saxpy, ON_CPU, "--set", "n=64"), 1, "twin");
   assert_holds(text(ROW(saxpy, "--device", "fastest", "--set", "n=64"), "device"), "opencl:");

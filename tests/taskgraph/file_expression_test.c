@@ -22,6 +22,10 @@ Test(file_expression, integers_divide_as_in_python) {
                {"round_up(17, 16)", 32},
                {"round_up(16, 16)", 16},
                {"min(3, max(1, 2))", 2},
+               {"pow(2, 10) / 3", 341},
+               {"pow(3, 39)", 4052555153018976267},
+               {"pow(-1, 9223372036854775807)", -1},
+               {"pow(0, 0)", 1},
                {" - -3 ", 3},
                {"9007199254740993 + 0", 9007199254740993}};
   for (size_t i = 0; i < SQ_COUNT(cases); i++) {
@@ -45,6 +49,7 @@ Test(file_expression, faults_are_named) {
       {"1 % (2 - 2)", "division by zero"},
       {"round_up(1.5, 0)", "division by zero"},
       {"4294967296 * 4294967296", "overflow"},
+      {"pow(2, 63)", "overflow"},
       {"(-9223372036854775807 - 1) / -1", "overflow"},
       {"-(-9223372036854775807 - 1)", "overflow"},
       {"round_up(9223372036854775807, 2)", "overflow"},
