@@ -45,7 +45,7 @@ static const char *take_value(char **list) {
 static squall_status *sweep_parameter(sq_arena *arena, const char *setting, graph_tests *tests) {
   const int name_size = (int)strcspn(setting, "=");
   if (!name_size || !setting[name_size]) return sq_fail(SQ_WRONG_USAGE, "'%s' is not NAME=VALUE,...", setting);
-  const sq_words earlier = tests->items[0].request.parameters;
+  const sq_words earlier = tests->count ? tests->items[0].request.parameters : (sq_words){0};
   for (size_t i = 0; i < earlier.count; i++)
     if (strncmp(earlier.items[i], setting, (size_t)name_size + 1) == 0)
       return sq_fail(SQ_WRONG_USAGE, "%.*s is set twice; list its values with commas", name_size, setting);

@@ -122,7 +122,7 @@ squall_status *sq_cl_bind_user_kernel(sq_cl_device *cl, const sq_launch *launch,
   const squall_kernel_options *options = launch->step->main->kernel;
   if (!options->source)
     return sq_fail(SQUALL_UNSUPPORTED, "it has no OpenCL source, so it runs only on the CPU executor");
-  cl_program program;
+  cl_program program = NULL;
   SQ_TRY(build(cl, launch, &program));
   cl_int error;
   bound->kernel = cl->api.CreateKernel(program, options->entry, &error);
