@@ -18,6 +18,9 @@ squall_status *sq_place_scratch(const sq_launch_list *list, const int64_t *capac
         of_buffer[buffer->index] = &lifetimes[count++];
       }
       of_buffer[buffer->index]->last = i;
+      // A user's kernel that is not told of the extent may touch every row.
+      if (list->launches[i].kind == SQ_LAUNCH_USER && buffer->extent != list->launches[i].extent)
+        of_buffer[buffer->index]->bytes = sq_buffer_bytes(buffer, buffer->rows);
     }
   SQ_TRY(sq_share_slots(lifetimes, count, placement->slot_bytes, &placement->slot_count));
   for (size_t i = 0; i < list->buffer_count; i++) placement->slots[i] = of_buffer[i] ? of_buffer[i]->slot : 0;

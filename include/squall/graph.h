@@ -161,6 +161,7 @@ typedef struct {
 
 // Causal attention. The task "name_store" puts the keys and values in the cache, unless both are NULL. Then each token
 // attends to its sequence up to itself. Consecutive query heads share a key head.
+// A place or page that does not exist gives unspecified numbers, and touches no other memory.
 SQUALL_API squall_value *squall_attention(squall_graph *graph, const char *name, squall_value *queries,
                                           squall_value *keys, squall_value *values,
                                           const squall_attention_options *options);

@@ -95,7 +95,7 @@ Test(run, a_closed_pipe_ends_quietly_and_a_full_disk_does_not) {
 }
 
 Test(run, a_chat_computes_only_what_is_new) {
-  char first[256] = "", typed[512];
+  char first[256] = "", typed[1024];
   memset(first, '7', 100);
   snprintf(typed, sizeof typed, "%s\nmore\n/clear\n%s\n/exit\nunread\n", first, first);
   const char *shown = output_of(chat(typed, "256"));

@@ -214,3 +214,28 @@ Test(plan, a_kernel_that_does_not_fit_its_task_is_refused_with_the_cause) {
   refuses(device, "kernel void k(global float *out, local float *x) {}", huge, 1, SQUALL_UNSUPPORTED, "local memory");
   squall_device_free(device);
 }
+
+static void fill_ones(const squall_twin_call *call) {
+  for (size_t i = call->first; i < call->end; i++) ((float *)call->arguments[0].buffer)[i] = 1;
+}
+
+Test(plan, a_kernel_without_the_extent_has_all_the_rows_of_scratch) {
+  squall_device *device = open_device(SQUALL_DEVICE_OPTIONS(.id = "cpu"));
+  squall_graph *g;
+  assert_ok(squall_graph_create(&g));
+  squall_extent *rows = squall_graph_extent(g, "rows", 4096);
+  squall_value *ones = squall_buffer(g, "ones", SQUALL_BUFFER(.extent = rows, .columns = 4096));
+  squall_kernel(g, "fill",
+                SQUALL_KERNEL(.twin = fill_ones, .global_size = {1 << 24}, SQUALL_ARGUMENTS(SQUALL_WRITE(ones))));
+  squall_value *twos = squall_output(g, squall_add(g, "twos", ones, ones));
+  squall_plan *plan;
+  float last;
+  assert_ok(squall_plan_create(g, device, NULL, &plan));
+  assert_ok(squall_plan_set_rows(plan, rows, 1));
+  assert_ok(squall_plan_run(plan));
+  assert_ok(squall_plan_read(plan, twos, 4095 * sizeof last, &last, sizeof last));
+  cr_assert_eq(last, 2);
+  squall_plan_free(plan);
+  squall_graph_free(g);
+  squall_device_free(device);
+}
