@@ -45,7 +45,8 @@ static void print_summary(sq_arena *arena, const squall_model_summary *summary) 
   SQ_ROW(&table, "layers", SQ_FORMAT(arena, "%d", summary->layers));
   SQ_ROW(&table, "embedding size", SQ_FORMAT(arena, "%d", summary->embedding_size));
   SQ_ROW(&table, "vocabulary size", SQ_FORMAT(arena, "%d", summary->vocabulary_size));
-  SQ_ROW(&table, "trained context", SQ_FORMAT(arena, "%d", summary->trained_context));
+  SQ_ROW(&table, "trained context",
+         summary->trained_context ? SQ_FORMAT(arena, "%d", summary->trained_context) : "not stated");
   puts("Model:");
   sq_table_print(&table, "  ");
 

@@ -150,7 +150,7 @@ static squall_status *explain_no_room(const squall_context *c, const squall_devi
 static squall_status *set_up(squall_context *c, const squall_model *model, squall_device *device,
                              const squall_context_options *options) {
   SQ_TRY(sq_plan_context(model, options, &c->arena, &c->model));
-  if (c->model.context_size > c->model.trained_context)
+  if (c->model.trained_context && c->model.context_size > c->model.trained_context)
     sq_warn(&model->warner, "the context of %d tokens is longer than the %d that the model was trained on",
             c->model.context_size, c->model.trained_context);
   squall_status *status = load(c, device, options);

@@ -11,6 +11,7 @@
 
 enum {
   DEFAULT_CONTEXT = 32768, // at most: a longer one is rarely used, and its cache is large
+  MODEST_CONTEXT = 2048,   // for a file that does not say what it was trained on
   STEP_OUTPUTS = 64,       // rows of logits that a step keeps on the device
 };
 
@@ -85,8 +86,9 @@ static squall_value *input(squall_planner *p, const char *name, squall_extent *e
 }
 
 static void add_step(squall_planner *p, sq_step_limits limits) {
-  p->trained_context = squall_key_size(p, "context_length", 0);
-  p->context_size = limits.context_size ? limits.context_size : (int32_t)sq_min(p->trained_context, DEFAULT_CONTEXT);
+  p->trained_context = squall_key_count(p, "context_length", 0);
+  const int32_t usual = p->trained_context ? (int32_t)sq_min(p->trained_context, DEFAULT_CONTEXT) : MODEST_CONTEXT;
+  p->context_size = limits.context_size ? limits.context_size : usual;
   const int64_t batch = sq_min(limits.batch_size, p->context_size),
                 pages = sq_divide_up(p->context_size, SQUALL_PAGE_TOKENS);
   p->tokens = squall_graph_extent(p->graph, "tokens", batch);
@@ -113,6 +115,7 @@ squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limit
   *planner = (squall_planner){*source, .layer = -1};
   SQ_TRY(squall_graph_create(&planner->graph));
   sq_graph_record(planner->graph, sq_planner_defaults(source->descriptor, &planner->graph->arena, &planner->defaults));
+  sq_graph_record(planner->graph, sq_settle_tying(planner));
   add_step(planner, limits);
   add_results(planner, source->descriptor->plan(planner));
   squall_status *status = squall_graph_check(planner->graph);

@@ -31,7 +31,8 @@ struct squall_planner {
   squall_step step;
   squall_extent *tokens, *outputs;
   squall_value *logits, *best; // by output
-  int32_t trained_context, context_size;
+  int32_t trained_context;     // 0 if the file does not say
+  int32_t context_size;
 
   sq_names used;        // of the file's tensors
   sq_tensor *requested; // every tensor that was asked for, once
@@ -50,6 +51,9 @@ squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limit
 // The Hugging Face names of `gguf`, one for each call, from the descriptor's list and then the usual one.
 // Start with `*cursor` at 0. NULL after the last.
 const char *sq_next_alias(const squall_alias *own, const squall_alias *usual, sq_span gguf, size_t *cursor);
+
+// Unties a folder's output from its embedding if it stores both and they differ, as transformers does.
+squall_status *sq_settle_tying(squall_planner *planner);
 
 // Fails, naming a tensor of the file that the planner neither used nor knowingly skipped.
 squall_status *sq_check_tensors_used(const squall_planner *planner);

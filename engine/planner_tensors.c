@@ -18,6 +18,14 @@ typedef struct {
 
 static const char *outside_layer(const char *name) { return name + (*name == '/'); }
 
+// A model that was saved without its head has no "model." before its names.
+static const sq_tensor *find_in_folder(const sq_checkpoint *checkpoint, const char *name) {
+  static const char prefix[] = "model.";
+  const sq_tensor *tensor = sq_checkpoint_tensor(checkpoint, name);
+  if (tensor || strncmp(name, prefix, strlen(prefix)) != 0) return tensor;
+  return sq_checkpoint_tensor(checkpoint, name + strlen(prefix));
+}
+
 // Tries each Hugging Face name. If none is there, the first is the one to report.
 static void look_in_folder(const squall_planner *p, const char *name, lookup *found) {
   const char *dot = strrchr(name, '.'), *suffix = dot ? dot : "", *alias;
@@ -32,8 +40,9 @@ static void look_in_folder(const squall_planner *p, const char *name, lookup *fo
       snprintf(spelling, sizeof spelling, "%.*s%d%s%s", (int)(star - alias), alias, p->layer, star + 1, suffix);
     else
       snprintf(spelling, sizeof spelling, "%s%s", alias, suffix);
-    found->tensor = sq_checkpoint_tensor(p->source.checkpoint, spelling);
-    if (first || found->tensor) memcpy(found->stored, spelling, sizeof spelling);
+    found->tensor = find_in_folder(p->source.checkpoint, spelling);
+    if (first || found->tensor)
+      snprintf(found->stored, sizeof found->stored, "%s", found->tensor ? found->tensor->name : spelling);
   }
 }
 
@@ -111,10 +120,11 @@ static squall_status *check_tensor(const sq_tensor *tensor, const sq_tensor *wan
     return sq_fail(SQUALL_BAD_FILE, "the tensor %s has the shape [%s], and the metadata calls for [%s]", tensor->name,
                    shape_text(tensor, theirs), shape_text(wanted, ours));
   if (!sq_type(tensor->type)->decode)
-    return sq_fail(
-        SQUALL_UNSUPPORTED,
-        "the tensor %s has the type %s, which is not supported; use a file in Q4_0, Q8_0, Q6_K, F16, BF16 or F32",
-        tensor->name, sq_type(tensor->type)->name);
+    return sq_fail(SQUALL_UNSUPPORTED,
+                   "the tensor %s has the type %s, which is not supported; every tensor must be F32, F16, BF16, Q8_0, "
+                   "Q6_K or Q4_0. "
+                   "A file named Q4_0 may mix in other types; a Q8_0 file does not",
+                   tensor->name, sq_type(tensor->type)->name);
   return NULL;
 }
 
@@ -159,6 +169,28 @@ void squall_tensor_vector(squall_planner *planner, const char *name, int64_t cou
   }
   sq_type(wanted.type)->decode(wanted.data, values, (size_t)count);
   sq_file_release(wanted.data, wanted.bytes);
+}
+
+// Training changes nearly every row, so some rows tell two matrices apart, and the rest of a copy is never read.
+static bool differ(const sq_tensor *a, const sq_tensor *b) {
+  enum { SAMPLED_ROWS = 64 };
+  if (a->rank != 2 || a->type != b->type || !has_shape(b, a)) return true;
+  const size_t row_bytes = sq_type_bytes(a->type, a->shape[1]);
+  for (int64_t row = a->shape[0] - 1; row >= 0; row -= sq_divide_up(a->shape[0], SAMPLED_ROWS)) {
+    const size_t offset = (size_t)row * row_bytes;
+    if (memcmp((const char *)a->data + offset, (const char *)b->data + offset, row_bytes) != 0) return true;
+  }
+  return false;
+}
+
+squall_status *sq_settle_tying(squall_planner *planner) {
+  static const int64_t no = 0;
+  if (!squall_planner_reads_hugging_face(planner)) return NULL;
+  const sq_tensor *table = look_up(planner, "token_embd.weight").tensor,
+                  *output = look_up(planner, "output.weight").tensor;
+  if (!table || !output || !differ(table, output)) return NULL;
+  return sq_metadata_set(&planner->source.settings, &planner->graph->arena,
+                         (sq_meta){"tie_word_embeddings", SQ_META_BOOL, .count = 1, .integers = &no});
 }
 
 static bool matches_any(const char *const *patterns, const char *name) {

@@ -20,6 +20,7 @@ const squall_alias sq_usual_keys[] = {
     {"attention.value_length", "head_dim"},
     {"attention.layer_norm_epsilon", "layer_norm_eps"},
     {"attention.layer_norm_rms_epsilon", "rms_norm_eps"},
+    {"attention.causal", "is_causal"},
     {"attention.sliding_window", "sliding_window"},
     ROPE("rope.freq_base", "rope_theta"),
     {"rope.freq_base", "rope_theta"},

@@ -22,6 +22,8 @@ squall_value *squall_self_attention(squall_planner *planner, squall_value *x,
   const int32_t share = (int32_t)(squall_columns(x) / heads);
   const int32_t key_size = squall_key_size(planner, "attention.key_length", share);
   const int32_t value_size = squall_key_size(planner, "attention.value_length", share);
+  if (!squall_key_flag(planner, "attention.causal", true))
+    return squall_graph_fail(g, SQUALL_UNSUPPORTED, "the model's attention is not causal, which is not supported");
   if (heads % key_heads)
     return squall_graph_fail(g, SQUALL_BAD_FILE, "%d attention heads cannot share %d key heads", heads, key_heads);
 

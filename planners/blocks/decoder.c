@@ -1,13 +1,20 @@
 // The frame of a decoder: the embedding, the stack of layers, and the logits.
 #include "planners/blocks/parts.h"
 
+// A folder with tied weights may store them under either name.
+static const char *table_name(squall_planner *p) {
+  const bool as_output = squall_key_flag(p, "tie_word_embeddings", false) && squall_tensor_exists(p, "output.weight") &&
+                         !squall_tensor_exists(p, "token_embd.weight");
+  return as_output ? "output.weight" : "token_embd.weight";
+}
+
 static int32_t vocabulary_size(squall_planner *p) {
-  return squall_key_size(p, "vocab_size", (int32_t)squall_tensor_rows(p, "token_embd.weight"));
+  return squall_key_size(p, "vocab_size", (int32_t)squall_tensor_rows(p, table_name(p)));
 }
 
 static squall_value *token_table(squall_planner *p) {
   const int32_t rows = vocabulary_size(p);
-  return squall_tensor_matrix(p, "token_embd.weight", rows, squall_key_size(p, "embedding_length", 0));
+  return squall_tensor_matrix(p, table_name(p), rows, squall_key_size(p, "embedding_length", 0));
 }
 
 squall_value *squall_embedding(squall_planner *planner) {

@@ -20,6 +20,7 @@ squall_value *squall_ffn(squall_planner *planner, squall_value *x, const squall_
   if (!hidden) return NULL;
 
   const char *ours = hugging_face_names[o.activation], *theirs = squall_key_text(planner, "hidden_act", ours);
+  if (strcmp(theirs, "swish") == 0) theirs = "silu";
   if (strcmp(ours, theirs) != 0)
     return squall_graph_fail(g, SQUALL_UNSUPPORTED, "hidden_act is %s, and this architecture has %s", theirs, ours);
   return squall_linear(planner, "ffn_down", hidden, squall_columns(x), o.bias);
