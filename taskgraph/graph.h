@@ -36,6 +36,7 @@ struct sq_buffer {
   int64_t rows, columns; // with an extent, the most rows
   const void *data;
   bool mapped;
+  int64_t period;             // if not 0, `data` has only this many rows of a matmul's weight, which repeat
   squall_cache_options cache; // zero unless it is a cache, whose layout is its executor's own affair
 
   squall_value whole;

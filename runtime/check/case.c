@@ -3,7 +3,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
   TABLE_ROWS = 101, // at most, of a gather
@@ -35,7 +34,7 @@ static sq_buffer *add_buffer(maker *m, const sq_buffer *original, squall_buffer_
   sq_buffer *buffer = value->buffer;
   void *host = sq_arena_alloc(&graph->arena, (size_t)sq_min(host_rows, buffer->rows), sq_buffer_bytes(buffer, 1));
   if (!(m->c->host[buffer->index] = host)) return sq_graph_record(graph, sq_out_of_memory());
-  if (host_rows >= buffer->rows && (options.role == SQUALL_INPUT || options.role == SQUALL_WEIGHT)) buffer->data = host;
+  if (options.role == SQUALL_INPUT || options.role == SQUALL_WEIGHT) buffer->data = host;
   return buffer;
 }
 
@@ -60,8 +59,9 @@ static sq_buffer *randomize(maker *m, sq_buffer *buffer, int64_t rows, float dev
 
 static sq_buffer *add_matrix(maker *m, const sq_buffer *original) {
   const squall_buffer_options options = {.role = SQUALL_WEIGHT, .rows = original->rows};
-  return randomize(m, add_buffer(m, original, options, SQ_CASE_PERIOD), SQ_CASE_PERIOD,
-                   1 / sqrtf((float)original->columns));
+  sq_buffer *buffer = add_buffer(m, original, options, SQ_CASE_PERIOD);
+  if (buffer) buffer->period = SQ_CASE_PERIOD;
+  return randomize(m, buffer, SQ_CASE_PERIOD, 1 / sqrtf((float)original->columns));
 }
 
 static sq_buffer *add_table(maker *m, const sq_buffer *original) {
@@ -205,26 +205,8 @@ squall_status *sq_case_read_cache(const sq_case *c, const sq_buffer *cache, uint
   return copy_cache(c, cache, halves, false);
 }
 
-// Gives each long weight all of its rows, for as long as the arena lasts.
-static squall_status *repeat_weights(const sq_case *c, sq_arena *arena) {
-  for (size_t i = 0; i < c->graph->buffer_count; i++) {
-    sq_buffer *buffer = c->graph->buffers[i];
-    if (buffer->role != SQUALL_WEIGHT || buffer->data) continue;
-    char *data = sq_arena_alloc(arena, (size_t)buffer->rows, sq_buffer_bytes(buffer, 1));
-    if (!(buffer->data = data)) return sq_out_of_memory();
-    for (int64_t row = 0; row < buffer->rows; row += SQ_CASE_PERIOD)
-      memcpy(data + sq_buffer_bytes(buffer, row), c->host[i],
-             sq_buffer_bytes(buffer, sq_min(SQ_CASE_PERIOD, buffer->rows - row)));
-  }
-  return NULL;
-}
-
 squall_status *sq_case_load(sq_case *c, squall_device *device, uint64_t room) {
-  sq_arena weights = {0};
-  squall_status *status = repeat_weights(c, &weights);
-  if (!status) status = sq_residents_load(&c->residents, c->graph, device, room, NULL);
-  sq_arena_free(&weights);
-  SQ_TRY(status);
+  SQ_TRY(sq_residents_load(&c->residents, c->graph, device, room, NULL));
   for (size_t i = 0; i < c->graph->buffer_count; i++)
     if (sq_buffer_is_cache(c->graph->buffers[i])) SQ_TRY(copy_cache(c, c->graph->buffers[i], c->host[i], true));
   return sq_replay_create(c->graph, &c->residents, &c->rows, &c->replay);

@@ -5,7 +5,7 @@
 
 #include "runtime/replay.h"
 
-// A matmul's weights repeat after this many rows, so that the reference has little to do however large they are.
+// A matmul's weights repeat after this many rows, so that the host has little to hold or do however large they are.
 // It is prime, so that no stride of a kernel hides in it.
 enum { SQ_CASE_PERIOD = 61 };
 
