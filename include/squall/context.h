@@ -16,7 +16,7 @@ typedef enum {
 
 typedef struct {
   size_t struct_size;
-  int32_t context_size;  // tokens that the cache holds in all; by default the trained context, at most 32,768
+  int32_t context_size;  // tokens in the cache; by default the trained context up to 32,768, or 2,048 if unstated
   int32_t batch_size;    // tokens a step; longer batches take several steps. Default 512
   int32_t max_sequences; // default 1
   // Have the device find this many of each output's largest logits, at most 256, for squall_context_candidates.

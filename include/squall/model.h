@@ -45,7 +45,7 @@ typedef struct {
   size_t struct_size;
   const char *architecture; // GGUF's name for it, for a Hugging Face folder too
   int32_t layers, embedding_size, vocabulary_size;
-  int32_t trained_context;
+  int32_t trained_context; // 0 if the file does not state it
   int32_t default_context; // the context that is used when none is asked for
   uint64_t parameters, weight_bytes;
   uint64_t cache_bytes_per_token;
