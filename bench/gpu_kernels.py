@@ -146,8 +146,9 @@ def compile_amd(tools: argparse.Namespace, target: Target, program: Program, fol
     if target.name.startswith("gfx11") and "clang version 15." in run([tools.clang, "--version"], folder):
         flags += ["-mllvm", "-amdgpu-limit-to-128-vgprs=false"]  # a stopgap of that version: the cards have 256
     code = clang(tools, program, flags, amd_libraries(tools, target), folder)
-    if missing := re.search(r"\.hidden\s+(_Z\w+|__oc\w+)\n", code.partition(".Lfunc_end")[2]):
-        raise ToolError(f"{missing[1]} is not in the device libraries")
+    for symbol in re.findall(r"([\w.]+)@(?:gotpc)?rel32@lo", code):
+        if f"\n{symbol}:" not in code:
+            raise ToolError(f"{symbol} is not in the device libraries")
     fields = ("vgpr_count", "private_segment_fixed_size", "group_segment_fixed_size")
     registers, private, local = (number(rf"\.{name}:\s+(\d+)", code) for name in fields)
     return Figures(registers, private, local), code
@@ -158,7 +159,7 @@ def compile_intel(tools: argparse.Namespace, target: Target, program: Program, f
     options = " ".join(program.options + ([f"-D{XMX}"] if target.matrix else []))
     images = "-cl-ext=+__opencl_c_images,+__opencl_c_read_write_images,+__opencl_c_3d_image_writes"
     images += ",+cl_khr_3d_image_writes"
-    command = ["compile", "-device", target.name, "-file", program.path, "-options", options]
+    command = ["compile", "-device", target.name, "-file", str(program.path), "-options", options]
     dump = {"IGC_ShaderDumpEnable": "1", "IGC_DumpToCustomDir": f"{folder}/"}
     run([shutil.which(tools.ocloc) or "", *command, "-internal_options", images], folder, dump)
     # After a large spill the compiler tries again without unrolling. The first attempt's spill is the one to report.

@@ -9,8 +9,9 @@
 //   words
 //
 // For matrix_product each lane brings WEIGHT_WORDS and TOKEN_WORDS words, and gets RESULTS sums. Macros of (lane, slot)
-// say which: WEIGHT_ROW and WEIGHT_WORD, TOKEN_NUMBER and TOKEN_WORD, RESULT_ROW and RESULT_TOKEN. Their inverses,
-// WEIGHT_LANE and WEIGHT_SLOT of (row, word) and TOKEN_LANE and TOKEN_SLOT, are for the emulation.
+// say which: WEIGHT_ROW and WEIGHT_WORD, TOKEN_NUMBER and TOKEN_WORD, RESULT_ROW and RESULT_TOKEN. Each must be
+// a part for the lane plus a part for the slot, and the slot alone must say which half of the chunk a weight is in.
+// Their inverses, WEIGHT_LANE and WEIGHT_SLOT of (row, word) and TOKEN_LANE and TOKEN_SLOT, are for the emulation.
 #pragma once
 
 #if defined(NVIDIA)

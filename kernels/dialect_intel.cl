@@ -11,7 +11,7 @@ enum { WEIGHT_WORDS = 8, TOKEN_WORDS = 8, RESULTS = 8 };
 #define WEIGHT_ROW(lane, slot) (lane)
 #define WEIGHT_WORD(lane, slot) (slot)
 #define TOKEN_NUMBER(lane, slot) (slot)
-#define TOKEN_WORD(lane, slot) ((lane)*8 / WAVE)
+#define TOKEN_WORD(lane, slot) ((lane) / (WAVE / 8))
 #define RESULT_ROW(lane, slot) (lane)
 #define RESULT_TOKEN(lane, slot) (slot)
 #define WEIGHT_LANE(row, word) (row)
@@ -30,6 +30,7 @@ enum { WEIGHT_WORDS = 8, TOKEN_WORDS = 8, RESULTS = 8 };
 #define HAS_COPY
 INLINE void copy_to_local(local uint *to, const global uint *from, int words) {
   const int lane = MEMBER % WAVE;
+#pragma unroll 1 // unrolled, each store's address would keep a register
   for (int first = (MEMBER - lane) * 4; first < words; first += GROUP * 4) {
     const uint4 block = BLOCK_READ(from + first);
     to[first + lane] = block.x;

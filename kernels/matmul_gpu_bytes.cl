@@ -24,20 +24,23 @@ enum {
 };
 
 // An emulation has barriers inside, and unrolling those only slows its compiler.
+// Where waves are narrow, a lane's operands for all its tiles do not fit in registers, and a test before each tile of
+// tokens keeps compilers from loading them at once.
 #ifdef EMULATE
+#define TILES_IN_TURN 0
 #define FOR_EACH(i, count) for (int i = 0; i < (count); i++)
 #else
+#define TILES_IN_TURN (MATRIX_WAVE < 32)
 #define FOR_EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
 #endif
 
 // Stages lines `line` and `line` + 4 of a strip, which share their bytes where levels are nibbles.
 INLINE void stage_lines(int layout, tile_work work, int chunk, int line, local staged_row *to) {
   const strip s = strip_at(layout, work.matrix, work.columns, work.row);
+  // Both are read before either is stored, or a compiler may read the shared bytes again.
+  const vint lines[2] = {signed_levels_of(layout, s, chunk, line), signed_levels_of(layout, s, chunk, line + 4)};
   UNROLL for (int part = 0; part < 2; part++) {
-    vint v = levels_of(layout, s, chunk, line + 4 * part);
-    // Subtracts the zero from each byte. Its top bit, set beforehand, takes the borrow.
-    if (!has_signed_levels(layout))
-      v = as_int4((as_uint4(v) + (uint)(128 - zero_level(layout)) * 0x01010101U) ^ 0x80808080U);
+    const vint v = lines[part];
     const int word = line + 4 * part;
     to[0].levels[word] = v.x, to[1].levels[word] = v.y, to[2].levels[word] = v.z, to[3].levels[word] = v.w;
   }
@@ -52,27 +55,37 @@ typedef struct {
   float sums[ROW_TILES][TOKEN_TILES][RESULTS];
 } wave_tiles;
 
-#define TILE_ROW(w, r) ((w)->row + (r)*ROW_WAVES * MATRIX_ROWS)
-#define TILE_TOKEN(w, t) ((w)->token + (t)*TOKEN_WAVES * MATRIX_TOKENS)
+// From a wave's first tile to the others.
+#define TILE_ROW(r) ((r)*ROW_WAVES * MATRIX_ROWS)
+#define TILE_TOKEN(t) ((t)*TOKEN_WAVES * MATRIX_TOKENS)
 
-INLINE void add_staged_chunk(wave_tiles *w, const local staged_row *rows, const local sq_quantized_chunk *tokens,
+// Each lane layout is a part for the lane plus a part for the slot. So four pointers and constant offsets reach all
+// that a lane reads, where compilers would otherwise keep a register for each address.
+INLINE void add_staged_chunk(wave_tiles *w, const local int *row_words, const local int *token_words, int token_count,
                              local int *spare) {
+  const int lane = w->lane;
+  const local staged_row *rows = (const local staged_row *)row_words + w->row + RESULT_ROW(lane, 0);
+  const local sq_quantized_chunk *tokens =
+      (const local sq_quantized_chunk *)token_words + w->token + RESULT_TOKEN(lane, 0);
+  row_words += (w->row + WEIGHT_ROW(lane, 0)) * CHUNK_WORDS + WEIGHT_WORD(lane, 0);
+  token_words += (w->token + TOKEN_NUMBER(lane, 0)) * CHUNK_WORDS + TOKEN_WORD(lane, 0);
   FOR_EACH(part, SCALED_PARTS) {
     int weights[ROW_TILES][WEIGHT_WORDS];
     FOR_EACH(r, ROW_TILES) FOR_EACH(slot, WEIGHT_WORDS) {
-      const int word = WEIGHT_WORD(w->lane, slot);
+      const bool in_part = SCALED_PARTS == 1 || WEIGHT_WORD(0, slot) / 4 == part;
       weights[r][slot] =
-          SCALED_PARTS == 1 || word / 4 == part ? rows[TILE_ROW(w, r) + WEIGHT_ROW(w->lane, slot)].levels[word] : 0;
+          in_part ? row_words[(TILE_ROW(r) + WEIGHT_ROW(0, slot)) * CHUNK_WORDS + WEIGHT_WORD(0, slot)] : 0;
     }
     FOR_EACH(t, TOKEN_TILES) {
+      if (TILES_IN_TURN && TILE_TOKEN(t) >= token_count) continue;
       int levels[TOKEN_WORDS], results[RESULTS];
       FOR_EACH(slot, TOKEN_WORDS)
-      levels[slot] = tokens[TILE_TOKEN(w, t) + TOKEN_NUMBER(w->lane, slot)].levels[TOKEN_WORD(w->lane, slot)];
+      levels[slot] = token_words[(TILE_TOKEN(t) + TOKEN_NUMBER(0, slot)) * CHUNK_WORDS + TOKEN_WORD(0, slot)];
       FOR_EACH(r, ROW_TILES) {
         matrix_product(results, weights[r], levels, SCALED_PARTS == 1 ? 3 : 1 << part, spare);
         FOR_EACH(slot, RESULTS) {
-          w->sums[r][t][slot] += (float)results[slot] * rows[TILE_ROW(w, r) + RESULT_ROW(w->lane, slot)].scales[part] *
-                                 tokens[TILE_TOKEN(w, t) + RESULT_TOKEN(w->lane, slot)].scale;
+          w->sums[r][t][slot] += (float)results[slot] * rows[TILE_ROW(r) + RESULT_ROW(0, slot)].scales[part] *
+                                 tokens[TILE_TOKEN(t) + RESULT_TOKEN(0, slot)].scale;
         }
       }
     }
@@ -82,6 +95,7 @@ INLINE void add_staged_chunk(wave_tiles *w, const local staged_row *rows, const 
 INLINE void matmul(const product_arguments *a, local float *shared, int index, int block) {
   local staged_row *rows = (local staged_row *)shared;                                               // [chunk][row]
   local sq_quantized_chunk *tokens = (local sq_quantized_chunk *)(rows + STAGE_CHUNKS * BLOCK_ROWS); // [chunk][token]
+  local int *words = (local int *)shared;
   const int chunks = sq_chunk_count(a->columns), wave = MEMBER / MATRIX_WAVE;
   const global uint *from = (const global uint *)a->prepared + (size_t)block * chunks * BLOCK_TOKENS * CHUNK_WORDS;
   wave_tiles w = {MEMBER % MATRIX_WAVE, wave % ROW_WAVES * MATRIX_ROWS, wave / ROW_WAVES * MATRIX_TOKENS};
@@ -93,19 +107,20 @@ INLINE void matmul(const product_arguments *a, local float *shared, int index, i
     for (int i = MEMBER; i < count * BLOCK_ROWS; i += GROUP) {
       const int row = i % BLOCK_ROWS / SQ_PANEL_ROWS * SQ_PANEL_ROWS + i % 4 * LANES, staged = i / BLOCK_ROWS;
       const tile_work work = block_rows(a, index, row);
-      IN_ITS_LAYOUT(work.layout, stage_lines, work, chunk + staged, i / 4 % 4, rows + staged * BLOCK_ROWS + row);
+      IN_ITS_LAYOUT(work.layout, stage_lines, work, chunk + staged, i / 4 & 3, rows + staged * BLOCK_ROWS + row);
     }
     copy_to_local((local uint *)tokens, from + (size_t)chunk * BLOCK_TOKENS * CHUNK_WORDS,
                   count * BLOCK_TOKENS * CHUNK_WORDS);
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int staged = 0; staged < count; staged++)
-      add_staged_chunk(&w, rows + staged * BLOCK_ROWS, tokens + staged * BLOCK_TOKENS,
-                       (local int *)shared + STAGED_WORDS);
+      add_staged_chunk(&w, words + staged * BLOCK_ROWS * CHUNK_WORDS,
+                       words + (STAGE_CHUNKS * BLOCK_ROWS + staged * BLOCK_TOKENS) * CHUNK_WORDS,
+                       a->rows - block * BLOCK_TOKENS, words + STAGED_WORDS);
   }
 
   FOR_EACH(r, ROW_TILES / 2) FOR_EACH(t, TOKEN_TILES) FOR_EACH(slot, RESULTS) {
-    write_halves(a, index, block * BLOCK_TOKENS + TILE_TOKEN(&w, t) + RESULT_TOKEN(w.lane, slot),
-                 TILE_ROW(&w, r) + RESULT_ROW(w.lane, slot), 1, splat(w.sums[r][t][slot]),
+    write_halves(a, index, block * BLOCK_TOKENS + w.token + TILE_TOKEN(t) + RESULT_TOKEN(w.lane, slot),
+                 w.row + TILE_ROW(r) + RESULT_ROW(w.lane, slot), 1, splat(w.sums[r][t][slot]),
                  splat(w.sums[r + ROW_TILES / 2][t][slot]));
   }
 }

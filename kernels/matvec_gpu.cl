@@ -17,8 +17,6 @@ enum {
 #error each token needs a slice to finish it
 #endif
 
-#define FOR_PASSES(pass) UNROLL for (int pass = 0; pass < 2; pass++) if (pass < pass_count(a) || a->rotates)
-
 // With rope, the two passes take a strip from each half of a head, so that one member holds both sides of each pair.
 INLINE band strip_band(const product_arguments *a, int index, int pass) {
   if (!a->rotates) return band_at(a, index, LANES, pass);
@@ -65,38 +63,69 @@ INLINE vfloat sum_slices(const tile *sums, local vfloat *shared) {
   return total;
 }
 
-// Adds this member's share of the chunks [first, end). x holds chunk `first`.
-INLINE void add_slice(const product_arguments *a, tile *passes, int index, int first, int end,
+// Several tokens' quantised chunks. The weights stay in registers, and the tokens come in turn. The test of each token
+// also keeps compilers from loading them all at once, which takes more registers than GPUs have.
+INLINE void add_tokens(int layout, tile *to, int tokens, tile_work work, const prepared_space sq_quantized_chunk *x) {
+  const strip s = strip_at(layout, work.matrix, work.columns, work.row);
+  for (int chunk = work.first_chunk; chunk < work.end_chunk; chunk += SLICES, x += SLICES * BLOCK_TOKENS) {
+    vint levels[8];
+    UNROLL for (int line = 0; line < 8; line++) levels[line] = signed_levels_of(layout, s, chunk, line);
+    const vfloat scales[2] = {scales_of(layout, s, chunk, 0), scales_of(layout, s, chunk, 4)};
+    UNROLL for (int t = 0; t < BLOCK_TOKENS; t++) {
+      if (t >= tokens) continue;
+      vint total = splat_int(0);
+      UNROLL for (int line = 0; line < 8; line++) {
+        total = dot_signed(total, levels[line], x[t].levels[line]);
+        if ((line + 1) % lines_per_scale(layout) != 0) continue;
+        to->sums[t][0] += scales[line / 4] * (to_float(total) * x[t].scale);
+        total = splat_int(0);
+      }
+    }
+  }
+}
+
+// Adds this member's share of the chunks [first, end), for one pass. x holds chunk `first`.
+INLINE void add_slice(const product_arguments *a, tile *to, int index, int pass, int first, int end,
                       const prepared_space uchar *x) {
   const int slice = MEMBER / STRIPS;
-  FOR_PASSES(pass) {
-    tile_work work = strip_band(a, index, pass).work;
-    work.first_chunk = first + slice;
-    work.end_chunk = end;
-    work.chunk_step = SLICES;
-    add_chunks(&passes[pass], (tile_size){BLOCK_TOKENS, 1}, work,
-               x + slice * BLOCK_TOKENS * sq_prepared_bytes(a->quantized));
-  }
+  tile_work work = strip_band(a, index, pass).work;
+  work.first_chunk = first + slice;
+  work.end_chunk = end;
+  work.chunk_step = SLICES;
+  x += slice * BLOCK_TOKENS * sq_prepared_bytes(a->quantized);
+#if BLOCK_TOKENS > 1 && QUANTIZED_LAYOUTS
+  IN_ITS_LAYOUT(work.layout, add_tokens, to, a->rows, work, (const prepared_space sq_quantized_chunk *)x);
+#else
+  add_chunks(to, (tile_size){BLOCK_TOKENS, 1}, work, x);
+#endif
 }
 
 INLINE void matvec(const product_arguments *a, local float *shared, int group, int y) {
   const int chunks = sq_chunk_count(a->columns), wanted = group * STRIPS + MEMBER % STRIPS,
             index = smaller(wanted, a->tiles - 1);
+  // The passes are written out, since Intel's compiler does not unroll a loop that holds a long one.
+  const bool twice = a->gated || a->rotates;
   tile passes[2] = {empty_tile(), empty_tile()};
+  vfloat sums[2] = {splat(0), splat(0)};
 #if BLOCK_TOKENS == 1
   const normalizer n = NORMALIZER(a, a->x, 0, a->columns, shared);
   local uchar *x = (local uchar *)(shared + (QUANTIZED_LAYOUTS ? SLAB_VECTORS : 0));
   for (int slab = 0; slab < chunks; slab += SLAB_CHUNKS) {
     prepare_slab(n, a->x, a->columns, slab, a->quantized, x, sq_prepared_bytes(a->quantized), shared);
     barrier(CLK_LOCAL_MEM_FENCE);
-    add_slice(a, passes, index, slab, smaller(slab + SLAB_CHUNKS, chunks), x);
+    const int end = smaller(slab + SLAB_CHUNKS, chunks);
+    add_slice(a, &passes[0], index, 0, slab, end, x);
+    if (twice) add_slice(a, &passes[1], index, 1, slab, end, x);
   }
+  sums[0] = sum_slices(&passes[0], (local vfloat *)shared);
 #else
-  add_slice(a, passes, index, 0, chunks, a->prepared);
+  // The first pass is summed before the second starts, which frees its registers.
+  add_slice(a, &passes[0], index, 0, 0, chunks, a->prepared);
+  sums[0] = sum_slices(&passes[0], (local vfloat *)shared);
+  if (twice) add_slice(a, &passes[1], index, 1, 0, chunks, a->prepared);
 #endif
+  if (twice) sums[1] = sum_slices(&passes[1], (local vfloat *)shared);
 
-  vfloat sums[2] = {splat(0), splat(0)};
-  FOR_PASSES(pass) sums[pass] = sum_slices(&passes[pass], (local vfloat *)shared);
   const int token = MEMBER / STRIPS;
   if (wanted >= a->tiles || token >= a->rows) return;
   const band first = strip_band(a, index, 0), second = strip_band(a, index, 1);

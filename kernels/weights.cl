@@ -64,6 +64,15 @@ INLINE vint levels_of(int layout, strip s, int chunk, int line) {
   return low | ((line % 4 == 3 ? high >> 2 : high << (4 - line % 4 * 2)) & 0x30303030);
 }
 
+#if GPU_SHAPE
+// The same as signed bytes, less the zero. Each byte's top bit, set beforehand, takes the borrow.
+INLINE vint signed_levels_of(int layout, strip s, int chunk, int line) {
+  const vint v = levels_of(layout, s, chunk, line);
+  if (has_signed_levels(layout)) return v;
+  return as_int4((as_uint4(v) + (uint)(128 - zero_level(layout)) * 0x01010101U) ^ 0x80808080U);
+}
+#endif
+
 INLINE vfloat scales_of(int layout, strip s, int chunk, int line) {
   const global uchar *data = chunk_of(layout, s, chunk);
   if (layout != SQ_LAYOUT_Q6)

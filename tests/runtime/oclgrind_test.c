@@ -205,27 +205,6 @@ static void deep_attention(squall_device *device) { attend(device, 1, 270); }
 IN_BOTH_SHAPES(prompt_attention, true)
 IN_BOTH_SHAPES(deep_attention, true)
 
-// The bytes that a product's own launch takes with plain loads from global memory. Scales and one token's floats come
-// through vload and its kin, which Oclgrind counts as calls.
-static int64_t bytes_loaded(squall_type type, int tokens, int64_t outputs, int64_t columns) {
-  setenv("OCLGRIND_INST_COUNTS", "1", 1);
-  cr_assert(freopen(scratch_path("counts"), "w", stdout));
-  squall_device *device = open_oclgrind("gpu/portable");
-  trial t = trial_begin_with(tokens);
-  squall_output(t.g, squall_matmul(t.g, "product", trial_floats(&t, "x", columns, 1, NULL),
-                                   trial_matrix(&t, "weight", type, outputs, columns)));
-  run_once(&t, device);
-  squall_device_free(device);
-
-  static const char load[] = "load global (";
-  sq_text counts = contents("counts");
-  const char *kernel = strstr(counts.data, "'squall_mat"), *line = kernel ? strstr(kernel, load) : NULL;
-  cr_assert(line, "%.900s", counts.data);
-  const int64_t bytes = strtoll(line + strlen(load), NULL, 10);
-  sq_text_free(&counts);
-  return bytes;
-}
-
 // A member of the matrix-vector kernel reads the levels and scale of each token's chunk, for its four rows.
 enum {
   ROWS = 64,
@@ -235,13 +214,32 @@ enum {
   TOKEN_BYTES = ROWS / 4 * CHUNKS * 36
 };
 
-Test(oclgrind, one_token_reads_q4_once) { cr_assert_eq(bytes_loaded(SQUALL_Q4_0, 1, ROWS, COLUMNS), WEIGHTS / 2); }
-Test(oclgrind, one_token_reads_q8_once) { cr_assert_eq(bytes_loaded(SQUALL_Q8_0, 1, ROWS, COLUMNS), WEIGHTS); }
-Test(oclgrind, eight_tokens_read_q4_once) {
-  cr_assert_eq(bytes_loaded(SQUALL_Q4_0, 8, ROWS, COLUMNS), WEIGHTS / 2 + 8 * TOKEN_BYTES);
+// Checks the bytes that a product's own launch takes with plain loads from global memory. Scales and one token's floats
+// come through vload and its kin, which Oclgrind counts as calls.
+static void assert_loads(squall_type type, int tokens, int expected) {
+  setenv("OCLGRIND_INST_COUNTS", "1", 1);
+  cr_assert(freopen(scratch_path("counts"), "w", stdout));
+  squall_device *device = open_oclgrind("gpu/portable");
+  trial t = trial_begin_with(tokens);
+  squall_output(t.g, squall_matmul(t.g, "product", trial_floats(&t, "x", COLUMNS, 1, NULL),
+                                   trial_matrix(&t, "weight", type, ROWS, COLUMNS)));
+  run_once(&t, device);
+  squall_device_free(device);
+
+  static const char load[] = "load global (";
+  sq_text counts = contents("counts");
+  const char *kernel = strstr(counts.data, "'squall_mat"), *line = kernel ? strstr(kernel, load) : NULL;
+  cr_assert(line, "%.900s", counts.data);
+  const long bytes = strtol(line + strlen(load), NULL, 10);
+  cr_assert(bytes == expected, "it loads %ld bytes, and not %d", bytes, expected);
+  sq_text_free(&counts);
 }
+
+Test(oclgrind, one_token_reads_q4_once) { assert_loads(SQUALL_Q4_0, 1, WEIGHTS / 2); }
+Test(oclgrind, one_token_reads_q8_once) { assert_loads(SQUALL_Q8_0, 1, WEIGHTS); }
+Test(oclgrind, eight_tokens_read_q4_once) { assert_loads(SQUALL_Q4_0, 8, WEIGHTS / 2 + 8 * TOKEN_BYTES); }
 // A block is 64 tokens, whose prepared chunks of 48 bytes are staged once too.
-Test(oclgrind, a_prompt_reads_q4_once) {
+Test(oclgrind, a_prompt_reads_q8_once) {
   if (!testing_fully()) cr_skip_test("only with --full");
-  cr_assert_eq(bytes_loaded(SQUALL_Q4_0, PROMPT_ROWS, ROWS, COLUMNS), WEIGHTS / 2 + 64 * CHUNKS * 48);
+  assert_loads(SQUALL_Q8_0, PROMPT_ROWS, WEIGHTS + 64 * CHUNKS * 48);
 }
