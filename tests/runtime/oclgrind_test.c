@@ -20,6 +20,8 @@ static squall_device *open_oclgrind(const char *kernels) {
   setenv("OCLGRIND_MAX_ERRORS", "3", 1);
   setenv("OCLGRIND_DATA_RACES", "1", 1);
   setenv("OCLGRIND_CHECK_API", "1", 1);
+  // Only an emulation, which passes a wave's operands through local memory, may take more than every GPU has.
+  setenv("OCLGRIND_LOCAL_MEM_SIZE", strstr(kernels, "emulated") ? "65536" : "32768", 1);
   // It writes the API's errors to the standard error stream, and not to its log.
   cr_assert(freopen(scratch_path("errors"), "w", stderr));
 
