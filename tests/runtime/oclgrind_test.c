@@ -53,6 +53,7 @@ static sq_text findings(squall_device *device) {
 static void assert_clean(const char *kernels, void (*function)(squall_device *)) {
   squall_device *device = open_oclgrind(kernels);
   function(device);
+  assert_no_fallback(device);
   sq_text text = findings(device);
   cr_assert(text.size == 0, "%.900s", text.data);
   sq_text_free(&text);

@@ -46,6 +46,12 @@ squall_device *open_device(const squall_device_options *options) {
   return device;
 }
 
+void assert_no_fallback(const squall_device *device) {
+  squall_device_info info = {sizeof info};
+  squall_device_describe(device, &info);
+  cr_assert(!strchr(info.kernels, ','), "some kernels fell back: %s", info.kernels);
+}
+
 double nmse(const float *expected, const float *actual, size_t count) {
   double error = 0, signal = 0;
   for (size_t i = 0; i < count; i++) {

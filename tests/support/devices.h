@@ -12,6 +12,8 @@ bool testing_fully(void);
 // Opens a device, and asserts that it runs the kernels that were asked for, so that no fallback can hide a fault.
 // The test is skipped if the dialect does not suit the device. Compiled kernels are cached in the build folder.
 squall_device *open_device(const squall_device_options *options);
+// Asserts that no kernel has failed its self-check and given way to another since then.
+void assert_no_fallback(const squall_device *device);
 // Points the kernel cache at the build folder, for tests that open devices themselves.
 void share_kernel_cache(void);
 
@@ -24,6 +26,7 @@ double nmse(const float *expected, const float *actual, size_t count);
     if ((full_only) && !testing_fully()) cr_skip_test("only with --full");                                             \
     squall_device *device = open_device(SQUALL_DEVICE_OPTIONS(__VA_ARGS__));                                           \
     function(device);                                                                                                  \
+    assert_no_fallback(device);                                                                                        \
     squall_device_free(device);                                                                                        \
   }
 
