@@ -60,9 +60,9 @@ static sq_model_source model_named(const char *name, sq_arena *arena) {
 }
 
 // As in real files, the matrix that makes Q4_0's logits is Q6_K, and rows that are not whole blocks are Q8_0 or F16.
-static void set_types(const squall_planner *p, const char *name) {
+static squall_status *set_types(const squall_planner *p, const char *name) {
   const sq_type_info *wanted = sq_type_named(name);
-  if (!wanted || !wanted->encode) must(sq_fail(SQUALL_UNSUPPORTED, "there are no kernels for the type %s", name));
+  if (!wanted || !wanted->encode) return sq_fail(SQUALL_UNSUPPORTED, "there are no kernels for the type %s", name);
   const squall_value *output = squall_graph_find(p->graph, "output.weight");
   if (!output) output = squall_graph_find(p->graph, "token_embd.weight");
   for (size_t i = 0; i < p->graph->buffer_count; i++) {
@@ -72,6 +72,7 @@ static void set_types(const squall_planner *p, const char *name) {
     while (matrix->columns % sq_type(matrix->type)->block_size)
       matrix->type = matrix->type == SQUALL_Q8_0 ? SQUALL_F16 : SQUALL_Q8_0;
   }
+  return NULL;
 }
 
 // A line for each program in the folder, so that layers and steps that share one list it once.
@@ -101,14 +102,16 @@ static void list_launch(listing *l, const sq_launch *launch, bool specialize, in
   sq_text_free(&source);
 }
 
-static void list_step(listing *l, const squall_planner *p, const sq_target *target, int64_t tokens, int64_t outputs) {
+static squall_status *list_step(listing *l, const squall_planner *p, const sq_target *target, int64_t tokens,
+                                int64_t outputs) {
   int64_t *capacities = sq_full_capacities(p->graph, &l->arena);
-  if (!capacities) must(sq_out_of_memory());
+  if (!capacities) return sq_out_of_memory();
   capacities[p->tokens->index] = sq_bucket(target, p->tokens, tokens);
   capacities[p->outputs->index] = sq_bucket(target, p->outputs, outputs);
   sq_launch_list list;
-  must(sq_lower(p->graph, target, capacities, &l->arena, &list));
+  SQ_TRY(sq_lower(p->graph, target, capacities, &l->arena, &list));
   for (size_t i = 0; i < list.count; i++) list_launch(l, &list.launches[i], list.specialize, tokens);
+  return NULL;
 }
 
 int main(int count, char **arguments) {
@@ -123,11 +126,11 @@ int main(int count, char **arguments) {
   squall_planner p;
   const sq_model_source model = model_named(arguments[2], &l.arena);
   must(sq_plan_model(&model, (sq_step_limits){CONTEXT_TOKENS, PROMPT_TOKENS, SQ_FEW_TOKENS}, &p));
-  set_types(&p, arguments[3]);
+  must(set_types(&p, arguments[3]));
   // Decoding one sequence; decoding several; and a prompt, of which only the last token needs logits.
-  list_step(&l, &p, &target, 1, 1);
-  list_step(&l, &p, &target, SQ_FEW_TOKENS, SQ_FEW_TOKENS);
-  list_step(&l, &p, &target, PROMPT_TOKENS, 1);
+  must(list_step(&l, &p, &target, 1, 1));
+  must(list_step(&l, &p, &target, SQ_FEW_TOKENS, SQ_FEW_TOKENS));
+  must(list_step(&l, &p, &target, PROMPT_TOKENS, 1));
   squall_graph_free(p.graph);
   sq_arena_free(&l.arena);
   return 0;
