@@ -263,6 +263,7 @@ def print_summary(target: Target, programs: list[Program]) -> None:
     """The worst of each figure."""
     every = [program.figures for program in programs]
     hot = [[program.figures for program in programs if program.kernel == kernel] for kernel in HOT_KERNELS]
+    quantized = any(program.quantized for program in programs)
     print_row(
         target.name,
         programs[0].dialect,
@@ -270,8 +271,8 @@ def print_summary(target: Target, programs: list[Program]) -> None:
         *(max((figures.registers for figures in kernel), default="") for kernel in hot),
         max((figures.spilled for kernel in hot for figures in kernel), default=""),
         f"{max(figures.local for figures in every) / 1024:.1f}",
-        "yes" if any(figures.dots for figures in every) else "no" if target.dot else "-",
-        "yes" if any(figures.matrices for figures in every) else "no" if target.matrix else "-",
+        "yes" if any(figures.dots for figures in every) else "no" if target.dot and quantized else "-",
+        "yes" if any(figures.matrices for figures in every) else "no" if target.matrix and quantized else "-",
     )
 
 
