@@ -63,6 +63,9 @@ static void append_file(sq_text *source, sq_span path, bool *seen) { // NOLINT(m
       sq_text_format(source, "#line %d \"%s\"", number + 1, file->path);
     } else if (strncmp(line, once, strlen(once)) != 0) {
       sq_text_append(source, line, (size_t)(end - line));
+      // The compiler does not see a #line in a branch that it skips.
+      if (strncmp(line, "#else", 5) == 0 || strncmp(line, "#elif", 5) == 0 || strncmp(line, "#endif", 6) == 0)
+        sq_text_format(source, "\n#line %d \"%s\"", number + 1, file->path);
     }
     sq_text_append(source, "\n", 1);
   }

@@ -1,4 +1,4 @@
-// Writes the programs that a described GPU would be given for a model, for gpu_kernels.py to compile.
+// Writes the programs that a described GPU would be given for a model, for bench/gpu_kernels.py to compile.
 // It needs no GPU, no driver and no weights: a planner runs on the model's shape alone.
 #include "base/file.h"
 #include "bench/support.h"
