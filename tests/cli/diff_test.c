@@ -56,7 +56,7 @@ Test(diff, takes_fused_results_where_there_are_some) {
   const json_t *report = json_of(SQUALL("diff", tiny_model(), ON_CPU, "--tokens", "1,2,3", "-b", "1", "--json",
                                         "--against", "reference", "--dump", dump));
   cr_assert(json_is_false(json_object_get(task_of(report, "blk.0.qkv"), "fused")));
-  cr_assert(json_is_true(json_object_get(task_of(report, "blk.0.qkv_bias"), "fused")));
+  cr_assert(json_is_true(json_object_get(task_of(report, "blk.0.rope"), "fused")));
 
   const logits_matrix logits = LOGITS(tiny_model(), "1,2,3", ON_CPU, "-b", "1");
   sq_npy array;

@@ -36,10 +36,10 @@ Test(graph, writes_a_file_that_it_and_diff_read) {
 
 Test(graph, launches_hold_their_tasks) {
   const char *fused = output_of(SQUALL("graph", tiny_model(), "--fused", "--device", "cpu"));
-  assert_holds(fused, "blk.0.attn_norm, blk.0.qkv, blk.0.qkv_bias\n");
+  assert_holds(fused, "blk.0.attn_norm, blk.0.qkv, blk.0.qkv_bias, blk.0.rope, blk.0.attention_store\n");
   assert_lacks(output_of(SQUALL("graph", tiny_model(), "--fused", "--device", "cpu", "--no-fuse")), ", blk.");
   assert_holds(output_of(SQUALL("graph", tiny_model(), "--fused", "--device", "cpu", "--format", "dot")),
-               "blk.0.attn_norm\\nblk.0.qkv\\nblk.0.qkv_bias\\nmatvec: global ");
+               "blk.0.attn_norm\\nblk.0.qkv\\nblk.0.qkv_bias\\nblk.0.rope\\nblk.0.attention_store\\nmatvec: global ");
 
   const json_t *report = json_of(
       SQUALL("graph", EXAMPLE_GRAPH("saxpy"), "--fused", "--device", "opencl", "--set", "n=96", "--format", "json"));
@@ -53,7 +53,7 @@ Test(graph, launches_hold_their_tasks) {
 Test(graph, prints_each_program_once) {
   const char *text = output_of(SQUALL("graph", tiny_model(), "--print-kernel", "--device", "opencl"));
   cr_assert_eq(count_of(text, ": attention, in "), 1);
-  assert_holds(text, ": attention, in 2 launches\n#");
+  assert_holds(text, ": attention, in 2 launches\n// ");
   const json_t *report =
       json_of(SQUALL("graph", EXAMPLE_GRAPH("saxpy"), "--print-kernel", "--device", "opencl", "--format", "json"));
   assert_holds(text_of(json_array_get(json_object_get(report, "programs"), 0), "source"), "kernel void saxpy(");
