@@ -24,7 +24,9 @@ bool sq_variant_at(sq_kernel_id kernel, const sq_dialect *dialect, size_t larges
   // The dialect's own group size and those below it come first, so that the next variant after a failure is smaller.
   for (int larger = 0; larger < 2; larger++) {
     for (const size *s = sizes[kernel] ? sizes[kernel] : plain; s->group; s++) {
-      if ((size_t)s->group > largest_group || (s->group > dialect->group) != larger || index-- > 0) continue;
+      if ((size_t)s->group > largest_group || s->group < dialect->smallest_group ||
+          (s->group > dialect->group) != larger || index-- > 0)
+        continue;
       *variant = (sq_variant){dialect, s->group, s->rows, s->tokens};
       return true;
     }

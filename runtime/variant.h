@@ -11,6 +11,7 @@ typedef struct {
   int lanes;          // floats in a vector
   int opencl_c;       // the least version of the language that it needs; 0 for 1.2
   int group;          // of the GPU shape: the members of a group that suit this family of GPUs
+  int smallest_group; // with matrix instructions, two waves; otherwise 0
 } sq_dialect;
 
 // In the CPU shape a group has one member, and the block is unused.
@@ -22,7 +23,6 @@ typedef struct {
 } sq_variant;
 
 // A kernel's variants in a dialect, the default first, with groups of at most `largest_group`. False past the last.
-// Some cannot be built in every dialect, and their source says so to the compiler.
 bool sq_variant_at(sq_kernel_id kernel, const sq_dialect *dialect, size_t largest_group, size_t index,
                    sq_variant *variant);
 

@@ -17,13 +17,13 @@ typedef struct {
 } row;
 
 #define NVIDIA(name, level)                                                                                            \
-  { {name, "NVIDIA=" #level, 4, 0, 128}, .nvidia_capability = level }
-#define AMD(name, macros, targets)                                                                                     \
-  { {name, "AMD " macros, 4, 20, 256}, .amd_targets = targets, .subgroups = true }
+  { {name, "NVIDIA=" #level, 4, 0, 128, (level) >= 75 ? 64 : 0}, .nvidia_capability = level }
+#define AMD(name, macros, targets, smallest)                                                                           \
+  { {name, "AMD " macros, 4, 20, 256, smallest}, .amd_targets = targets, .subgroups = true }
 #define INTEL(name, size, macros, needs)                                                                               \
   { {name, "INTEL=" #size macros, 4, 30, 128}, .intel_subgroup = size, .extension = needs }
-#define EMULATED(name, macros, group)                                                                                  \
-  { {name "-emulated", "EMULATE " macros, 4, 0, group}, .emulation = true }
+#define EMULATED(name, macros, group, smallest)                                                                        \
+  { {name "-emulated", "EMULATE " macros, 4, 0, group, smallest}, .emulation = true }
 
 #define XMX "cl_intel_subgroup_matrix_multiply_accumulate"
 
@@ -32,13 +32,13 @@ static const row gpu_rows[] = {
     NVIDIA("nvidia-mma75", 75),
     NVIDIA("nvidia-dp4a", 61),
     NVIDIA("nvidia", 30),
-    AMD("amd-wmma12", "AMD_DOT=11 WMMA=12", "gfx12??"),
-    AMD("amd-wmma", "AMD_DOT=11 WMMA=11", "gfx11??"),
-    AMD("amd-mfma32", "AMD_DOT=9 MFMA=32", "gfx9[45]?"),
-    AMD("amd-mfma", "AMD_DOT=9 MFMA=16", "gfx90[8a]"),
-    AMD("amd-sudot4", "AMD_DOT=11", "gfx1[12]??"),
-    AMD("amd-sdot4", "AMD_DOT=9", "@(gfx90[68a]|gfx9[45]?|gfx101[12]|gfx103?)"),
-    AMD("amd", "", "gfx*"),
+    AMD("amd-wmma12", "AMD_DOT=11 WMMA=12", "gfx12??", 64),
+    AMD("amd-wmma", "AMD_DOT=11 WMMA=11", "gfx11??", 64),
+    AMD("amd-mfma32", "AMD_DOT=9 MFMA=32", "gfx9[45]?", 128),
+    AMD("amd-mfma", "AMD_DOT=9 MFMA=16", "gfx90[8a]", 128),
+    AMD("amd-sudot4", "AMD_DOT=11", "gfx1[12]??", 0),
+    AMD("amd-sdot4", "AMD_DOT=9", "@(gfx90[68a]|gfx9[45]?|gfx101[12]|gfx103?)", 0),
+    AMD("amd", "", "gfx*", 0),
     INTEL("intel-xmx8", 8, " XMX", XMX),
     INTEL("intel-xmx16", 16, " XMX", XMX),
     INTEL("intel8", 8, "", NULL),
@@ -46,12 +46,12 @@ static const row gpu_rows[] = {
     {{"subgroups", "WAVE=0", 4, 30, 128}, .subgroups = true},
     {{"portable", "", 4, 0, 128}},
     // Dialects that share their lane layouts share an emulation.
-    EMULATED("nvidia-mma", "NVIDIA=80", 128),
-    EMULATED("amd-wmma12", "AMD WMMA=12", 256),
-    EMULATED("amd-wmma", "AMD WMMA=11", 256),
-    EMULATED("amd-mfma", "AMD MFMA=16", 256),
-    EMULATED("intel-xmx8", "INTEL=8 XMX", 128),
-    EMULATED("intel-xmx16", "INTEL=16 XMX", 128),
+    EMULATED("nvidia-mma", "NVIDIA=80", 128, 64),
+    EMULATED("amd-wmma12", "AMD WMMA=12", 256, 64),
+    EMULATED("amd-wmma", "AMD WMMA=11", 256, 64),
+    EMULATED("amd-mfma", "AMD MFMA=16", 256, 128),
+    EMULATED("intel-xmx8", "INTEL=8 XMX", 128, 0),
+    EMULATED("intel-xmx16", "INTEL=16 XMX", 128, 0),
 };
 
 // Portable code for a CPU takes the widest vectors of OpenCL C, and leaves them to the driver to split.

@@ -2,6 +2,7 @@
 // API. It is slow, so the cases are the smallest that reach each path.
 #include "base/file.h"
 #include "base/types.h"
+#include "runtime/executor.h"
 #include "tests/support/trial.h"
 
 #include <stdlib.h>
@@ -207,6 +208,34 @@ static void prompt_attention(squall_device *device) { attend(device, PROMPT_ROWS
 static void deep_attention(squall_device *device) { attend(device, 1, 270); }
 IN_BOTH_SHAPES(prompt_attention, true)
 IN_BOTH_SHAPES(deep_attention, true)
+
+// The group sizes and blocks that tuning and fallbacks can choose, after the default.
+static void other_variants(squall_device *device, sq_kernel_id kernel, void (*function)(squall_device *)) {
+  sq_variant *variant = &device->target.variants[kernel], other;
+  const sq_variant usual = *variant;
+  size_t index = 1;
+  for (; sq_variant_at(kernel, usual.dialect, SIZE_MAX, index, &other); index++) {
+    *variant = other;
+    function(device);
+    cr_assert(variant->dialect == usual.dialect && variant->group == other.group, "variant %zu gave way", index);
+  }
+  cr_assert_gt(index, 2);
+  *variant = usual;
+}
+
+static void matmul_variants(squall_device *device) { other_variants(device, SQ_KERNEL_matmul, gated); }
+static void float_matmul_variants(squall_device *device) { other_variants(device, SQ_KERNEL_matmul, float_weights); }
+static void matvec_variants(squall_device *device) { other_variants(device, SQ_KERNEL_matvec, gated); }
+static void rope_matvec_variants(squall_device *device) { other_variants(device, SQ_KERNEL_matvec, deep_attention); }
+static void norm_variants(squall_device *device) { other_variants(device, SQ_KERNEL_norm, norms); }
+static void attention_variants(squall_device *device) { other_variants(device, SQ_KERNEL_attention, prompt_attention); }
+CLEAN(matmul_variants, gpu, "gpu/portable", false)
+IN_EMULATIONS(matmul_variants, false)
+CLEAN(float_matmul_variants, gpu, "gpu/portable", false)
+CLEAN(matvec_variants, gpu, "gpu/portable", false)
+CLEAN(rope_matvec_variants, gpu, "gpu/portable", false)
+CLEAN(norm_variants, gpu, "gpu/portable", false)
+CLEAN(attention_variants, gpu, "gpu/portable", false)
 
 // A member of the matrix-vector kernel reads the levels and scale of each token's chunk, for its four rows.
 enum {
