@@ -1,5 +1,7 @@
 // The list of built-in planners.
 #include "planners/registry.h"
 
-#define ADDRESS(name) &sq_##name##_planner,
-const squall_planner_descriptor *const sq_planners[] = {SQ_PLANNERS(ADDRESS) NULL};
+#define SQ_PLANNER(name) &sq_##name##_planner,
+const squall_planner_descriptor *const sq_planners[] = {
+#include "planners/list.h"
+    NULL};

@@ -4,11 +4,9 @@
 
 #include <squall/blocks.h>
 
-// Each is defined in the file of its name.
-#define SQ_PLANNERS(X) X(llama) X(qwen2) X(qwen3)
-
-#define SQ_DECLARE_PLANNER(name) extern const squall_planner_descriptor sq_##name##_planner;
-SQ_PLANNERS(SQ_DECLARE_PLANNER)
+#define SQ_PLANNER(name) extern const squall_planner_descriptor sq_##name##_planner;
+#include "planners/list.h"
+#undef SQ_PLANNER
 
 // Ends with NULL.
 extern const squall_planner_descriptor *const sq_planners[];

@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
-"""Writes tests/planners/data: what llama.cpp and transformers compute for each case of tests/planners/cases.json.
+"""Writes tests/planners/data: what llama.cpp and transformers compute for the cases in tests/planners/cases.
 
-logits.gguf holds the tensors NAME.tokens and NAME.logits of each case. The folders beside it are tiny random models
-that transformers saved. GGUF models are not stored, since `squall synth` repeats them from their settings.
+logits/NAME.gguf holds the tokens and logits of a case. The folders beside it are tiny random models that transformers
+saved. GGUF models are not stored, since `squall synth` repeats them from their settings.
 """
 
 import argparse
+import fnmatch
+import importlib
 import json
 import math
 import random
@@ -18,11 +20,9 @@ from typing import Any
 import gguf
 import numpy as np
 import peers
-import torch
-import transformers
 from peers import FloatModel, Floats
 
-CASES = peers.ROOT / "tests/planners/cases.json"
+CASES = peers.ROOT / "tests/planners/cases"
 DATA = peers.ROOT / "tests/planners/data"
 
 TOKENS = 84  # unless a case says otherwise: five pages of the cache and part of a sixth
@@ -30,38 +30,34 @@ ROW_STEP = 5  # logits are kept for the last token and every fifth before it, wh
 
 Json = dict[str, Any]
 
-FOLDER_SHAPE = {
-    "vocab_size": 100,
-    "hidden_size": 48,
-    "intermediate_size": 72,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 4,
-    "num_key_value_heads": 2,
-    "max_position_embeddings": 128,
-    "rms_norm_eps": 0.02,  # large enough to matter
-    "rope_theta": 5000.0,
-}
-# For each stored folder: the model type, the type of its weights, the size of a shard, and its configuration.
-FOLDERS: dict[str, tuple[str, torch.dtype, str, Json]] = {
-    "llama": ("llama", torch.bfloat16, "1MB", {"head_dim": 32}),
-    "llama-tied": ("llama", torch.float16, "1MB", {"tie_word_embeddings": True, "num_key_value_heads": 4}),
-    "llama-sharded": ("llama", torch.float32, "64KB", {"attention_bias": True, "mlp_bias": True}),
-    "qwen2": ("qwen2", torch.bfloat16, "1MB", {"num_hidden_layers": 3, "tie_word_embeddings": True}),
-    "qwen3": ("qwen3", torch.bfloat16, "1MB", {"head_dim": 20, "num_key_value_heads": 1}),
-    "qwen3-biases": ("qwen3", torch.bfloat16, "1MB", {"head_dim": 16, "attention_bias": True}),
-}
+
+def edit(entry: Json, model: Any) -> None:
+    """What is particular to one kind of model is in scripts/model_edits, under the name that the entry gives."""
+    if "edit" in entry:
+        importlib.import_module(f"model_edits.{entry['edit']}").edit(model)
 
 
-def save_folder(name: str) -> None:
+def save_folder(name: str, family: Json) -> None:
     """Draws weights at unit gain, with norms near 1 and real biases, so that a wrong mask or a lost tensor shows."""
-    model_type, dtype, shard_size, changes = FOLDERS[name]
-    config = transformers.AutoConfig.for_model(model_type, **FOLDER_SHAPE | changes)
+    import torch
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+    folder = family["folders"][name]
+    settings = family.get("folder_config", {}) | folder.get("config", {})
+    config = transformers.AutoConfig.for_model(folder["model_type"], **settings)
     model = transformers.AutoModelForCausalLM.from_config(config)
     numbers = np.random.default_rng(list(name.encode()))
     for tensor, parameter in model.named_parameters():
-        deviation = 1 / math.sqrt(parameter.shape[1]) if parameter.ndim == 2 else 0.25
-        parameter.data = torch.tensor(numbers.normal("norm" in tensor, deviation, parameter.shape))
-    model.to(dtype).save_pretrained(DATA / name, max_shard_size=shard_size)
+        owner = type(model.get_submodule(tensor.rpartition(".")[0])).__name__
+        inputs = parameter.shape[0 if owner == "Conv1D" else -1]
+        deviation = 1 / math.sqrt(inputs) if parameter.ndim > 1 else 0.25
+        mean = "Norm" in owner and tensor.endswith(".weight")
+        parameter.data = torch.tensor(numbers.normal(mean, deviation, parameter.shape))
+    edit(folder, model)
+    shutil.rmtree(DATA / name, ignore_errors=True)
+    model.to(getattr(torch, folder.get("dtype", "bfloat16")))
+    model.save_pretrained(DATA / name, max_shard_size=folder.get("shard_size", "100MB"))
     (DATA / name / "generation_config.json").unlink()
 
 
@@ -71,56 +67,20 @@ def from_transformers(case: Json, scratch: Path) -> tuple[list[int], Floats]:
     for key in case.get("without", []):
         del config[key]
     (folder / "config.json").write_text(json.dumps(config | case.get("config", {})))
-    tokens = random.Random(0).choices(range(config["vocab_size"]), k=case.get("tokens", TOKENS))
-    return tokens, peers.transformers_logits(peers.load_transformers(folder), tokens)
-
-
-def pad_heads(values: Floats, axis: int, size: int, padded: int) -> Floats:
-    """Follows each head of `size` along `axis` with zeros, up to `padded`."""
-    moved = np.moveaxis(values, axis, -1)
-    heads = np.zeros((*moved.shape[:-1], moved.shape[-1] // size, padded), np.float32)
-    heads[..., :size] = moved.reshape(*moved.shape[:-1], -1, size)
-    return np.moveaxis(heads.reshape(*moved.shape[:-1], -1), -1, axis)
-
-
-def equalize_heads(model: FloatModel) -> None:
-    """Turns a model into one with the same logits whose key size, value size and rope width are one number.
-
-    llama.cpp insists on that for these architectures. Zeros pad the narrower heads. Padded queries grow to make up for
-    attention's scale. Rope factors restore the frequencies of a narrower rope, and stop the pairs beyond it; those,
-    and so padded keys, need the llama architecture.
-    """
-    prefix = model.keys["general.architecture"]
-    names = [f"{prefix}.{name}" for name in ("attention.key_length", "attention.value_length", "rope.dimension_count")]
-    key_size, value_size = model.keys[names[0]], model.keys[names[1]]
-    width, size = model.keys.get(names[2], key_size), max(key_size, value_size)
-    model.keys |= {name: size for name in names if name in model.keys}
-
-    for name, values in model.tensors.items():
-        if ".attn_q." in name:
-            model.tensors[name] = pad_heads(values, 0, key_size, size) * math.sqrt(size / key_size)
-        elif ".attn_k." in name:
-            model.tensors[name] = pad_heads(values, 0, key_size, size)
-        elif ".attn_v." in name:
-            model.tensors[name] = pad_heads(values, 0, value_size, size)
-        elif name.endswith(".attn_output.weight"):
-            model.tensors[name] = pad_heads(values, 1, value_size, size)
-
-    if width < size:
-        factors, pairs = np.full(size // 2, 1e30, np.float32), np.arange(width // 2)
-        factors[pairs] = model.keys[f"{prefix}.rope.freq_base"] ** (2 * pairs / width - 2 * pairs / size)
-        factors[pairs] *= model.tensors.get("rope_freqs.weight", 1)
-        model.tensors["rope_freqs.weight"] = factors
+    model = peers.load_transformers(folder)
+    tokens = random.Random(0).choices(range(model.config.get_text_config().vocab_size), k=case.get("tokens", TOKENS))
+    return tokens, peers.transformers_logits(model, tokens)
 
 
 def from_llama_cpp(case: Json, scratch: Path, options: argparse.Namespace) -> tuple[list[int], Floats]:
+    if not options.llama_cpp:
+        raise SystemExit(f"{case['name']} needs --llama-cpp")
     path = scratch / f"{case['name']}.gguf"
     settings = [word for setting in case.get("settings", "").split() for word in ("--set", setting)]
     peers.run(options.squall, "synth", case["synth"], "-o", path, "--type", case.get("type", "f32"), *settings)
-    if case.get("equalize_heads") or peers.is_quantized(path):
+    if "edit" in case or peers.is_quantized(path):
         model = FloatModel.read(path)
-        if case.get("equalize_heads"):
-            equalize_heads(model)
+        edit(case, model)
         path = model.write(scratch / f"{case['name']}.floats.gguf")
 
     # Each character is a token, after the start token and a space.
@@ -129,26 +89,48 @@ def from_llama_cpp(case: Json, scratch: Path, options: argparse.Namespace) -> tu
     return peers.llama_cpp_logits(options.llama_cpp, path, text, flags)
 
 
+def store(name: str, tokens: list[int], logits: Floats) -> None:
+    writer = gguf.GGUFWriter(DATA / "logits" / f"{name}.gguf", "references")
+    writer.add_uint32("row_step", ROW_STEP)
+    writer.add_tensor("tokens", np.array(tokens, np.int32))
+    writer.add_tensor("logits", logits[(len(tokens) - 1) % ROW_STEP :: ROW_STEP].astype("f2"))
+    peers.finish(writer)
+
+
+def chosen_cases(names: list[str]) -> list[tuple[Json, Json]]:
+    """Returns each case with its family. A family's name stands for all of its cases."""
+    families = {path.stem: json.loads(path.read_text()) for path in sorted(CASES.glob("*.json"))}
+    chosen: dict[str, tuple[Json, Json]] = {}
+    for name in names or families:
+        found = {
+            case["name"]: (case, family)
+            for stem, family in families.items()
+            for case in family["cases"]
+            if (name == stem if name in families else fnmatch.fnmatchcase(case["name"], name))
+        }
+        if not found:
+            raise SystemExit(f"{name} is neither a family nor a case in {CASES}")
+        chosen |= found
+    return list(chosen.values())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--llama-cpp", type=Path, required=True, help="the folder of llama.cpp's programs")
+    parser.add_argument("names", nargs="*", help="families, or shell patterns of cases (default: all)")
+    parser.add_argument("--llama-cpp", type=Path, help="the folder of llama.cpp's programs")
     parser.add_argument("--squall", type=Path, default=peers.ROOT / "build/squall")
     options = parser.parse_args()
 
-    for name in FOLDERS:
-        save_folder(name)
-    writer = gguf.GGUFWriter(DATA / "logits.gguf", "references")
-    writer.add_uint32("row_step", ROW_STEP)
-    with tempfile.TemporaryDirectory() as folder:
-        for case in json.loads(CASES.read_text())["cases"]:
+    cases = chosen_cases(options.names)
+    for folder, family in {case["folder"]: family for case, family in cases if "folder" in case}.items():
+        save_folder(folder, family)
+    with tempfile.TemporaryDirectory() as scratch:
+        for case, _ in cases:
             print(case["name"], flush=True)
-            scratch = Path(folder)
-            tokens, logits = (
-                from_transformers(case, scratch) if "folder" in case else from_llama_cpp(case, scratch, options)
-            )
-            writer.add_tensor(f"{case['name']}.tokens", np.array(tokens, np.int32))
-            writer.add_tensor(f"{case['name']}.logits", logits[(len(tokens) - 1) % ROW_STEP :: ROW_STEP].astype("f2"))
-    peers.finish(writer)
+            if "folder" in case:
+                store(case["name"], *from_transformers(case, Path(scratch)))
+            else:
+                store(case["name"], *from_llama_cpp(case, Path(scratch), options))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Logits from llama.cpp and from transformers, for the scripts that check Squall against them."""
+"""Logits from llama.cpp and from transformers, for the scripts that check Squall against them.
+
+torch and transformers take seconds to import, so only the functions that need them do.
+"""
 
 import subprocess
 import tempfile
@@ -9,15 +12,11 @@ from typing import Any, TypeAlias
 
 import gguf
 import numpy as np
-import torch
-import transformers
 from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parent.parent
 
 Floats: TypeAlias = NDArray[np.float32]
-
-transformers.logging.disable_progress_bar()
 
 
 def run(*command: object) -> str:
@@ -88,6 +87,10 @@ def llama_cpp_logits(programs: Path, model: Path, text: str, flags: Sequence[str
 
 def load_transformers(folder: Path) -> Any:
     """Loads a Hugging Face folder in float32, and insists that the model and its weights fit each other."""
+    import torch
+    import transformers
+
+    transformers.logging.disable_progress_bar()
     model, report = transformers.AutoModelForCausalLM.from_pretrained(
         folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
     )
@@ -97,5 +100,7 @@ def load_transformers(folder: Path) -> Any:
 
 
 def transformers_logits(model: Any, tokens: Sequence[int]) -> Floats:
+    import torch
+
     with torch.inference_mode():
         return np.asarray(model(torch.tensor([tokens])).logits[0])

@@ -2,6 +2,7 @@
 #include "tests/planners/cases.h"
 
 #include <dirent.h>
+#include <glob.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -10,10 +11,19 @@
 static const double float_tolerance = 1e-4, quantized_tolerance = 2e-3;
 
 json_t *load_cases(const char *list) {
-  json_t *file;
-  assert_ok(sq_json_load(HERE, "cases.json", &file));
-  json_t *cases = json_incref(json_object_get(file, list));
-  json_decref(file);
+  const char *only = getenv("SQUALL_TEST_FAMILY");
+  glob_t files;
+  cr_assert_eq(glob(HERE "/cases/*.json", 0, NULL, &files), 0);
+  json_t *cases = json_array();
+  for (size_t i = 0; i < files.gl_pathc; i++) {
+    const char *name = strrchr(files.gl_pathv[i], '/') + 1;
+    if (only && strncmp(name, only, strlen(only)) != 0) continue;
+    json_t *family;
+    assert_ok(sq_json_load(HERE "/cases", name, &family));
+    json_array_extend(cases, json_object_get(family, list));
+    json_decref(family);
+  }
+  globfree(&files);
   cr_assert_gt(json_array_size(cases), 0);
   return cases;
 }
@@ -76,15 +86,15 @@ static void check_types(const model_case *c) {
   cr_assert_eq(found, json_object_size(holds), "%s lacks a type that it should hold", c->name);
 }
 
-static const sq_tensor *stored_tensor(model_case *c, const char *suffix) {
-  const sq_tensor *tensor = sq_checkpoint_tensor(c->stored, sq_arena_format(&c->arena, "%s.%s", c->name, suffix));
-  cr_assert(tensor, "%s has no stored %s; run scripts/make_references.py", c->name, suffix);
+static const sq_tensor *stored_tensor(const model_case *c, const char *name) {
+  const sq_tensor *tensor = sq_checkpoint_tensor(c->stored, name);
+  cr_assert(tensor, "%s has no stored %s", c->name, name);
   return tensor;
 }
 
 static void read_stored(model_case *c) {
   int64_t row_step = 0;
-  assert_ok(sq_checkpoint_open(HERE "/data/logits.gguf", &c->stored));
+  assert_ok(sq_checkpoint_open(sq_arena_format(&c->arena, HERE "/data/logits/%s.gguf", c->name), &c->stored));
   assert_ok(sq_metadata_integer(&c->stored->metadata, "row_step", &row_step));
   const sq_tensor *tokens = stored_tensor(c, "tokens"), *logits = stored_tensor(c, "logits");
   c->tokens = tokens->data;

@@ -1,4 +1,4 @@
-// The tiny models of cases.json, and how far Squall's logits are from those that scripts/make_references.py stored.
+// The tiny models in cases/, and how far Squall's logits are from those that scripts/make_references.py stored.
 // docs/checking.md describes the fields of a case.
 #ifndef SQ_TESTS_PLANNERS_CASES_H
 #define SQ_TESTS_PLANNERS_CASES_H
@@ -7,7 +7,8 @@
 #include "models/json.h"
 #include "tests/support/devices.h"
 
-// The list "cases" or "faults". The caller releases it with json_decref.
+// The list "cases" or "faults" of every family, or of those whose names start with $SQUALL_TEST_FAMILY.
+// The caller releases it with json_decref.
 json_t *load_cases(const char *list);
 
 typedef struct {

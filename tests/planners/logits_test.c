@@ -81,7 +81,7 @@ Test(logits, every_architecture_has_a_case) {
     json_array_foreach(cases, index, fields) {
       found |= sq_span_is(sq_json_span(json_object_get(fields, "synth")), info.architecture);
     }
-    cr_expect(found, "cases.json has no model of the architecture %s", info.architecture);
+    cr_expect(found, "no case has a model of the architecture %s", info.architecture);
   }
   json_decref(cases);
 }
