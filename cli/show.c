@@ -10,7 +10,7 @@
 enum { VALUE_BYTES = 72 }; // of a value in the table; --json gives all of it
 
 static uint64_t cache_bytes(const squall_model_summary *summary) {
-  return summary->cache_bytes_per_token * (uint64_t)summary->default_context;
+  return summary->cache_bytes_per_token * (uint64_t)summary->default_context + summary->window_cache_bytes;
 }
 
 // Jansson cannot hold every number of GGUF. Such a value becomes a string.
@@ -52,9 +52,12 @@ static void print_summary(sq_arena *arena, const squall_model_summary *summary) 
 
   table = (sq_table){arena};
   SQ_ROW(&table, "weights", sq_format_bytes(arena, summary->weight_bytes), NULL);
+  const char *windows = summary->window_cache_bytes ? SQ_FORMAT(arena, ", and %s for sliding windows",
+                                                                sq_format_bytes(arena, summary->window_cache_bytes))
+                                                    : "";
   SQ_ROW(&table, "cache", sq_format_bytes(arena, cache_bytes(summary)),
-         SQ_FORMAT(arena, "for the default context of %d tokens, %s each", summary->default_context,
-                   sq_format_bytes(arena, summary->cache_bytes_per_token)));
+         SQ_FORMAT(arena, "for the default context of %d tokens, %s each%s", summary->default_context,
+                   sq_format_bytes(arena, summary->cache_bytes_per_token), windows));
   SQ_ROW(&table, "together", sq_format_bytes(arena, summary->weight_bytes + cache_bytes(summary)), NULL);
   puts("\nMemory:");
   sq_table_print(&table, "  ");
@@ -88,9 +91,10 @@ static squall_status *print_tables(const sq_session *session, bool planned) {
 }
 
 static json_t *describe_summary(const squall_model_summary *summary) {
-  json_t *memory = json_pack("{sI sI sI si}", "weight_bytes", (json_int_t)summary->weight_bytes, "cache_bytes",
-                             (json_int_t)cache_bytes(summary), "cache_bytes_per_token",
-                             (json_int_t)summary->cache_bytes_per_token, "context", summary->default_context);
+  json_t *memory =
+      json_pack("{sI sI sI sI si}", "weight_bytes", (json_int_t)summary->weight_bytes, "cache_bytes",
+                (json_int_t)cache_bytes(summary), "cache_bytes_per_token", (json_int_t)summary->cache_bytes_per_token,
+                "window_cache_bytes", (json_int_t)summary->window_cache_bytes, "context", summary->default_context);
   return json_pack("{so sI si si si si so}", "architecture", sq_json_text(summary->architecture), "parameters",
                    (json_int_t)summary->parameters, "layers", summary->layers, "embedding_size",
                    summary->embedding_size, "vocabulary_size", summary->vocabulary_size, "trained_context",

@@ -59,19 +59,27 @@ static squall_status *save_results(squall_context *c) {
   return NULL;
 }
 
-static squall_status *run_step(squall_context *c, size_t tokens, size_t outputs) {
+static squall_status *write_inputs(squall_context *c, size_t tokens, size_t outputs) {
   const squall_planner *model = &c->model;
-  if (outputs) SQ_TRY(save_results(c));
+  for (size_t pool = 0; pool < c->pool_count; pool++)
+    for (size_t i = 0; i < tokens; i++) SQ_TRY(sq_pool_upload(&c->pools[pool], c->places[2 * i], c->plan));
   SQ_TRY(squall_plan_set_rows(c->plan, model->tokens, (int64_t)tokens));
   SQ_TRY(squall_plan_set_rows(c->plan, model->outputs, (int64_t)outputs));
   SQ_TRY(squall_plan_write(c->plan, model->step.tokens, 0, c->tokens, tokens * sizeof(int32_t)));
   SQ_TRY(squall_plan_write(c->plan, model->step.positions, 0, c->positions, tokens * sizeof(int32_t)));
   SQ_TRY(squall_plan_write(c->plan, model->step.places, 0, c->places, 2 * tokens * sizeof(int32_t)));
-  SQ_TRY(squall_plan_write(c->plan, model->step.outputs, 0, c->outputs, outputs * sizeof(int32_t)));
+  return squall_plan_write(c->plan, model->step.outputs, 0, c->outputs, outputs * sizeof(int32_t));
+}
+
+static squall_status *run_step(squall_context *c) {
+  size_t outputs = c->step_outputs;
+  if (outputs) SQ_TRY(save_results(c));
+  SQ_TRY(write_inputs(c, c->step_tokens, outputs));
+  c->step_tokens = c->step_outputs = 0;
   SQ_TRY(sq_plan_submit(c->plan));
   if (!outputs) return squall_plan_wait(c->plan);
 
-  SQ_TRY(squall_plan_read(c->plan, model->best, 0, c->best + c->output_count, outputs * sizeof *c->best));
+  SQ_TRY(squall_plan_read(c->plan, c->model.best, 0, c->best + c->output_count, outputs * sizeof *c->best));
   for (; outputs > 0; outputs--)
     if (c->best[c->output_count++] < 0)
       return sq_fail(SQUALL_DEVICE_ERROR, "the logits are not finite: the weights are damaged, or the device "
@@ -79,24 +87,29 @@ static squall_status *run_step(squall_context *c, size_t tokens, size_t outputs)
   return NULL;
 }
 
+// Adds a sequence's first uncomputed token to the step, and runs the step if that fills it.
+static squall_status *add_to_step(squall_context *c, squall_sequence *sequence, bool output) {
+  const size_t row = c->step_tokens++;
+  const int32_t index = sq_sequence_take_place(sequence);
+  c->tokens[row] = sequence->tokens[index];
+  c->positions[row] = sequence->positions[index];
+  c->places[2 * row] = sq_sequence_number(sequence);
+  c->places[2 * row + 1] = index;
+  if (output) c->outputs[c->step_outputs++] = (int32_t)row;
+  const bool full =
+      c->step_tokens == (size_t)c->model.tokens->capacity || c->step_outputs == (size_t)c->model.outputs->capacity;
+  return full ? run_step(c) : NULL;
+}
+
 static squall_status *run_steps(squall_context *c, const squall_batch *batch) {
-  size_t tokens = 0, outputs = 0;
+  c->step_tokens = c->step_outputs = 0;
   for (size_t i = 0; i < batch->count; i++) {
     squall_sequence *sequence = sequence_at(batch, i);
-    c->tokens[tokens] = batch->tokens[i];
-    c->positions[tokens] = batch->positions ? batch->positions[i] : sequence->length;
-    c->places[2 * tokens] = (int32_t)(sequence - c->sequences);
-    c->places[2 * tokens + 1] = sequence->length;
-    if (is_output(batch, i)) c->outputs[outputs++] = (int32_t)tokens;
-    tokens++;
-    SQ_TRY(sq_sequence_grow(sequence));
-
-    const bool full = tokens == (size_t)c->model.tokens->capacity || outputs == (size_t)c->model.outputs->capacity;
-    if (!full && i + 1 < batch->count) continue;
-    SQ_TRY(run_step(c, tokens, outputs));
-    tokens = outputs = 0;
+    while (sequence->now.cached < sequence->now.length) SQ_TRY(add_to_step(c, sequence, false));
+    sq_sequence_append(sequence, batch->tokens[i], batch->positions ? batch->positions[i] : sequence->now.length);
+    SQ_TRY(add_to_step(c, sequence, is_output(batch, i)));
   }
-  return NULL;
+  return c->step_tokens ? run_step(c) : NULL;
 }
 
 static void forget_results(squall_context *c) {
@@ -112,13 +125,12 @@ squall_status *squall_context_run(squall_context *context, const squall_batch *b
   SQ_TRY(check_batch(context, &ours));
   SQ_TRY(reserve_results(context, &ours));
   forget_results(context);
-  for (size_t i = 0; i < ours.count; i++) sequence_at(&ours, i)->length_before = sequence_at(&ours, i)->length;
+  for (size_t i = 0; i < ours.count; i++) sequence_at(&ours, i)->before_batch = sequence_at(&ours, i)->now;
 
   squall_status *status = run_steps(context, &ours);
   if (!status) return NULL;
   forget_results(context);
-  for (size_t i = 0; i < ours.count; i++)
-    squall_status_free(squall_sequence_rewind(sequence_at(&ours, i), sequence_at(&ours, i)->length_before));
+  for (size_t i = 0; i < ours.count; i++) sq_sequence_cut(sequence_at(&ours, i), sequence_at(&ours, i)->before_batch);
   return status;
 }
 

@@ -69,7 +69,7 @@ static squall_status *override_rope(sq_model_source *source, sq_arena *arena, co
 
 static squall_status *read_limits(const squall_context_options *options, sq_step_limits *limits) {
   *limits = (sq_step_limits){options->context_size, options->batch_size ? options->batch_size : SQ_DEFAULT_BATCH,
-                             options->max_sequences ? options->max_sequences : 1};
+                             options->max_sequences ? options->max_sequences : 1, options->keep_past_windows};
   if (limits->context_size < 0 || limits->context_size > MAX_CONTEXT)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "a context of %d tokens is outside 1 to %d", limits->context_size,
                    MAX_CONTEXT);
@@ -80,23 +80,24 @@ static squall_status *read_limits(const squall_context_options *options, sq_step
   return NULL;
 }
 
+static squall_status *allocate_pools(squall_context *c) {
+  for (const sq_page_group *group = c->model.page_groups; group; group = group->next) {
+    if (!(c->pools = sq_arena_grow(&c->arena, c->pools, c->pool_count, sizeof *c->pools))) return sq_out_of_memory();
+    SQ_TRY(sq_pool_init(&c->pools[c->pool_count++], group, &c->arena));
+  }
+  return NULL;
+}
+
 static squall_status *allocate_tables(squall_context *c) {
-  const squall_step *step = &c->model.step;
-  const size_t batch = (size_t)c->model.tokens->capacity, row = (size_t)step->pages->columns;
-  c->sequence_count = (int32_t)step->pages->buffer->rows;
-  c->sequences = SQ_NEW(&c->arena, squall_sequence, (size_t)c->sequence_count);
-  c->free_pages = SQ_NEW(&c->arena, int32_t, (size_t)step->cache_pages);
-  int32_t *table = SQ_NEW(&c->arena, int32_t, (size_t)c->sequence_count * row);
+  const size_t batch = (size_t)c->model.tokens->capacity;
+  c->sequences = SQ_NEW(&c->arena, squall_sequence, (size_t)c->model.max_sequences);
   c->tokens = SQ_NEW(&c->arena, int32_t, batch);
   c->positions = SQ_NEW(&c->arena, int32_t, batch);
   c->places = SQ_NEW(&c->arena, int32_t, 2 * batch);
   c->outputs = SQ_NEW(&c->arena, int32_t, batch);
-  if (!c->sequences || !c->free_pages || !table || !c->tokens || !c->positions || !c->places || !c->outputs)
-    return sq_out_of_memory();
-  for (int32_t i = 0; i < c->sequence_count; i++) c->sequences[i].pages = table + (size_t)i * row;
-  // Low pages go first, so that a short conversation touches little memory.
-  for (int32_t page = step->cache_pages; page-- > 0;) c->free_pages[c->free_page_count++] = page;
-  return NULL;
+  if (!c->sequences || !c->tokens || !c->positions || !c->places || !c->outputs) return sq_out_of_memory();
+  c->sequence_count = c->model.max_sequences;
+  return allocate_pools(c);
 }
 
 // Compiles decode and prompts now, so that no step pauses for it, and a driver that cannot do it fails early.
@@ -124,21 +125,34 @@ squall_status *sq_plan_context(const squall_model *model, const squall_context_o
   return sq_plan_model(&source, limits, planner);
 }
 
+// The longest context whose caches are smaller than the planned ones by `excess` bytes.
+static int64_t shorter_context(const squall_planner *p, double excess) {
+  const int64_t planned = sq_context_pages(p);
+  const double allowed = sq_cache_bytes(p, planned) - excess;
+  int64_t fits = 0;
+  for (int64_t beyond = planned + 1; beyond - fits > 1;) {
+    const int64_t middle = (fits + beyond) / 2;
+    *(sq_cache_bytes(p, middle) <= allowed ? &fits : &beyond) = middle;
+  }
+  // A page less leaves room for the step's inputs, which the needs omit.
+  return (fits - (p->max_sequences - 1) - (fits < planned)) * SQUALL_PAGE_TOKENS;
+}
+
 // Takes `cause`, which says what is needed and what is free, and adds what would fit.
 static squall_status *explain_no_room(const squall_context *c, const squall_device *device, uint64_t limit,
                                       squall_status *cause) {
   sq_memory_needs needs;
   squall_status *status = sq_graph_needs(c->model.graph, device, &needs);
-  const double spare = (double)sq_usable_memory(device, limit) - needs.weights - needs.other;
-  const double fitting = floor(spare / needs.caches * c->model.step.cache_pages - 1) * SQUALL_PAGE_TOKENS;
+  const double excess = needs.weights + needs.caches + needs.other - (double)sq_usable_memory(device, limit);
+  const int64_t fitting = shorter_context(&c->model, excess);
   const char *reason = squall_status_message(cause);
   if (status || fitting >= c->model.context_size) {
     squall_status_free(status);
     return sq_annotate(cause, "the model does not fit with a context of %d tokens", c->model.context_size);
   }
   if (fitting >= SQUALL_PAGE_TOKENS)
-    status = sq_fail(SQUALL_OUT_OF_MEMORY, "%s; a context of %.0f tokens would fit, where this one has %d", reason,
-                     fitting, c->model.context_size);
+    status = sq_fail(SQUALL_OUT_OF_MEMORY, "%s; a context of %d tokens would fit, where this one has %d", reason,
+                     (int)fitting, c->model.context_size);
   else
     status = sq_fail(SQUALL_OUT_OF_MEMORY,
                      "%s; no context would fit, so choose a smaller type of weights, a smaller batch or another device",
@@ -180,6 +194,10 @@ void squall_context_free(squall_context *context) {
   if (!context) return;
   squall_plan_free(context->plan);
   squall_graph_free(context->model.graph);
+  for (int32_t i = 0; i < context->sequence_count; i++) {
+    free(context->sequences[i].tokens);
+    free(context->sequences[i].positions);
+  }
   free(context->best);
   free(context->earlier_logits);
   free(context->earlier_candidates);

@@ -18,21 +18,29 @@ static int32_t *zeros_for(squall_graph *graph, const squall_value *value) {
   return data;
 }
 
-// The tokens belong to sequence 0, which has the first pages of the cache.
+// Sequence 0 has the first pages of each group, and with a window takes them in turn.
+static squall_status *fill_page_tables(const squall_planner *p) {
+  for (const sq_page_group *group = p->page_groups; group; group = group->next) {
+    int32_t *row = zeros_for(p->graph, group->pages.table);
+    if (!row) return sq_out_of_memory();
+    for (int32_t i = 0; i < group->pages.table->columns; i++) row[i] = i % group->quota;
+  }
+  return NULL;
+}
+
+// The tokens belong to sequence 0.
 static squall_status *fill_inputs(const squall_planner *p, int32_t depth) {
   const squall_step *step = &p->step;
   int32_t *tokens = zeros_for(p->graph, step->tokens), *positions = zeros_for(p->graph, step->positions),
-          *places = zeros_for(p->graph, step->places), *pages = zeros_for(p->graph, step->pages),
-          *outputs = zeros_for(p->graph, step->outputs);
-  if (!tokens || !positions || !places || !pages || !outputs) return sq_out_of_memory();
+          *places = zeros_for(p->graph, step->places), *outputs = zeros_for(p->graph, step->outputs);
+  if (!tokens || !positions || !places || !outputs) return sq_out_of_memory();
   uint64_t random = 0;
   for (int32_t i = 0; i < p->tokens->capacity; i++) {
     tokens[i] = (int32_t)(sq_random_bits(&random) % (uint64_t)p->logits->columns);
     positions[i] = places[2 * i + 1] = depth + i;
   }
-  for (int32_t i = 0; i < step->pages->columns; i++) pages[i] = i;
   outputs[0] = (int32_t)p->tokens->capacity - 1;
-  return NULL;
+  return fill_page_tables(p);
 }
 
 static squall_status *fit_context(squall_context_options *options, int32_t depth) {

@@ -4,6 +4,7 @@
 #include "base/api.h"
 #include "base/numbers.h"
 #include "engine/model.h"
+#include "engine/pages.h"
 #include "engine/plugin.h"
 #include "engine/synth_metadata.h"
 
@@ -89,19 +90,15 @@ static void add_step(squall_planner *p, sq_step_limits limits) {
   p->trained_context = squall_key_count(p, "context_length", 0);
   const int32_t usual = p->trained_context ? (int32_t)sq_min(p->trained_context, DEFAULT_CONTEXT) : MODEST_CONTEXT;
   p->context_size = limits.context_size ? limits.context_size : usual;
-  const int64_t batch = sq_min(limits.batch_size, p->context_size),
-                pages = sq_divide_up(p->context_size, SQUALL_PAGE_TOKENS);
+  p->max_sequences = limits.max_sequences;
+  p->keep_past_windows = limits.keep_past_windows;
+  const int64_t batch = sq_min(limits.batch_size, p->context_size);
   p->tokens = squall_graph_extent(p->graph, "tokens", batch);
   p->outputs = squall_graph_extent(p->graph, "outputs", sq_min(batch, STEP_OUTPUTS));
   p->step.tokens = input(p, "tokens", p->tokens, 1);
   p->step.positions = input(p, "positions", p->tokens, 1);
   p->step.places = input(p, "places", p->tokens, 2);
   p->step.outputs = input(p, "outputs", p->outputs, 1);
-  p->step.pages = squall_buffer(
-      p->graph, "pages",
-      SQUALL_BUFFER(.role = SQUALL_STATE, .type = SQUALL_I32, .rows = limits.max_sequences, .columns = pages));
-  // Each further sequence can leave a page part empty.
-  p->step.cache_pages = (int32_t)(pages + limits.max_sequences - 1);
 }
 
 static void add_results(squall_planner *p, squall_value *logits) {
@@ -130,7 +127,7 @@ squall_status *squall_model_summarize(const squall_model *model, squall_model_su
   sq_model_source source;
   squall_planner p;
   SQ_TRY(sq_model_source_of(model, &source));
-  SQ_TRY(sq_plan_model(&source, (sq_step_limits){.batch_size = 1, .max_sequences = 1}, &p));
+  SQ_TRY(sq_plan_model(&source, (sq_step_limits){.batch_size = SQ_DEFAULT_BATCH, .max_sequences = 1}, &p));
   squall_model_summary ours = {
       .architecture = source.descriptor->architecture,
       .layers = squall_key_count(&p, "block_count", 0),
@@ -143,8 +140,13 @@ squall_status *squall_model_summarize(const squall_model *model, squall_model_su
     ours.parameters += (uint64_t)(tensor->shape[0] * (tensor->rank == 2 ? tensor->shape[1] : 1));
     ours.weight_bytes += tensor->bytes;
   }
-  for (size_t i = 0; i < p.graph->buffer_count; i++)
-    if (sq_buffer_is_cache(p.graph->buffers[i])) ours.cache_bytes_per_token += sq_buffer_bytes(p.graph->buffers[i], 1);
+  for (size_t i = 0; i < p.graph->buffer_count; i++) {
+    const sq_buffer *buffer = p.graph->buffers[i];
+    if (buffer->cache.pages == sq_context_pages(&p))
+      ours.cache_bytes_per_token += sq_buffer_bytes(buffer, 1);
+    else if (sq_buffer_is_cache(buffer))
+      ours.window_cache_bytes += sq_buffer_bytes(buffer, buffer->rows);
+  }
   squall_graph_free(p.graph);
   SQ_STRUCT_WRITE(summary, &ours);
   return NULL;

@@ -19,7 +19,12 @@ typedef struct {
 typedef struct {
   int32_t context_size; // 0 for the model's default
   int32_t batch_size, max_sequences;
+  bool keep_past_windows;
 } sq_step_limits;
+
+enum { SQ_DEFAULT_BATCH = 512 };
+
+typedef struct sq_page_group sq_page_group;
 
 struct squall_planner {
   sq_model_source source;
@@ -32,7 +37,9 @@ struct squall_planner {
   squall_extent *tokens, *outputs;
   squall_value *logits, *best; // by output
   int32_t trained_context;     // 0 if the file does not say
-  int32_t context_size;
+  int32_t context_size, max_sequences;
+  bool keep_past_windows;
+  sq_page_group *page_groups; // a list
 
   sq_names used;        // of the file's tensors
   sq_tensor *requested; // every tensor that was asked for, once

@@ -3,7 +3,7 @@
 //   y[token, column] = sum over taps of weight[tap, column] * x[token - tap, column]
 //
 // Earlier tokens may belong to earlier steps, so each layer keeps its x in a state buffer. That buffer follows the
-// pages of the cache, so several sequences, and rewinding one, need no more code.
+// engine's pages for a window of the taps, so it stays small, and several sequences and rewinding need no more code.
 #include <squall/blocks.h>
 #include <squall/kernel.h>
 #include <squall/plugin.h>
@@ -62,13 +62,14 @@ static void conv_twin(const squall_twin_call *call) {
 static squall_value *convolve(squall_planner *p, squall_value *x) {
   squall_graph *g = squall_planner_graph(p);
   const squall_step *step = squall_planner_step(p);
-  const int64_t columns = squall_columns(x), sequence_pages = squall_columns(step->pages);
   const int32_t taps = squall_key_size(p, "conv.taps", 0);
+  const squall_pages *pages = squall_planner_pages(p, taps);
+  const int64_t columns = squall_columns(x), sequence_pages = squall_columns(pages->table);
 
   squall_value *weight = squall_tensor_matrix(p, "conv.weight", taps, columns);
   squall_value *history = squall_buffer(
       g, "history",
-      SQUALL_BUFFER(.role = SQUALL_STATE, .rows = (int64_t)step->cache_pages * SQUALL_PAGE_TOKENS, .columns = columns));
+      SQUALL_BUFFER(.role = SQUALL_STATE, .rows = (int64_t)pages->count * SQUALL_PAGE_TOKENS, .columns = columns));
   squall_value *y = squall_scratch(g, "conv", x, SQUALL_F32, columns);
 
   // Two tasks, so that all of a step's tokens are stored before any is read.
@@ -76,13 +77,13 @@ static squall_value *convolve(squall_planner *p, squall_value *x) {
       g, "conv_store",
       SQUALL_KERNEL(.source = shortconv_cl, .source_name = "shortconv.cl", .build_options = BUILD_OPTIONS,
                     .twin = store_twin, .global_size = {(size_t)columns, 1}, .extent = squall_value_extent(x),
-                    SQUALL_ARGUMENTS(SQUALL_READ(step->places), SQUALL_READ(step->pages), SQUALL_INT(sequence_pages),
+                    SQUALL_ARGUMENTS(SQUALL_READ(step->places), SQUALL_READ(pages->table), SQUALL_INT(sequence_pages),
                                      SQUALL_READ_WRITE(history), SQUALL_READ(x))));
   return squall_kernel(
       g, "conv",
       SQUALL_KERNEL(.source = shortconv_cl, .source_name = "shortconv.cl", .build_options = BUILD_OPTIONS,
                     .twin = conv_twin, .global_size = {(size_t)columns, 1}, .extent = squall_value_extent(x),
-                    SQUALL_ARGUMENTS(SQUALL_READ(step->places), SQUALL_READ(step->pages), SQUALL_INT(sequence_pages),
+                    SQUALL_ARGUMENTS(SQUALL_READ(step->places), SQUALL_READ(pages->table), SQUALL_INT(sequence_pages),
                                      SQUALL_READ(history), SQUALL_WRITE(y), SQUALL_READ(weight),
                                      SQUALL_INT(squall_value_type(weight)), SQUALL_INT(taps))));
 }

@@ -32,6 +32,9 @@ typedef struct {
   float yarn_attention_factor; // multiplies YaRN's own magnitude scale
   float yarn_beta_fast, yarn_beta_slow;
   const float *yarn_extrapolation; // 0 interpolates every frequency, and 1 is YaRN
+
+  // Sliding layers keep every token, and not only their window and a batch. Then no rewind has to recompute.
+  bool keep_past_windows;
 } squall_context_options;
 #define SQUALL_CONTEXT_OPTIONS(...) SQUALL_STRUCT(squall_context_options, __VA_ARGS__)
 
@@ -49,7 +52,13 @@ typedef struct squall_sequence squall_sequence;
 SQUALL_API squall_status *squall_sequence_create(squall_context *context, squall_sequence **sequence);
 SQUALL_API void squall_sequence_free(squall_sequence *sequence);
 SQUALL_API int32_t squall_sequence_length(const squall_sequence *sequence);
-// Forgets all but the first `length` tokens.
+// Its tokens, as many as its length. The pointer lasts as long as the sequence.
+SQUALL_API const squall_token *squall_sequence_tokens(const squall_sequence *sequence);
+// How many of these tokens the sequence starts with: rewind to there, and run only the rest.
+SQUALL_API int32_t squall_sequence_common_prefix(const squall_sequence *sequence, const squall_token *tokens,
+                                                 size_t count);
+// Forgets all but the first `length` tokens. Sliding layers can go back by a batch from the longest that the sequence
+// has been; after a longer way back, its next batch first computes the tokens that remain again.
 SQUALL_API squall_status *squall_sequence_rewind(squall_sequence *sequence, int32_t length);
 
 typedef struct {

@@ -48,7 +48,8 @@ typedef struct {
   int32_t trained_context; // 0 if the file does not state it
   int32_t default_context; // the context that is used when none is asked for
   uint64_t parameters, weight_bytes;
-  uint64_t cache_bytes_per_token;
+  // The cache of a default context takes the first for each token, and the second once, for its sliding layers.
+  uint64_t cache_bytes_per_token, window_cache_bytes;
 } squall_model_summary;
 
 // Plans the model without reading weights, so it fails on an unknown architecture, a missing tensor or a wrong shape.

@@ -46,12 +46,21 @@ SQUALL_API bool squall_planner_reads_hugging_face(const squall_planner *planner)
 // What the engine gives each step.
 typedef struct {
   squall_value *tokens, *positions; // I32 [tokens, 1]
-  squall_value *places, *pages;     // for squall_attention
+  squall_value *places;             // I32 [tokens, 2]: for squall_attention
   squall_value *outputs;            // I32 [outputs, 1]: the tokens that need logits
-  int32_t cache_pages;              // for squall_cache
 } squall_step;
 
 SQUALL_API const squall_step *squall_planner_step(const squall_planner *planner);
+
+typedef struct {
+  squall_value *table; // I32 [sequences, pages]: for squall_attention
+  int32_t count;       // for squall_cache
+} squall_pages;
+
+// The pages of a layer in which a token sees at most the last `window` tokens, itself included, whether the window
+// slides or moves in chunks; 0 for all. Pages that fall behind it are used again, so such a layer's memory stops
+// growing.
+SQUALL_API const squall_pages *squall_planner_pages(squall_planner *planner, int32_t window);
 
 // Inside a layer, the names of tasks and tensors start with "blk.N.", unless a tensor's starts with a slash,
 // and a key that holds an array gives that layer's element.

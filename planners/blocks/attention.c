@@ -36,11 +36,12 @@ squall_value *squall_self_attention(squall_planner *planner, squall_value *x,
     qk = sq_norms(planner, "qk_norm", qk, (sq_part[]){{"attn_q_norm", q}, {"attn_k_norm", k}}, 2, key_size, o.qk_norm);
   qk = squall_rotary(planner, "rope", qk, key_size, o.rope, o.rope_factors);
 
+  const squall_pages *pages = squall_planner_pages(planner, o.window);
   squall_value *cache = squall_cache(
       g, "cache",
-      SQUALL_CACHE(.pages = step->cache_pages, .heads = key_heads, .key_size = key_size, .value_size = value_size));
+      SQUALL_CACHE(.pages = pages->count, .heads = key_heads, .key_size = key_size, .value_size = value_size));
   squall_value *mixed = squall_attention(
       g, "attention", squall_slice(g, qk, 0, q), squall_slice(g, qk, q, k), squall_slice(g, qkv, q + k, v),
-      SQUALL_ATTENTION(.cache = cache, .places = step->places, .pages = step->pages, .window = o.window));
+      SQUALL_ATTENTION(.cache = cache, .places = step->places, .pages = pages->table, .window = o.window));
   return squall_linear(planner, "attn_output", mixed, squall_columns(x), o.output_bias);
 }
