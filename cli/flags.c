@@ -136,6 +136,8 @@ const sq_flag sq_flags[] = {
      SQ_INTEGER, AT(context.context_size), 0, MOST_TOKENS},
     {SQ_FLAGS_PLACE, "-b", "--batch-size", "N", "tokens a step (default 512)",
      SQ_INTEGER, AT(context.batch_size), 1, MOST_TOKENS},
+    {SQ_FLAGS_PLACE, NULL, "--swa-full", NULL, "keep every token in sliding layers, so that no rewind recomputes",
+     SQ_SWITCH, AT(context.keep_past_windows)},
 
     {SQ_FLAGS_ENGINE | SQ_FLAGS_SELFTEST | SQ_FLAGS_TUNE, NULL, "--kernels", "SHAPE",
      "auto (default), gpu, cpu or portable; cpu/avx2 adds a dialect", SQ_WORD, AT(device.kernels)},

@@ -8,8 +8,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-// The first layer keeps every token. A token takes 256 bytes in the two together.
-#define SLIDING "use_sliding_window=true max_window_layers=1 attention.sliding_window=20 context_length=32768"
+// The first layer keeps every token. The second's window and a batch are one token too many for three pages to be sure
+// to hold them.
+#define SLIDING "use_sliding_window=true max_window_layers=1 attention.sliding_window=21 context_length=32768"
 enum { LAYER_TOKEN_BYTES = 128, BATCH = 14 };
 
 static void assert_same_logits(const tiny *expected, const tiny *actual) {
@@ -140,7 +141,7 @@ Test(window, memory_stops_growing_and_the_advice_knows_it) {
   squall_model_summary summary = {sizeof summary};
   assert_ok(squall_model_summarize(model, &summary));
   cr_assert_eq(summary.cache_bytes_per_token, LAYER_TOKEN_BYTES);
-  cr_assert_eq(summary.window_cache_bytes, 35 * SQUALL_PAGE_TOKENS * LAYER_TOKEN_BYTES); // 20 + 512 tokens, anywhere
+  cr_assert_eq(summary.window_cache_bytes, 35 * SQUALL_PAGE_TOKENS * LAYER_TOKEN_BYTES); // 21 + 512 tokens, anywhere
 
   squall_context_options options = {sizeof options, .batch_size = 32, .memory_limit = 3 << 20};
   squall_status *status = squall_context_create(model, device, &options, &context);
