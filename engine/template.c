@@ -1,6 +1,7 @@
 // Chat templates: a JSON request to a prompt, as text or as tokens.
 #include "engine/tokenizer.h"
 #include "models/jinja/jinja.h"
+#include "models/tokenizer/vocabulary.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +25,11 @@ squall_status *squall_template_create(const squall_tokenizer *tokenizer, const c
   if (!tokenizer && !source) return sq_fail(SQUALL_INVALID_ARGUMENT, "a chat template needs a tokenizer or a source");
   const sq_span text = source ? sq_span_of(source) : sq_tokenizer_chat_template(tokenizer->tokenizer, "default");
   if (!text.data) return sq_fail(SQUALL_NOT_FOUND, "the model has no chat template");
+  // Converters may store the name of one of llama.cpp's built-in formats, which would render as itself.
+  if (!source && !(text.size && memchr(text.data, '{', text.size)))
+    return sq_fail(SQUALL_UNSUPPORTED,
+                   "the model's chat template is \"%.*s\", not Jinja; give one with --chat-template-file",
+                   SQ_EXCERPT(text));
   squall_template *made = calloc(1, sizeof *made);
   if (!made) return sq_out_of_memory();
   made->tokenizer = tokenizer ? tokenizer->tokenizer : NULL;

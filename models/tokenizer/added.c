@@ -2,9 +2,9 @@
 #include "models/tokenizer/added.h"
 
 #include "base/utf8.h"
+#include "models/tokenizer/vocabulary.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <utf8proc.h>
 
 squall_status *sq_added_append(sq_added_set *set, sq_arena *arena, sq_added_token token) {
@@ -18,9 +18,8 @@ squall_status *sq_added_append(sq_added_set *set, sq_arena *arena, sq_added_toke
 
 static int compare_tokens(const void *left, const void *right) {
   const sq_added_token *a = left, *b = right;
-  const size_t a_size = a->spelling.size, b_size = b->spelling.size;
-  const int order = memcmp(a->spelling.data, b->spelling.data, a_size < b_size ? a_size : b_size);
-  return order ? order : a_size != b_size ? (a_size < b_size ? -1 : 1) : a->id - b->id;
+  const int order = sq_compare_spellings(a->spelling, b->spelling);
+  return order ? order : a->id - b->id;
 }
 
 void sq_added_sort(sq_added_set *set) {

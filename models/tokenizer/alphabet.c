@@ -1,9 +1,10 @@
-// GPT-2's alphabet, in which printable Latin-1 bytes stand for themselves and the rest are numbered from U+0100.
+// Spellings of bytes. In GPT-2's, printable Latin-1 bytes stand for themselves and the rest are numbered from U+0100.
 #include "models/tokenizer/alphabet.h"
 
 #include "base/utf8.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,8 +50,46 @@ bool sq_alphabet_read(sq_span spelling, sq_text *bytes) {
   return true;
 }
 
+// The value of two hexadecimal digits, or -1.
+static int hex_byte(const char *digits) {
+  if (!isxdigit((uint8_t)digits[0]) || !isxdigit((uint8_t)digits[1])) return -1;
+  return (int)strtol((char[]){digits[0], digits[1], 0}, NULL, 16);
+}
+
 int sq_fallback_byte(sq_span spelling) {
   const char *text = spelling.data;
   if (spelling.size != 6 || memcmp(text, "<0x", 3) != 0 || text[5] != '>') return -1;
-  return isxdigit((uint8_t)text[3]) && isxdigit((uint8_t)text[4]) ? (int)strtol(text + 3, NULL, 16) : -1;
+  return hex_byte(text + 3);
+}
+
+void sq_find_fallback_bytes(const sq_vocabulary *vocabulary, bool wanted, squall_token bytes[256]) {
+  for (unsigned byte = 0; byte < 256; byte++) {
+    char name[8];
+    snprintf(name, sizeof name, "<0x%02X>", byte);
+    bytes[byte] = wanted ? sq_vocabulary_find(vocabulary, sq_span_of(name)) : SQ_NO_TOKEN;
+  }
+}
+
+size_t sq_fallback_tokens(const squall_token bytes[256], const char *character, squall_token tokens[4]) {
+  const size_t size = sq_utf8_size(character[0]);
+  for (size_t i = 0; i < size; i++) {
+    tokens[i] = bytes[(uint8_t)character[i]];
+    if (tokens[i] == SQ_NO_TOKEN) return 0;
+  }
+  return size;
+}
+
+size_t sq_unescape(sq_span spelling, char *bytes) {
+  size_t size = 0;
+  for (size_t at = 0; at < spelling.size; at++) {
+    int byte = (uint8_t)spelling.data[at];
+    if (byte == '\\' && at + 1 < spelling.size) {
+      const int letter = (uint8_t)spelling.data[++at];
+      const int coded = letter == 'x' && at + 2 < spelling.size ? hex_byte(spelling.data + at + 1) : -1;
+      byte = coded >= 0 ? coded : letter == 'n' ? '\n' : letter == 'r' ? '\r' : letter == 't' ? '\t' : letter;
+      if (coded >= 0) at += 2;
+    }
+    bytes[size++] = (char)byte;
+  }
+  return size;
 }

@@ -1,10 +1,9 @@
 // The byte-pair word model, by a list of merges or by SentencePiece's scores.
 // A word is a linked list of symbols, and a queue says which two neighbours merge next.
 #include "base/utf8.h"
+#include "models/tokenizer/alphabet.h"
 #include "models/tokenizer/word_model.h"
 
-#include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -105,10 +104,8 @@ static void merge_all(merging *m) {
 
 // The tokens for a character that has none of its own. Returns their count.
 static size_t fall_back(const bpe *model, const char *character, bool after_unknown, squall_token tokens[4]) {
-  const size_t size = sq_utf8_size(character[0]);
-  size_t count = 0;
-  while (count < size && (tokens[count] = model->bytes[(uint8_t)character[count]]) != SQ_NO_TOKEN) count++;
-  if (count == size) return count;
+  const size_t count = sq_fallback_tokens(model->bytes, character, tokens);
+  if (count) return count;
   tokens[0] = model->options.unknown;
   return tokens[0] != SQ_NO_TOKEN && !(after_unknown && model->options.fuse_unknown);
 }
@@ -188,12 +185,7 @@ static squall_status *index_characters(bpe *model) {
     sq_utf8_append(&spelling, character);
     model->characters[character] = sq_vocabulary_find(model->vocabulary, (sq_span){spelling.data, spelling.size});
   }
-  for (unsigned byte = 0; byte < 256; byte++) {
-    char name[8];
-    snprintf(name, sizeof name, "<0x%02X>", byte);
-    model->bytes[byte] =
-        model->options.byte_fallback ? sq_vocabulary_find(model->vocabulary, sq_span_of(name)) : SQ_NO_TOKEN;
-  }
+  sq_find_fallback_bytes(model->vocabulary, model->options.byte_fallback, model->bytes);
   squall_status *status = sq_text_status(&spelling);
   sq_text_free(&spelling);
   return status;
@@ -213,11 +205,8 @@ squall_status *sq_bpe_create(sq_arena *arena, const sq_vocabulary *vocabulary, s
   if (!made->slots || !made->merges) return sq_out_of_memory();
   for (size_t i = 0; i < made->slot_count; i++) made->slots[i] = NO_MERGE;
 
-  for (size_t id = 0; id < vocabulary->count; id++) {
-    if (options.scores && isnan(options.scores[id]))
-      return sq_fail(SQUALL_BAD_FILE, "the score of token %zu is not a number", id);
+  for (size_t id = 0; id < vocabulary->count; id++)
     note_neighbors(made, sq_vocabulary_spelling(vocabulary, (int64_t)id));
-  }
   *model = &made->base;
   return index_characters(made);
 }

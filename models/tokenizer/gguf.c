@@ -5,6 +5,7 @@
 #include "models/tokenizer/pipeline.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #define KEY(name) "tokenizer.ggml." name
@@ -23,7 +24,7 @@ typedef struct {
   const sq_metadata *metadata;
   const sq_warner *warner;
   squall_token specials[SPECIAL_COUNT];
-  bool add_bos, add_separator; // a kind's defaults, until the file's keys are read
+  bool add_bos, add_eos, add_separator; // a kind's defaults, until the file's keys are read
 } loading;
 
 // An array with one value for each token. NULL if it is absent.
@@ -42,7 +43,14 @@ static squall_status *required_strings(const loading *l, const char *key, const 
   return *array ? NULL : sq_fail(SQUALL_BAD_FILE, "%s is missing", key);
 }
 
-static squall_status *read_vocabulary(loading *l) {
+static squall_status *unescape(sq_tokenizer *tokenizer, sq_span *spelling) {
+  char *bytes = SQ_NEW(&tokenizer->arena, char, spelling->size + 1);
+  if (!bytes) return sq_out_of_memory();
+  *spelling = (sq_span){bytes, sq_unescape(*spelling, bytes)};
+  return NULL;
+}
+
+static squall_status *read_vocabulary(loading *l, bool escaped) {
   // By GGUF's number: undefined, normal, unknown, control, user-defined, unused, byte.
   static const sq_token_kind kinds[] = {SQ_TOKEN_PIECE, SQ_TOKEN_PIECE,  SQ_TOKEN_CONTROL, SQ_TOKEN_CONTROL,
                                         SQ_TOKEN_ADDED, SQ_TOKEN_UNUSED, SQ_TOKEN_PIECE};
@@ -53,7 +61,9 @@ static squall_status *read_vocabulary(loading *l) {
     const int64_t type = types ? types->integers[id] : 0;
     if (type < 0 || type >= (int64_t)SQ_COUNT(kinds))
       return sq_fail(SQUALL_BAD_FILE, "token %zu has the unknown type %" PRId64, id, type);
-    SQ_TRY(sq_vocabulary_set(&l->tokenizer->vocabulary, (int64_t)id, tokens->strings[id], kinds[type]));
+    sq_span spelling = tokens->strings[id];
+    if (escaped) SQ_TRY(unescape(l->tokenizer, &spelling));
+    SQ_TRY(sq_vocabulary_set(&l->tokenizer->vocabulary, (int64_t)id, spelling, kinds[type]));
   }
   return sq_vocabulary_index(&l->tokenizer->vocabulary);
 }
@@ -111,24 +121,28 @@ static squall_status *read_ends(loading *l) {
   return sq_token_list_append(tokenizer, &tokenizer->ends, l->specials[END_OF_MESSAGE]);
 }
 
-static bool is_phi3(const loading *l) {
-  const sq_meta *name = sq_metadata_find(l->metadata, "general.name");
-  if (!name || name->kind != SQ_META_STRING || name->is_array) return false;
+static bool mentions(const loading *l, const char *key, const char *word) {
+  const sq_meta *value = sq_metadata_find(l->metadata, key);
+  if (!value || value->kind != SQ_META_STRING || value->is_array) return false;
   char text[128];
-  snprintf(text, sizeof text, "%.*s", SQ_EXCERPT(name->strings[0]));
-  return strcasestr(text, "phi-3") || strcasestr(text, "phi3");
+  snprintf(text, sizeof text, "%.*s", SQ_EXCERPT(value->strings[0]));
+  return strcasestr(text, word) != NULL;
 }
 
-// GGUF does not say which tokens swallow white space. Most of Phi-3's do, and its prompts depend on that.
+// GGUF does not say which tokens swallow white space. Most of Phi-3's do, and its prompts depend on that. So does the
+// mask of RoBERTa's descendants.
 static squall_status *read_added(loading *l) {
   sq_tokenizer *tokenizer = l->tokenizer;
-  const bool phi3 = is_phi3(l);
+  const bool phi3 = mentions(l, "general.name", "phi-3") || mentions(l, "general.name", "phi3");
+  const bool greedy_mask =
+      mentions(l, KEY("model"), "t5") || mentions(l, KEY("pre"), "jina-v2") || mentions(l, KEY("pre"), "modern-bert");
   for (squall_token id = 0; (size_t)id < tokenizer->vocabulary.count; id++) {
     const sq_token_kind kind = tokenizer->vocabulary.entries[id].kind;
     const sq_span spelling = sq_vocabulary_spelling(&tokenizer->vocabulary, id);
     if ((kind != SQ_TOKEN_ADDED && kind != SQ_TOKEN_CONTROL) || !spelling.size) continue;
     SQ_TRY(sq_annotate(sq_utf8_check_file(spelling), "token %d", id));
     sq_added_token token = {spelling, id, .control = kind == SQ_TOKEN_CONTROL};
+    token.lstrip = greedy_mask && (sq_span_is(spelling, "<mask>") || sq_span_is(spelling, "[MASK]"));
     token.rstrip = phi3 && !sq_span_is(spelling, "<unk>") && !sq_span_is(spelling, "<s>") &&
                    !sq_span_is(spelling, "<|endoftext|>");
     SQ_TRY(sq_added_append(&tokenizer->added, &tokenizer->arena, token));
@@ -143,32 +157,82 @@ static squall_status *sign_spaces(sq_tokenizer *tokenizer) {
   return sq_splitter_add(&tokenizer->splitter, (sq_splitter_step){SQ_SIGN_SPACES, .content = sign});
 }
 
-static squall_status *read_sentencepiece(loading *l) {
-  sq_tokenizer *tokenizer = l->tokenizer;
+// All zero if the file has none.
+static squall_status *read_scores(loading *l, const double **scores) {
+  const size_t count = l->tokenizer->vocabulary.count;
+  const sq_meta *array;
+  SQ_TRY(per_token(l, KEY("scores"), SQ_META_REAL, count, &array));
+  *scores = array ? array->reals : SQ_NEW(&l->tokenizer->arena, double, count);
+  if (!*scores) return sq_out_of_memory();
+  for (size_t id = 0; id < count; id++)
+    if (isnan((*scores)[id])) return sq_fail(SQUALL_BAD_FILE, "the score of token %zu is not a number", id);
+  return NULL;
+}
+
+static squall_status *read_character_map(loading *l) {
+  const sq_meta *array = NULL;
+  SQ_TRY(sq_metadata_array(l->metadata, KEY("precompiled_charsmap"), SQ_META_INTEGER, &array));
+  if (!array || !array->count) return NULL;
+  char *map = SQ_NEW(&l->tokenizer->arena, char, array->count);
+  if (!map) return sq_out_of_memory();
+  for (size_t i = 0; i < array->count; i++) map[i] = (char)array->integers[i];
+  return sq_normalizer_add(&l->tokenizer->normalizer, (sq_normalizer_step){SQ_MAP_LONGEST, {map, array->count}});
+}
+
+// What SentencePiece does to a text before either of its word models sees it.
+static squall_status *read_sentencepiece_stages(loading *l) {
+  sq_normalizer *normalizer = &l->tokenizer->normalizer;
+  const sq_span space = sq_span_of(" ");
   bool add_space = true, remove_spaces = false;
   SQ_TRY(sq_metadata_bool(l->metadata, KEY("add_space_prefix"), &add_space));
   SQ_TRY(sq_metadata_bool(l->metadata, KEY("remove_extra_whitespaces"), &remove_spaces));
-  if (remove_spaces) return sq_fail(SQUALL_UNSUPPORTED, "%s is not supported", KEY("remove_extra_whitespaces"));
-  if (add_space) SQ_TRY(sq_normalizer_add(&tokenizer->normalizer, (sq_normalizer_step){SQ_PREPEND, sq_span_of(" ")}));
-  SQ_TRY(sign_spaces(tokenizer));
-  tokenizer->decoder.strip_space = add_space;
-  l->add_bos = true;
+  SQ_TRY(read_character_map(l));
+  if (remove_spaces) {
+    SQ_TRY(sq_normalizer_add(normalizer, (sq_normalizer_step){SQ_REPLACE, space, sq_span_of(" {2,}")}));
+    SQ_TRY(sq_normalizer_add(normalizer, (sq_normalizer_step){SQ_REPLACE, sq_span_of(""), sq_span_of("\\A | \\z")}));
+  }
+  if (add_space) SQ_TRY(sq_normalizer_add(normalizer, (sq_normalizer_step){SQ_PREPEND, space}));
+  l->tokenizer->decoder.strip_space = add_space;
+  return sign_spaces(l->tokenizer);
+}
 
-  const size_t count = tokenizer->vocabulary.count;
-  const sq_meta *scores;
-  SQ_TRY(per_token(l, KEY("scores"), SQ_META_REAL, count, &scores));
-  const sq_bpe_options options = {.scores = scores ? scores->reals : SQ_NEW(&tokenizer->arena, double, count),
-                                  .byte_fallback = true,
-                                  .unknown = l->specials[SQ_TOKEN_UNK]};
-  if (!options.scores) return sq_out_of_memory();
+static squall_status *read_llama(loading *l) {
+  sq_tokenizer *tokenizer = l->tokenizer;
+  sq_bpe_options options = {.byte_fallback = true, .unknown = l->specials[SQ_TOKEN_UNK]};
+  SQ_TRY(read_sentencepiece_stages(l));
+  SQ_TRY(read_scores(l, &options.scores));
+  l->add_bos = true;
   return sq_bpe_create(&tokenizer->arena, &tokenizer->vocabulary, options, &tokenizer->word_model);
+}
+
+static squall_status *read_t5(loading *l) {
+  sq_tokenizer *tokenizer = l->tokenizer;
+  sq_unigram_options options = {.byte_fallback = true, .unknown = l->specials[SQ_TOKEN_UNK]};
+  SQ_TRY(read_sentencepiece_stages(l));
+  SQ_TRY(read_scores(l, &options.scores));
+  l->add_eos = true;
+  return sq_unigram_create(&tokenizer->arena, &tokenizer->vocabulary, options, &tokenizer->word_model);
+}
+
+static squall_status *read_plamo2(loading *l) {
+  sq_tokenizer *tokenizer = l->tokenizer;
+  const double *scores;
+  SQ_TRY(read_scores(l, &scores));
+  tokenizer->decoder.byte_fallback = true;
+  return sq_plamo_create(&tokenizer->arena, &tokenizer->vocabulary, scores, &tokenizer->word_model);
+}
+
+static squall_status *read_rwkv(loading *l) {
+  return sq_rwkv_create(&l->tokenizer->arena, &l->tokenizer->vocabulary, &l->tokenizer->word_model);
 }
 
 static squall_status *read_merges(loading *l, sq_span pre_name) {
   sq_tokenizer *tokenizer = l->tokenizer;
   const sq_gguf_pre *pre = sq_gguf_pre_find(pre_name);
   if (!pre)
-    return sq_fail(SQUALL_UNSUPPORTED, "%s is \"%.*s\", an unknown pre-tokenizer", KEY("pre"), SQ_EXCERPT(pre_name));
+    return sq_fail(SQUALL_UNSUPPORTED,
+                   "%s is \"%.*s\", an unknown pre-tokenizer; choose one that cuts alike, as in --pre-tokenizer qwen2",
+                   KEY("pre"), SQ_EXCERPT(pre_name));
   for (size_t i = 0; i < SQ_COUNT(pre->patterns) && pre->patterns[i]; i++)
     SQ_TRY(sq_splitter_add(&tokenizer->splitter, (sq_splitter_step){SQ_SPLIT, sq_span_of(pre->patterns[i])}));
   tokenizer->decoder.byte_level = !pre->signs_spaces;
@@ -195,7 +259,10 @@ static squall_status *read_gpt2(loading *l) {
   sq_span name = {0};
   SQ_TRY(sq_metadata_string(l->metadata, KEY("pre"), &name));
   if (!name.size)
-    sq_warn(l->warner, "%s is missing, so text may be cut into the wrong tokens; convert the model again", KEY("pre"));
+    sq_warn(l->warner,
+            "%s is missing, so text may be cut into the wrong tokens; give --pre-tokenizer NAME, or convert the model "
+            "again",
+            KEY("pre"));
   return read_merges(l, name.size ? name : sq_span_of("default"));
 }
 
@@ -219,22 +286,25 @@ static const struct {
   const char *name;
   squall_status *(*read)(loading *l);
   const char *usual_specials[SPECIAL_COUNT];
+  bool escaped; // spellings are written as Python writes bytes
 } models[] = {
-    {"llama", read_sentencepiece, {[SQ_TOKEN_BOS] = "<s>", [SQ_TOKEN_EOS] = "</s>", [SQ_TOKEN_UNK] = "<unk>"}},
+    {"llama", read_llama, {[SQ_TOKEN_BOS] = "<s>", [SQ_TOKEN_EOS] = "</s>", [SQ_TOKEN_UNK] = "<unk>"}},
     {"gpt2", read_gpt2},
     {"gemma4", read_gemma4},
     {"bert", read_bert, {[SQ_TOKEN_UNK] = "[UNK]", [SEPARATOR] = "[SEP]", [CLASSIFIER] = "[CLS]"}},
+    {"t5", read_t5, {[SQ_TOKEN_EOS] = "</s>", [SQ_TOKEN_UNK] = "<unk>", [SQ_TOKEN_PAD] = "<pad>"}},
+    {"plamo2", read_plamo2, {"<|plamo:bos|>", "<|plamo:eos|>", "<|plamo:unk|>", "<|plamo:pad|>"}},
+    {"rwkv", read_rwkv, .escaped = true},
 };
 
 static squall_status *read_frame(loading *l) {
   sq_tokenizer *tokenizer = l->tokenizer;
-  bool add_eos = false;
   SQ_TRY(sq_metadata_bool(l->metadata, KEY("add_bos_token"), &l->add_bos));
-  SQ_TRY(sq_metadata_bool(l->metadata, KEY("add_eos_token"), &add_eos));
+  SQ_TRY(sq_metadata_bool(l->metadata, KEY("add_eos_token"), &l->add_eos));
   if (l->add_separator) SQ_TRY(sq_metadata_bool(l->metadata, KEY("add_sep_token"), &l->add_separator));
   if (l->add_bos) SQ_TRY(sq_token_list_append(tokenizer, &tokenizer->before, l->specials[SQ_TOKEN_BOS]));
   if (l->add_separator) SQ_TRY(sq_token_list_append(tokenizer, &tokenizer->after, l->specials[SEPARATOR]));
-  if (!add_eos || tokenizer->after.count) return NULL;
+  if (!l->add_eos || tokenizer->after.count) return NULL;
   return sq_token_list_append(tokenizer, &tokenizer->after, l->specials[SQ_TOKEN_EOS]);
 }
 
@@ -264,7 +334,7 @@ squall_status *sq_tokenizer_read_gguf(sq_tokenizer *tokenizer, const sq_metadata
     return sq_fail(SQUALL_UNSUPPORTED, "%s is \"%.*s\", which is not supported", KEY("model"), SQ_EXCERPT(name));
 
   loading l = {tokenizer, metadata, warner};
-  SQ_TRY(read_vocabulary(&l));
+  SQ_TRY(read_vocabulary(&l, models[row].escaped));
   SQ_TRY(read_specials(&l, models[row].usual_specials));
   SQ_TRY(read_ends(&l));
   SQ_TRY(read_added(&l));

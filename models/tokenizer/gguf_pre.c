@@ -97,6 +97,7 @@ static const sq_gguf_pre rows[] = {
       DEEPSEEK3_WORDS}},
     {"superbpe", {"\\p{N}+", THOUSANDS("\\d", "(?!\\d)")}},
     {"gemma4", {"\\n+"}, .add_bos = true, .signs_spaces = true},
+    {"sarvam-moe", {"\\n+"}, .signs_spaces = true},
 };
 
 const sq_gguf_pre *sq_gguf_pre_at(size_t index) { return index < SQ_COUNT(rows) ? &rows[index] : NULL; }

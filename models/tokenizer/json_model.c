@@ -2,23 +2,45 @@
 #include "models/tokenizer/json_parts.h"
 #include "models/tokenizer/json_walk.h"
 
-#include <string.h>
+static squall_status *add_piece(sq_tokenizer *tokenizer, int64_t id, const sq_text *scratch) {
+  SQ_TRY(sq_text_status(scratch));
+  sq_span spelling = {scratch->data, scratch->size};
+  SQ_TRY(sq_tokenizer_keep(tokenizer, &spelling));
+  return sq_vocabulary_set(&tokenizer->vocabulary, id, spelling, SQ_TOKEN_PIECE);
+}
 
 // {"spelling": id, ...}
 static squall_status *read_ids(sq_tokenizer *tokenizer, sq_span json, sq_text *spelling) {
-  char *room = sq_arena_alloc(&tokenizer->arena, json.size + 1, 1); // spellings are shorter than their JSON
-  if (!room) return sq_out_of_memory();
   sq_json_walk walk = sq_json_enter(json, '{');
-  for (sq_span key, value; sq_json_next(&walk, &key, &value); room += spelling->size) {
+  for (sq_span key, value; sq_json_next(&walk, &key, &value);) {
     int64_t id;
     spelling->size = 0;
     if (!sq_json_append_string(key, spelling) || !sq_json_whole_number(value, &id))
       return sq_fail(SQUALL_BAD_FILE, "%.*s: %.*s is not a token and its id", SQ_EXCERPT(key), SQ_EXCERPT(value));
-    SQ_TRY(sq_text_status(spelling));
-    memcpy(room, spelling->data, spelling->size);
-    SQ_TRY(sq_vocabulary_set(&tokenizer->vocabulary, id, (sq_span){room, spelling->size}, SQ_TOKEN_PIECE));
+    SQ_TRY(add_piece(tokenizer, id, spelling));
   }
   return walk.malformed ? sq_fail(SQUALL_BAD_FILE, "it is not an object of tokens and their ids") : NULL;
+}
+
+// ["spelling", score]
+static bool read_scored(sq_span json, sq_span *spelling, double *score) {
+  sq_json_walk pair = sq_json_enter(json, '[');
+  sq_span number;
+  return sq_json_next(&pair, NULL, spelling) && sq_json_next(&pair, NULL, &number) && pair.finished &&
+         sq_json_real_number(number, score);
+}
+
+// A list of those, by id.
+static squall_status *read_list(sq_tokenizer *tokenizer, sq_span json, sq_text *spelling) {
+  sq_json_walk walk = sq_json_enter(json, '[');
+  for (sq_span item, quoted; sq_json_next(&walk, NULL, &item);) {
+    double score;
+    spelling->size = 0;
+    if (!read_scored(item, &quoted, &score) || !sq_json_append_string(quoted, spelling))
+      return sq_fail(SQUALL_BAD_FILE, "%.*s is not a token and its score", SQ_EXCERPT(item));
+    SQ_TRY(add_piece(tokenizer, (int64_t)tokenizer->vocabulary.count, spelling));
+  }
+  return walk.malformed ? sq_fail(SQUALL_BAD_FILE, "it is not a list of tokens and their scores") : NULL;
 }
 
 // SQ_NO_TOKEN if the model names none.
@@ -84,6 +106,22 @@ static void read_wordpiece(sq_part *part, const sq_json_model *model) {
   sq_part_note(part, sq_wordpiece_create(&tokenizer->arena, &tokenizer->vocabulary, options, &tokenizer->word_model));
 }
 
+static void read_unigram(sq_part *part, const sq_json_model *model) {
+  sq_tokenizer *tokenizer = part->tokenizer;
+  double *scores = SQ_NEW(&tokenizer->arena, double, tokenizer->vocabulary.count);
+  if (!scores) sq_part_note(part, sq_out_of_memory());
+  int64_t count = 0;
+  sq_json_walk walk = sq_json_enter(model->vocabulary, '[');
+  for (sq_span item, quoted; scores && sq_json_next(&walk, NULL, &item);) read_scored(item, &quoted, &scores[count++]);
+  const int64_t unknown = sq_part_number(part, "unk_id", SQ_NO_TOKEN);
+  if (unknown < SQ_NO_TOKEN || unknown >= count)
+    sq_part_note(part, sq_fail(SQUALL_BAD_FILE, "unk_id is not in the vocabulary"));
+  const sq_unigram_options options = {scores, sq_part_flag(part, "byte_fallback", false), (squall_token)unknown,
+                                      .spelled_bytes = true};
+  if (!part->status)
+    part->status = sq_unigram_create(&tokenizer->arena, &tokenizer->vocabulary, options, &tokenizer->word_model);
+}
+
 typedef struct {
   const char *type;
   const char *telltale; // a field that no other type has, for the old files that name none
@@ -94,6 +132,7 @@ typedef struct {
 static const model_type model_types[] = {
     {"BPE", "merges", read_ids, read_bpe},
     {"WordPiece", "max_input_chars_per_word", read_ids, read_wordpiece},
+    {"Unigram", "unk_id", read_list, read_unigram},
 };
 
 static const model_type *type_of(const sq_json_model *model) {

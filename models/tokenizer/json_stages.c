@@ -1,6 +1,8 @@
 // The components of tokenizer.json, as a table for each stage from a type's name to the steps that it stands for.
 #include "models/tokenizer/json_parts.h"
 
+#include <string.h>
+
 typedef struct {
   const char *type;
   void (*read)(sq_part *part); // NULL for one that changes neither ids nor text
@@ -38,8 +40,42 @@ static void nfkd(sq_part *part) { normalize(part, (sq_normalizer_step){SQ_NFKD})
 static void lowercase(sq_part *part) { normalize(part, (sq_normalizer_step){SQ_LOWERCASE}); }
 static void prepend(sq_part *part) { normalize(part, (sq_normalizer_step){SQ_PREPEND, read_insert(part, "prepend")}); }
 
-static void strip_accents(sq_part *part) {
-  normalize(part, (sq_normalizer_step){SQ_REPLACE, sq_span_of(""), sq_span_of("\\p{M}")});
+static void replace_matches(sq_part *part, const char *pattern, const char *content) {
+  normalize(part, (sq_normalizer_step){SQ_REPLACE, sq_span_of(content), sq_span_of(pattern)});
+}
+
+static void strip_accents(sq_part *part) { replace_matches(part, "\\p{M}", ""); }
+
+static void strip(sq_part *part) {
+  if (sq_part_flag(part, "strip_left", true)) replace_matches(part, "\\A\\s+", "");
+  if (sq_part_flag(part, "strip_right", true)) replace_matches(part, "(?<!\\s)\\s++\\z", "");
+}
+
+static void nmt(sq_part *part) {
+  replace_matches(part, "[\\x{1}-\\x{8}\\x{b}\\x{e}-\\x{1f}\\x{7f}\\x{8f}\\x{9f}]", "");
+  replace_matches(part, "[\\t\\n\\f\\r\\x{1680}\\x{200b}-\\x{200f}\\x{2028}\\x{2029}\\x{2581}\\x{feff}\\x{fffd}]", " ");
+}
+
+// The bytes of a field in base 64. They live as long as the tokenizer.
+static sq_span read_base64(sq_part *part, const char *key) {
+  static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  const sq_span text = sq_part_text(part, key, NULL);
+  char *bytes = SQ_NEW(&part->tokenizer->arena, char, text.size + 1);
+  if (!bytes) sq_part_note(part, sq_out_of_memory());
+  size_t size = 0;
+  uint32_t bits = 0;
+  for (size_t i = 0; !part->status && bytes && i < text.size && text.data[i] != '='; i++) {
+    const char *digit = memchr(digits, text.data[i], sizeof digits - 1);
+    if (!digit) part->status = sq_fail(SQUALL_BAD_FILE, "%s is not in base 64", key);
+    bits = bits << 6 | (uint32_t)(digit ? digit - digits : 0);
+    if (i % 4) bytes[size++] = (char)(bits >> (6 - 2 * (i % 4)));
+  }
+  return (sq_span){bytes, size};
+}
+
+static void precompiled(sq_part *part) {
+  const sq_span map = read_base64(part, "precompiled_charsmap");
+  if (map.size) normalize(part, (sq_normalizer_step){SQ_MAP_GRAPHEMES, map});
 }
 
 static void replace(sq_part *part) {
@@ -65,6 +101,9 @@ static const component normalizers[] = {
     {"Prepend", prepend},
     {"Replace", replace},
     {"StripAccents", strip_accents},
+    {"Strip", strip},
+    {"Nmt", nmt},
+    {"Precompiled", precompiled},
     {"BertNormalizer", bert_normalizer},
     {0},
 };

@@ -3,6 +3,7 @@
 
 #include "models/json.h"
 
+#include <math.h>
 #include <string.h>
 
 static bool is_blank(char c) { return c == ' ' || c == '\n' || c == '\t' || c == '\r'; }
@@ -84,4 +85,42 @@ bool sq_json_whole_number(sq_span value, int64_t *number) {
     *number = 10 * *number + (value.data[i] - '0');
   }
   return value.size > 0;
+}
+
+// Appends the digits at `*at` to `*digits`, and returns how many there were. `*dropped` counts those that do not fit.
+static int take_digits(sq_span value, size_t *at, uint64_t *digits, int *dropped) {
+  int count = 0;
+  for (; *at < value.size && value.data[*at] >= '0' && value.data[*at] <= '9'; ++*at, count++) {
+    const unsigned digit = (unsigned)(value.data[*at] - '0');
+    if (*dropped || *digits > (UINT64_MAX - digit) / 10)
+      ++*dropped;
+    else
+      *digits = 10 * *digits + digit;
+  }
+  return count;
+}
+
+static bool take_one_of(sq_span value, size_t *at, const char *wanted) {
+  const bool found = *at < value.size && value.data[*at] && strchr(wanted, value.data[*at]);
+  *at += found;
+  return found;
+}
+
+bool sq_json_real_number(sq_span value, double *number) {
+  enum { MAX_BYTES = 400, MAX_EXPONENT = 400 };
+  size_t at = 0;
+  uint64_t digits = 0, written = 0;
+  int dropped = 0, decimals = 0, spare = 0;
+  const bool negative = take_one_of(value, &at, "-");
+  if (value.size > MAX_BYTES || !take_digits(value, &at, &digits, &dropped)) return false;
+  if (take_one_of(value, &at, ".")) decimals = take_digits(value, &at, &digits, &dropped);
+  int exponent = dropped - decimals;
+  if (take_one_of(value, &at, "eE")) {
+    const bool shrinks = take_one_of(value, &at, "+-") && value.data[at - 1] == '-';
+    if (!take_digits(value, &at, &written, &spare) || written > MAX_EXPONENT) return false;
+    exponent += shrinks ? -(int)written : (int)written;
+  }
+  const double size = exponent < 0 ? (double)digits / pow(10, -exponent) : (double)digits * pow(10, exponent);
+  *number = negative ? -size : size;
+  return at == value.size && isfinite(size);
 }

@@ -23,5 +23,7 @@ sq_span sq_json_member(sq_span object, const char *key);
 // These are false if the JSON text is of another kind.
 bool sq_json_append_string(sq_span value, sq_text *text);
 bool sq_json_whole_number(sq_span value, int64_t *number);
+// Rounds as `tokenizers` does, at times to a neighbour of the nearest double: ties between tokens hang on that bit.
+bool sq_json_real_number(sq_span value, double *number);
 
 #endif

@@ -2,6 +2,7 @@
 #include "models/tokenizer/normalizer.h"
 
 #include "base/utf8.h"
+#include "models/tokenizer/character_map.h"
 #include "models/tokenizer/vocabulary.h"
 
 #include <stdlib.h>
@@ -11,6 +12,7 @@
 squall_status *sq_normalizer_add(sq_normalizer *normalizer, sq_normalizer_step step) {
   if (normalizer->count == SQ_MAX_STEPS) return sq_fail(SQUALL_UNSUPPORTED, "there are over %d steps", SQ_MAX_STEPS);
   if (step.source.data) SQ_TRY(sq_pattern_compile(step.source, step.literal, &step.pattern));
+  if (step.kind == SQ_MAP_LONGEST || step.kind == SQ_MAP_GRAPHEMES) SQ_TRY(sq_character_map_check(step.content));
   normalizer->steps[normalizer->count++] = step;
   return NULL;
 }
@@ -158,9 +160,58 @@ static squall_status *unicode_form(pass *p) {
   return status;
 }
 
+// Applies the longest rule at each place from `start` to `end`, to one character at a time if `singly`.
+static void map_range(pass *p, size_t start, size_t end, bool singly) {
+  for (size_t at = start, size; at < end; at += size) {
+    size = sq_utf8_size(p->input.text.data[at]);
+    const sq_span text = sq_slice(p->input.text, at, singly ? at + size : end);
+    const sq_character_rule rule = sq_character_map_find(p->step->content, text, true);
+    if (!rule.size) continue;
+    size = rule.size;
+    replace(p, at, at + size, rule.replacement);
+  }
+}
+
+static squall_status *map_longest(pass *p) {
+  map_range(p, 0, p->input.text.size, false);
+  return NULL;
+}
+
+static size_t grapheme_end(sq_span text, size_t at) {
+  int32_t state = 0, previous = sq_utf8_decode(text.data + at);
+  while ((at += sq_utf8_size(text.data[at])) < text.size) {
+    const int32_t next = sq_utf8_decode(text.data + at);
+    const bool plain = previous >= ' ' && previous < 0x80 && next < 0x80;
+    if (plain || utf8proc_grapheme_break_stateful(previous, next, &state)) break;
+    previous = next;
+  }
+  return at;
+}
+
+// A short grapheme gives way whole to the shortest rule for its start, even if that loses its marks.
+static squall_status *map_graphemes(pass *p) {
+  enum { SHORT_BYTES = 5 };
+  const sq_span text = p->input.text;
+  for (size_t start = 0, end; start < text.size; start = end) {
+    end = grapheme_end(text, start);
+    const bool is_short_cluster = end - start > sq_utf8_size(text.data[start]) && end - start <= SHORT_BYTES;
+    const sq_character_rule rule = is_short_cluster
+                                       ? sq_character_map_find(p->step->content, sq_slice(text, start, end), false)
+                                       : (sq_character_rule){0};
+    if (rule.size)
+      replace(p, start, end, rule.replacement);
+    else
+      map_range(p, start, end, true);
+  }
+  return NULL;
+}
+
 static squall_status *(*const passes[])(pass *) = {
-    [SQ_NFC] = unicode_form,    [SQ_NFD] = unicode_form, [SQ_NFKC] = unicode_form,    [SQ_NFKD] = unicode_form,
-    [SQ_LOWERCASE] = lowercase, [SQ_PREPEND] = prepend,  [SQ_REPLACE] = edit_matches, [SQ_SURROUND] = edit_matches,
+    [SQ_NFC] = unicode_form,        [SQ_NFD] = unicode_form,
+    [SQ_NFKC] = unicode_form,       [SQ_NFKD] = unicode_form,
+    [SQ_LOWERCASE] = lowercase,     [SQ_PREPEND] = prepend,
+    [SQ_REPLACE] = edit_matches,    [SQ_SURROUND] = edit_matches,
+    [SQ_MAP_LONGEST] = map_longest, [SQ_MAP_GRAPHEMES] = map_graphemes,
 };
 
 squall_status *sq_normalize(const sq_normalizer *normalizer, sq_searcher *searcher, sq_normalizer_buffers *buffers,

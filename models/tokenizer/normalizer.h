@@ -15,6 +15,9 @@ typedef enum {
   SQ_PREPEND,  // puts `content` before a text that is not empty
   SQ_REPLACE,  // puts `content` in place of each match
   SQ_SURROUND, // puts `content` on both sides of each match
+  // These two apply the character map in `content`: as SentencePiece does, and as `tokenizers` does.
+  SQ_MAP_LONGEST,
+  SQ_MAP_GRAPHEMES,
 } sq_normalizer_kind;
 
 typedef struct {
@@ -31,7 +34,7 @@ typedef struct {
   size_t count;
 } sq_normalizer;
 
-// Compiles the step's pattern and appends it.
+// Compiles the step's pattern, or checks its map, and appends it.
 squall_status *sq_normalizer_add(sq_normalizer *normalizer, sq_normalizer_step step);
 
 typedef struct {

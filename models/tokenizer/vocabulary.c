@@ -37,6 +37,11 @@ sq_span sq_vocabulary_spelling(const sq_vocabulary *vocabulary, int64_t id) {
   return (sq_span){vocabulary->entries[id].data, vocabulary->entries[id].size};
 }
 
+int sq_compare_spellings(sq_span a, sq_span b) {
+  const int order = memcmp(a.data, b.data, a.size < b.size ? a.size : b.size);
+  return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
 size_t sq_slots_for(size_t count) {
   size_t slots = 2;
   while (slots <= count + count / 2) slots *= 2;

@@ -2,7 +2,7 @@
 #ifndef SQ_MODELS_TOKENIZER_VOCABULARY_H
 #define SQ_MODELS_TOKENIZER_VOCABULARY_H
 
-#include "base/text.h"
+#include "base/utf8.h"
 
 enum { SQ_NO_TOKEN = -1, SQ_MAX_TOKENS = 1 << 22 };
 
@@ -46,6 +46,14 @@ size_t sq_slots_for(size_t count);
 
 static inline bool sq_spelled_alike(sq_span a, sq_span b) {
   return a.size == b.size && (a.size == 0 || __builtin_memcmp(a.data, b.data, a.size) == 0);
+}
+
+// Orders by bytes, as strcmp does.
+int sq_compare_spellings(sq_span a, sq_span b);
+
+// Whether a character of a UTF-8 text starts at this byte, or the text ends there.
+static inline bool sq_is_boundary(sq_span text, size_t at) {
+  return at == text.size || !sq_utf8_is_continuation(text.data[at]);
 }
 
 static inline bool sq_starts_with(sq_span text, sq_span prefix) {

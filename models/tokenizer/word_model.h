@@ -52,4 +52,22 @@ typedef struct {
 squall_status *sq_wordpiece_create(sq_arena *arena, const sq_vocabulary *vocabulary, sq_wordpiece_options options,
                                    sq_word_model **model);
 
+typedef struct {
+  const double *scores; // a log-probability for each token
+  // A character with no token becomes "<0x0A>" and its kin; else a run of them becomes `unknown`; else it is an error.
+  bool byte_fallback;
+  squall_token unknown;
+  bool spelled_bytes; // the text "<0x0A>" is that token too, as it is in `tokenizers`
+} sq_unigram_options;
+
+// Unigram: takes the likeliest tokens that spell the word.
+squall_status *sq_unigram_create(sq_arena *arena, const sq_vocabulary *vocabulary, sq_unigram_options options,
+                                 sq_word_model **model);
+// PLaMo-2's form of it, which needs a token for every byte.
+squall_status *sq_plamo_create(sq_arena *arena, const sq_vocabulary *vocabulary, const double *scores,
+                               sq_word_model **model);
+
+// RWKV's: takes the longest token that fits, from left to right. Tokens need not be whole characters.
+squall_status *sq_rwkv_create(sq_arena *arena, const sq_vocabulary *vocabulary, sq_word_model **model);
+
 #endif

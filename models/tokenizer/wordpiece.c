@@ -17,7 +17,7 @@ static size_t take_piece(const wordpiece *model, sq_span prefix, sq_span rest, s
   sq_text_append(spelling, prefix.data, prefix.size);
   sq_text_append(spelling, rest.data, size);
   for (; size && !spelling->failed; size--) {
-    if (size < rest.size && sq_utf8_is_continuation(rest.data[size])) continue;
+    if (!sq_is_boundary(rest, size)) continue;
     const squall_token id = sq_vocabulary_find_text(model->vocabulary, (sq_span){spelling->data, prefix.size + size});
     if (id == SQ_NO_TOKEN) continue;
     sq_word_emit(output, id);

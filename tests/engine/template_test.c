@@ -90,7 +90,7 @@ Test(template, the_models_tokens_are_supplied_unless_the_request_sets_them) {
 }
 
 Test(template, requests_with_tools_use_the_models_template_for_tools) {
-  open_model(true, "plain", "tools");
+  open_model(true, "{{ 'plain' }}", "tools");
   use_template(NULL);
   assert_text("{}", "plain");
   assert_text("{\"tools\": null}", "plain");

@@ -99,10 +99,10 @@ Test(tokenizer_folder, a_runaway_pattern_is_stopped) {
 
 Test(tokenizer_folder, what_is_not_implemented_is_named) {
   static const char *const cases[][2] = {
-      {"{'model': {'type': 'Unigram', 'vocab': [['a', 0]]}}", "model Unigram"},
+      {"{'model': {'type': 'WordLevel', 'vocab': {'a': 0}}}", "model WordLevel"},
       {"{'model': {'type': 'BPE', 'dropout': 0.1, " VOCABULARY ", 'merges': []}}", "dropout"},
       {"{'model': {'type': 'BPE', 'end_of_word_suffix': '</w>', " VOCABULARY ", 'merges': []}}", "end_of_word_suffix"},
-      {WITH("'normalizer': {'type': 'Sequence', 'normalizers': [{'type': 'Precompiled'}]}"), "normalizer Precompiled"},
+      {WITH("'normalizer': {'type': 'Sequence', 'normalizers': [{'type': 'Rot13'}]}"), "normalizer Rot13"},
       {WITH("'pre_tokenizer': {'type': 'UnicodeScripts'}"), "pre_tokenizer UnicodeScripts"},
       {WITH("'pre_tokenizer': {'type': 'Punctuation', 'behavior': 'Eager'}"), "behavior \"Eager\""},
       {WITH("'post_processor': {'type': 'Other'}"), "post_processor Other"},
@@ -137,6 +137,10 @@ Test(tokenizer_folder, damaged_files_are_errors) {
       {FOLDER_OF(WITH("'added_tokens': [{'id': 1, 'content': 'x'}]")), "both have id 1"},
       {FOLDER_OF(WITH("'added_tokens': [{'id': 9}]")), "no content"},
       {FOLDER_OF(WITH("'post_processor': {'type': 'BertProcessing', 'cls': ['x', 99]}")), "not in the vocabulary"},
+      {FOLDER_OF("{'model': {'type': 'Unigram', 'vocab': [['a', 1e999]]}}"), "not a token and its score"},
+      {FOLDER_OF("{'model': {'unk_id': 1, 'vocab': [['a', -1.5e-2]]}}"), "unk_id is not in the vocabulary"},
+      {FOLDER_OF(WITH("'normalizer': {'type': 'Precompiled', 'precompiled_charsmap': 'A?'}")), "not in base 64"},
+      {FOLDER_OF(WITH("'normalizer': {'type': 'Precompiled', 'precompiled_charsmap': 'AAA='}")), "cut short"},
       {FOLDER_OF(SPLIT("(a")), "does not compile"},
       {FOLDER_OF("{" MODEL "}", "generation_config.json", "{'eos_token_id': ['x']}"), "generation_config.json"},
       {FOLDER_OF("{" MODEL "}", "tokenizer_config.json", "{'chat_template': 3}"), "chat_template"},

@@ -18,6 +18,7 @@ TestSuite(tokenizer_gguf, .fini = close_tokenizers);
 #define MERGES(...) LIST("tokenizer.ggml.merges", SQ_META_STRING, strings, sq_span, __VA_ARGS__)
 #define TYPES(...) LIST("tokenizer.ggml.token_type", SQ_META_INTEGER, integers, int64_t, __VA_ARGS__)
 #define SCORES(...) LIST("tokenizer.ggml.scores", SQ_META_REAL, reals, double, __VA_ARGS__)
+#define MAP(...) LIST("tokenizer.ggml.precompiled_charsmap", SQ_META_INTEGER, integers, int64_t, __VA_ARGS__)
 #define TEXT(key, text)                                                                                                \
   {                                                                                                                    \
     key, SQ_META_STRING, false, 1, .strings = (sq_span[]) { SPAN(text) }                                               \
@@ -81,6 +82,38 @@ Test(tokenizer_gguf, text_never_becomes_a_control_token) {
   const sq_byte_range literal[] = {{4, 5}, {7, 8}};
   assert_encodes(tokenizer, "<s>ab<s><s>", "1 3 7 11 10 1", .parse_special = true, .literal = literal,
                  .literal_count = 2);
+}
+
+#define T5 TEXT("tokenizer.ggml.model", "t5")
+
+Test(tokenizer_gguf, unigram_takes_the_greatest_sum_and_no_control_token) {
+  const squall_tokenizer *tokenizer = open_tokenizer(FILE_OF(PIECES, T5, FLAG("remove_extra_whitespaces", true)));
+  assert_encodes(tokenizer, "  ab   ?é ", "3 4 5 3 0 2", SQ_FRAME_BOTH);
+  assert_encodes(tokenizer, "<s>", "3 8 9 10", SQ_FRAME_NONE);
+  assert_encodes(tokenizer, "   ", "", SQ_FRAME_NONE);
+}
+
+Test(tokenizer_gguf, a_character_map_never_leads_outside_itself) {
+  // The root's base is 0x60, so "a" leads to unit 1, whose leaf is past the end; and "b" leads past the end.
+  assert_encodes(open_tokenizer(FILE_OF(PIECES, MAP(8, 0, 0, 0, 0, 0x80, 1, 0, 'a', 0x41, 0, 0, 'b', 0))), "ab", "3 7",
+                 SQ_FRAME_NONE);
+}
+
+Test(tokenizer_gguf, rwkv_reads_escapes_and_names_a_byte_that_it_lacks) {
+  const squall_tokenizer *tokenizer = open_tokenizer(FILE_OF(
+      TEXT("tokenizer.ggml.model", "rwkv"), TOKENS(SPAN("\\n"), SPAN("\\n\\xc3"), SPAN("\\xa9\\\\"), SPAN("\\'"))));
+  assert_encodes(tokenizer, "\n\né\\'", "0 1 2 3", SQ_FRAME_BOTH);
+  assert_decodes(tokenizer, "0 1 2 3", "\n\né\\'");
+  squall_token *tokens;
+  size_t count;
+  assert_fails(squall_tokenize(tokenizer, "z", 1, NULL, &tokens, &count), SQUALL_UNSUPPORTED, "byte 0x7A");
+}
+
+Test(tokenizer_gguf, the_name_of_a_format_is_no_template) {
+  squall_template *chat_template;
+  assert_fails(squall_template_create(open_tokenizer(FILE_OF(PIECES, TEXT("tokenizer.chat_template", "rwkv-world"))),
+                                      NULL, &chat_template),
+               SQUALL_UNSUPPORTED, "not Jinja");
 }
 
 Test(tokenizer_gguf, control_spellings_are_found) {
@@ -159,7 +192,11 @@ Test(tokenizer_gguf, damaged_vocabularies_are_errors) {
   } cases[] = {
       {FILE_OF(PRE("qwen2")), SQUALL_NOT_FOUND, "has no tokenizer"},
       {FILE_OF(TEXT("tokenizer.ggml.model", "llama")), SQUALL_BAD_FILE, "tokens is missing"},
-      {FILE_OF(PIECES, TEXT("tokenizer.ggml.model", "rwkv")), SQUALL_UNSUPPORTED, "\"rwkv\""},
+      {FILE_OF(PIECES, TEXT("tokenizer.ggml.model", "morse")), SQUALL_UNSUPPORTED, "\"morse\""},
+      {FILE_OF(PIECES, TEXT("tokenizer.ggml.model", "plamo2")), SQUALL_BAD_FILE, "lacks <0x00>"},
+      {FILE_OF(PIECES, MAP(4, 0, 0, 0, 0, 0, 0)), SQUALL_BAD_FILE, "character map is cut short"},
+      {FILE_OF(PIECES, MAP(0, 0, 0, 0, 'a')), SQUALL_BAD_FILE, "character map is cut short"},
+      {FILE_OF(PIECES, MAP(0, 0, 0, 0, 0xff, 0)), SQUALL_BAD_FILE, "replacements: invalid UTF-8"},
       {FILE_OF(PIECES, TEXT("tokenizer.ggml.model", "gpt2")), SQUALL_BAD_FILE, "merges is missing"},
       {FILE_OF(PIECES, NUMBER("tokens", 3)), SQUALL_BAD_FILE, "tokenizer.ggml.tokens"},
       {FILE_OF(PIECES, SCORES(0, 0)), SQUALL_BAD_FILE, "2 values for 15 tokens"},

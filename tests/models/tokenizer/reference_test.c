@@ -3,6 +3,7 @@
 #include "tests/models/tokenizer/fixture.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 TestSuite(tokenizer_reference, .fini = close_tokenizers);
 
@@ -20,7 +21,8 @@ static void check_stored_case(const squall_tokenizer *tokenizer, const json_t *s
   squall_free(tokens);
 
   const char *ids = encoded(tokenizer, text, (sq_encode_options){special ? SQ_FRAME_BOTH : SQ_FRAME_NONE, special});
-  assert_decodes(tokenizer, ids, json_string_value(json_object_get(stored, "decoded")), .show_special = special);
+  const char *again = json_string_value(json_object_get(stored, "decoded"));
+  if (again) assert_decodes(tokenizer, ids, again, .show_special = special);
 }
 
 static void check_stored(const char *path, const char *cases_file) {
@@ -41,6 +43,10 @@ Test(tokenizer_reference, mistral_equals_tokenizers) { CHECK_STORED("mistral"); 
 Test(tokenizer_reference, added_rules_equal_tokenizers) { CHECK_STORED("added-rules"); }
 Test(tokenizer_reference, bert_equals_tokenizers) { CHECK_STORED("bert"); }
 Test(tokenizer_reference, scores_equal_sentencepiece) { CHECK_STORED("sentencepiece.gguf"); }
+Test(tokenizer_reference, unigram_equals_tokenizers) { CHECK_STORED("unigram"); }
+Test(tokenizer_reference, t5_equals_sentencepiece) { CHECK_STORED("t5.gguf"); }
+Test(tokenizer_reference, rwkv_equals_llama_cpp) { CHECK_STORED("rwkv.gguf"); }
+Test(tokenizer_reference, plamo2_equals_llama_cpp) { CHECK_STORED("plamo2.gguf"); }
 
 static void check_vectors(const char *name, bool round_trips) {
   static const char separator[] = "\n__ggml_vocab_test__\n";
@@ -48,6 +54,7 @@ static void check_vectors(const char *name, bool round_trips) {
   if (!folder) cr_skip_test("SQUALL_TEST_DATA does not name the folder of llama.cpp's tokenizer vectors");
   sq_arena arena = {0};
   const char *path = sq_arena_format(&arena, "%s/ggml-vocab-%s.gguf", folder, name);
+  if (access(path, R_OK) != 0) cr_skip_test("%s is absent", path);
   const squall_tokenizer *tokenizer = open_tokenizer(path);
   sq_text texts = {0}, lines = {0};
   assert_ok(sq_file_read(sq_arena_format(&arena, "%s.inp", path), &texts));
@@ -72,3 +79,12 @@ Test(tokenizer_reference, falcon_vectors) { check_vectors("falcon", true); }
 Test(tokenizer_reference, deepseek_vectors) { check_vectors("deepseek-llm", true); }
 Test(tokenizer_reference, llama_vectors) { check_vectors("llama-spm", true); }
 Test(tokenizer_reference, bert_vectors) { check_vectors("bert-bge", false); }
+Test(tokenizer_reference, llama_bpe_vectors) { check_vectors("llama-bpe", true); }
+Test(tokenizer_reference, qwen2_vectors) { check_vectors("qwen2", true); }
+Test(tokenizer_reference, command_r_vectors) { check_vectors("command-r", true); }
+Test(tokenizer_reference, deepseek_coder_vectors) { check_vectors("deepseek-coder", true); }
+Test(tokenizer_reference, gemma_4_vectors) { check_vectors("gemma-4", true); }
+Test(tokenizer_reference, mpt_vectors) { check_vectors("mpt", true); }
+Test(tokenizer_reference, phi_3_vectors) { check_vectors("phi-3", true); }
+Test(tokenizer_reference, refact_vectors) { check_vectors("refact", true); }
+Test(tokenizer_reference, starcoder_vectors) { check_vectors("starcoder", true); }
