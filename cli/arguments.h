@@ -21,7 +21,7 @@ typedef enum { SQ_REPORT_MARKDOWN, SQ_REPORT_JSON, SQ_REPORT_CSV } sq_report_for
 typedef struct {
   sq_arena *arena;     // lasts as long as the command
   const char *operand; // MODEL or NAME
-  const char *revision, *prompt, *file, *output, *system, *template_file, *request;
+  const char *revision, *pre_tokenizer, *prompt, *file, *output, *system, *template_file, *request;
   bool help, json, verbose, reference, raw, ignore_end, no_bos, no_parse_special;
   int32_t max_tokens;       // -1 for no limit
   int32_t chunks;           // -1 for all

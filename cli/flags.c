@@ -125,6 +125,8 @@ const sq_flag sq_flags[] = {
     {SQ_FLAGS_MODEL, "-m", "--model", "MODEL", "another way to name the model", SQ_WORD, AT(operand)},
     {SQ_FLAGS_MODEL, NULL, "--revision", "REV", "a hub model's branch, tag or commit (default main)",
      SQ_WORD, AT(revision)},
+    {SQ_FLAGS_MODEL, NULL, "--pre-tokenizer", "NAME", "override a GGUF file's tokenizer.ggml.pre, such as llama-bpe",
+     SQ_WORD, AT(pre_tokenizer)},
     {SQ_FLAGS_PLUGINS, NULL, "--plugin", "FILE.so", "load planners, before those of SQUALL_PLUGIN_PATH; may repeat",
      SQ_WORDS, AT(plugins)},
 

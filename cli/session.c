@@ -45,7 +45,9 @@ squall_status *sq_session_load_plugins(sq_session *session) {
 squall_status *sq_session_open_model(sq_session *session) {
   SQ_TRY(sq_session_load_plugins(session));
   SQ_TRY(sq_locate_model(session->arena, session->arguments->operand, session->arguments->revision, &session->path));
-  return squall_model_open(session->path, SQUALL_MODEL_OPTIONS(.warn = sq_note_warning, .plugins = session->plugins),
+  return squall_model_open(session->path,
+                           SQUALL_MODEL_OPTIONS(.warn = sq_note_warning, .plugins = session->plugins,
+                                                .pre_tokenizer = session->arguments->pre_tokenizer),
                            &session->model);
 }
 

@@ -2,6 +2,7 @@
 #include "engine/model.h"
 
 #include "base/api.h"
+#include "models/tokenizer/tokenizer.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -19,10 +20,11 @@ squall_status *squall_model_open(const char *path, const squall_model_options *o
   SQ_STRUCT_READ(&chosen, options);
   sq_checkpoint *checkpoint;
   SQ_TRY(sq_checkpoint_open(path, &checkpoint));
-  *model = malloc(sizeof **model);
+  squall_status *status = sq_tokenizer_override_pre(checkpoint, chosen.pre_tokenizer);
+  *model = status ? NULL : malloc(sizeof **model);
   if (!*model) {
     sq_checkpoint_free(checkpoint);
-    return sq_out_of_memory();
+    return status ? status : sq_out_of_memory();
   }
   **model =
       (squall_model){.checkpoint = checkpoint, .warner = {chosen.warn, chosen.warn_user}, .plugins = chosen.plugins};

@@ -14,6 +14,7 @@ typedef struct {
   squall_warning_fn *warn; // also gets the warnings of tokenizers and contexts made from the model
   void *warn_user;
   const squall_plugins *plugins; // must outlive the model
+  const char *pre_tokenizer;     // in place of a GGUF file's tokenizer.ggml.pre, such as "qwen2"
 } squall_model_options;
 #define SQUALL_MODEL_OPTIONS(...) SQUALL_STRUCT(squall_model_options, __VA_ARGS__)
 

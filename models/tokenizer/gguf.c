@@ -342,3 +342,30 @@ squall_status *sq_tokenizer_read_gguf(sq_tokenizer *tokenizer, const sq_metadata
   SQ_TRY(read_frame(&l));
   return read_templates(&l);
 }
+
+static squall_status *unknown_pre(const char *name) {
+  sq_text known = {0};
+  for (size_t i = 0; sq_gguf_pre_at(i); i++) sq_text_format(&known, " %s", sq_gguf_pre_at(i)->names);
+  squall_status *status = sq_text_status(&known);
+  if (!status)
+    status =
+        sq_fail(SQUALL_INVALID_ARGUMENT, "there is no pre-tokenizer \"%.80s\"; these are known:%s", name, known.data);
+  sq_text_free(&known);
+  return status;
+}
+
+squall_status *sq_tokenizer_override_pre(sq_checkpoint *checkpoint, const char *name) {
+  if (!name) return NULL;
+  sq_span model = {0};
+  SQ_TRY(sq_metadata_string(&checkpoint->metadata, KEY("model"), &model));
+  if (!model.data || !sq_span_is(model, "gpt2"))
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "%s: only a GGUF file with byte-level BPE takes a pre-tokenizer",
+                   checkpoint->path);
+  if (!sq_gguf_pre_find(sq_span_of(name))) return unknown_pre(name);
+  sq_span *value = SQ_NEW(&checkpoint->arena, sq_span, 1);
+  const char *copy = sq_arena_copy(&checkpoint->arena, name, strlen(name));
+  if (!value || !copy) return sq_out_of_memory();
+  *value = sq_span_of(copy);
+  return sq_metadata_set(&checkpoint->metadata, &checkpoint->arena,
+                         (sq_meta){KEY("pre"), SQ_META_STRING, false, 1, .strings = value});
+}

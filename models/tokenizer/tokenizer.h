@@ -9,6 +9,8 @@ typedef struct sq_tokenizer sq_tokenizer;
 
 squall_status *sq_tokenizer_load(const sq_checkpoint *checkpoint, const sq_warner *warner, sq_tokenizer **tokenizer);
 void sq_tokenizer_free(sq_tokenizer *tokenizer);
+// Sets a GGUF file's tokenizer.ggml.pre, unless `name` is NULL. Fails if it is unknown, or would have no effect.
+squall_status *sq_tokenizer_override_pre(sq_checkpoint *checkpoint, const char *name);
 
 // The bytes of a text from `start` up to, but without, `end`.
 typedef struct {

@@ -158,6 +158,21 @@ Test(tokenizer_gguf, the_pre_tokenizer_is_named_or_warned_of) {
   cr_assert(strstr(tokenizer_warnings(), "tokenizer.ggml.pre is missing"));
 }
 
+Test(tokenizer_gguf, the_pre_tokenizer_can_be_overridden) {
+  const char *path = FILE_OF(PAIRS, PRE("new"));
+  squall_model *model;
+  squall_tokenizer *tokenizer;
+  assert_ok(squall_model_open(path, SQUALL_MODEL_OPTIONS(.pre_tokenizer = "llama-bpe"), &model));
+  assert_ok(squall_tokenizer_create(model, &tokenizer));
+  assert_encodes(tokenizer, "ba", "4", SQ_FRAME_NONE);
+  squall_tokenizer_free(tokenizer);
+  squall_model_free(model);
+  assert_fails(squall_model_open(path, SQUALL_MODEL_OPTIONS(.pre_tokenizer = "qwen"), &model), SQUALL_INVALID_ARGUMENT,
+               " qwen2 ");
+  assert_fails(squall_model_open(FILE_OF(PIECES), SQUALL_MODEL_OPTIONS(.pre_tokenizer = "qwen2"), &model),
+               SQUALL_INVALID_ARGUMENT, "byte-level BPE");
+}
+
 Test(tokenizer_gguf, gemma4_merges_with_space_signs) {
   const squall_tokenizer *tokenizer =
       open_tokenizer(FILE_OF(PIECES, TEXT("tokenizer.ggml.model", "gemma4"), MERGES(SPAN("▁ a"), SPAN("a b"))));
