@@ -27,7 +27,7 @@ pkg_check_modules(SQUALL_DEPENDENCIES REQUIRED IMPORTED_TARGET ${library_modules
 pkg_check_modules(PROGRAM_DEPENDENCIES REQUIRED IMPORTED_TARGET libcurl nettle)
 
 # The kernels are embedded as text for OpenCL, and compiled as C for the CPU executor, once for each instruction set.
-file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cl kernels/*.h)
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cl kernels/*.h base/blocks*.h base/codebooks.h base/formats.h)
 add_custom_command(
   OUTPUT embedded_kernels.c
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=embedded_kernels.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake

@@ -111,13 +111,6 @@ static inline int nearest(float value) { return (int)(value + copysignf(0x1.ffff
 
 static inline int clamp(int value, int low, int high) { return value < low ? low : value > high ? high : value; }
 
-void sq_decode_q8_0(const void *restrict blocks, float *restrict values, size_t count) {
-  for (const sq_block_q8_0 *block = blocks; count >= 32; block++, values += 32, count -= 32) {
-    const float scale = sq_half_to_float(block->scale);
-    for (int i = 0; i < 32; i++) values[i] = scale * (float)block->bytes[i];
-  }
-}
-
 void sq_encode_q8_0(const float *values, void *blocks, size_t count) {
   for (sq_block_q8_0 *block = blocks; count >= 32; block++, values += 32, count -= 32) {
     const float scale = largest_magnitude(values, 32) / 127;
@@ -125,16 +118,6 @@ void sq_encode_q8_0(const float *values, void *blocks, size_t count) {
     divide(values, scale, steps, 32);
     block->scale = sq_float_to_half(scale);
     for (int i = 0; i < 32; i++) block->bytes[i] = (int8_t)nearest(steps[i]);
-  }
-}
-
-void sq_decode_q4_0(const void *restrict blocks, float *restrict values, size_t count) {
-  for (const sq_block_q4_0 *block = blocks; count >= 32; block++, values += 32, count -= 32) {
-    const float scale = sq_half_to_float(block->scale);
-    for (int i = 0; i < 16; i++) {
-      values[i] = scale * (float)((block->nibbles[i] & 15) - 8);
-      values[i + 16] = scale * (float)((block->nibbles[i] >> 4) - 8);
-    }
   }
 }
 
@@ -151,6 +134,23 @@ void sq_encode_q4_0(const float *values, void *blocks, size_t count) {
   }
 }
 
+// A block's scale is the power of two that brings its largest value to between 4 and 8, of which four bits reach 6.
+void sq_encode_mxfp4(const float *values, void *blocks, size_t count) {
+  static const float midpoints[] = {0.5F, 1.5F, 2.5F, 3.5F, 5, 7, 10}; // between the doubled magnitudes
+  for (uint8_t *block = blocks; count >= 32; block += 17, values += 32, count -= 32) {
+    const float largest = largest_magnitude(values, 32);
+    block[0] = isfinite(largest) ? (uint8_t)clamp((int)(bits_of(largest) >> 23) - 2, 0, 254) : 255;
+    const double inverse = ldexp(1, 128 - block[0]);
+    uint8_t codes[32] = {0};
+    for (int i = 0; i < 32; i++) {
+      const float steps = (float)(fabsf(values[i]) * inverse);
+      for (int j = 0; j < 7; j++) codes[i] += !(steps <= midpoints[j]);
+      codes[i] |= (uint8_t)((codes[i] && values[i] < 0) << 3);
+    }
+    for (int i = 0; i < 16; i++) block[1 + i] = (uint8_t)(codes[i] | codes[i + 16] << 4);
+  }
+}
+
 // Q6_K stores each half of a block as four runs of 32 levels. Runs 0 and 1 have their low four bits in the low nibbles
 // of 64 bytes, and runs 2 and 3 in the high nibbles. Run r has its high two bits at bit 2r of 32 more bytes.
 typedef struct {
@@ -162,15 +162,6 @@ static q6_k_run q6_k_run_at(int first_level) {
   return (q6_k_run){64 * half + 32 * (run % 2), 4 * (run / 2), 32 * half, 2 * run};
 }
 
-void sq_q6_k_levels(const sq_block_q6_k *restrict block, uint8_t levels[restrict 256]) {
-  for (int first = 0; first < 256; first += 32) {
-    const q6_k_run run = q6_k_run_at(first);
-    for (int i = 0; i < 32; i++)
-      levels[first + i] = (uint8_t)((block->low[run.low + i] >> run.low_shift & 15) |
-                                    (block->high[run.high + i] >> run.high_shift & 3) << 4);
-  }
-}
-
 static void q6_k_store_levels(sq_block_q6_k *restrict block, const uint8_t levels[restrict 256]) {
   memset(block->low, 0, sizeof block->low);
   memset(block->high, 0, sizeof block->high);
@@ -179,17 +170,6 @@ static void q6_k_store_levels(sq_block_q6_k *restrict block, const uint8_t level
     for (int i = 0; i < 32; i++) {
       block->low[run.low + i] |= (uint8_t)((levels[first + i] & 15) << run.low_shift);
       block->high[run.high + i] |= (uint8_t)(levels[first + i] >> 4 << run.high_shift);
-    }
-  }
-}
-
-void sq_decode_q6_k(const void *blocks, float *values, size_t count) {
-  for (const sq_block_q6_k *block = blocks; count >= 256; block++, values += 256, count -= 256) {
-    uint8_t levels[256];
-    sq_q6_k_levels(block, levels);
-    for (int first = 0; first < 256; first += 16) {
-      const float scale = sq_half_to_float(block->scale) * (float)block->scales[first >> 4];
-      for (int i = 0; i < 16; i++) values[first + i] = scale * (float)(levels[first + i] - 32);
     }
   }
 }

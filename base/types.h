@@ -8,7 +8,8 @@ typedef struct {
   const char *name;
   squall_type type;
   int block_size, block_bytes; // a block's values and bytes; a row is whole blocks
-  // Both take whole blocks at any alignment. They are NULL for a type that Squall can name and size but not run.
+  // Both take whole blocks at any alignment. `decode` is NULL for a type that Squall can name and size but not
+  // run, and `encode` for one that it cannot write.
   void (*decode)(const void *blocks, float *values, size_t count);
   void (*encode)(const float *values, void *blocks, size_t count);
 } sq_type_info;
@@ -22,6 +23,9 @@ const sq_type_info *sq_type_at(size_t index);
 // The bytes of `count` values, which must be whole blocks.
 size_t sq_type_bytes(squall_type type, int64_t count);
 static inline bool sq_type_is_quantized(squall_type type) { return sq_type(type)->block_size > 1; }
+
+// Writes whole blocks of seeded values around zero. Any type that has a decoder will do.
+void sq_random_blocks(squall_type type, float deviation, uint64_t *state, void *blocks, size_t count);
 
 float sq_half_to_float(uint16_t half);
 uint16_t sq_float_to_half(float value); // rounds to nearest even
@@ -78,7 +82,5 @@ typedef struct __attribute__((packed)) {
   int8_t scales[16];
   uint16_t scale;
 } sq_block_q6_k;
-
-void sq_q6_k_levels(const sq_block_q6_k *block, uint8_t levels[256]);
 
 #endif

@@ -121,9 +121,7 @@ static squall_status *check_tensor(const sq_tensor *tensor, const sq_tensor *wan
                    shape_text(tensor, theirs), shape_text(wanted, ours));
   if (!sq_type(tensor->type)->decode)
     return sq_fail(SQUALL_UNSUPPORTED,
-                   "the tensor %s has the type %s, which is not supported; every tensor must be F32, F16, BF16, Q8_0, "
-                   "Q6_K or Q4_0. "
-                   "A file named Q4_0 may mix in other types; a Q8_0 file does not",
+                   "the tensor %s has the type %s, which is not supported; try a file of another type, such as Q4_K_M",
                    tensor->name, sq_type(tensor->type)->name);
   return NULL;
 }

@@ -55,9 +55,13 @@ static squall_status *fill_rows(void *user, const sq_tensor *tensor, int64_t fir
   if (!values) return sq_out_of_memory();
   for (int64_t row = first; row < first + count; row++) {
     uint64_t state = XXH3_64bits_withSeed(&row, sizeof row, seed);
+    void *to = (char *)data + (size_t)(row - first) * sq_type_bytes(tensor->type, columns);
+    if (!sq_type(tensor->type)->encode) {
+      sq_random_blocks(tensor->type, deviation, &state, to, (size_t)columns);
+      continue;
+    }
     for (int64_t i = 0; i < columns; i++) values[i] = mean + deviation * sq_random_bell(&state);
-    sq_type(tensor->type)
-        ->encode(values, (char *)data + (size_t)(row - first) * sq_type_bytes(tensor->type, columns), (size_t)columns);
+    sq_type(tensor->type)->encode(values, to, (size_t)columns);
   }
   free(values);
   return NULL;
@@ -85,9 +89,8 @@ static squall_status *write_model(squall_planner *p, const char *name, const cha
 
 static squall_status *synth(const char *name, const char *path, const squall_synth_options *options, sq_arena *arena) {
   const sq_type_info *type = sq_type_named(options->type ? options->type : "f32");
-  if (!type || !type->encode)
-    return sq_fail(SQUALL_UNSUPPORTED, "cannot write the type %s; choose f32, f16, bf16, q8_0, q6_k or q4_0",
-                   options->type);
+  if (!type || !type->decode)
+    return sq_fail(SQUALL_UNSUPPORTED, "cannot write the type %s; try f32, f16, q8_0 or q4_k", options->type);
   sq_model_source source = {.optional_tensors = "all"};
   const squall_shape *shape;
   SQ_TRY(find_shape(options->plugins, name, &source.descriptor, &shape));

@@ -110,7 +110,11 @@ static squall_status *set_vocabulary(sq_metadata *metadata, sq_arena *arena, siz
 // GGUF's general.file_type, which has numbers of its own.
 static int64_t file_type(squall_type type) {
   static const int64_t numbers[] = {
-      [SQUALL_F16] = 1, [SQUALL_Q4_0] = 2, [SQUALL_Q8_0] = 7, [SQUALL_Q6_K] = 18, [SQUALL_BF16] = 32};
+      [SQUALL_F16] = 1,     [SQUALL_Q4_0] = 2,     [SQUALL_Q8_0] = 7,    [SQUALL_Q4_1] = 3,     [SQUALL_Q5_0] = 8,
+      [SQUALL_Q5_1] = 9,    [SQUALL_Q2_K] = 10,    [SQUALL_Q3_K] = 11,   [SQUALL_Q4_K] = 14,    [SQUALL_Q5_K] = 16,
+      [SQUALL_Q6_K] = 18,   [SQUALL_IQ2_XXS] = 19, [SQUALL_IQ2_XS] = 20, [SQUALL_IQ3_XXS] = 23, [SQUALL_IQ1_S] = 24,
+      [SQUALL_IQ4_NL] = 25, [SQUALL_IQ3_S] = 26,   [SQUALL_IQ2_S] = 28,  [SQUALL_IQ4_XS] = 30,  [SQUALL_IQ1_M] = 31,
+      [SQUALL_BF16] = 32,   [SQUALL_TQ1_0] = 36,   [SQUALL_TQ2_0] = 37,  [SQUALL_MXFP4] = 38};
   return numbers[type];
 }
 

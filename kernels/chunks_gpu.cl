@@ -1,6 +1,5 @@
 // Preparing a matmul's input in the GPU shape: normalising it, and rounding it to 8 bits if the weights are quantised.
-// Eight members side by side take a chunk, a word of levels each. The offsets are left unset: GPUs have no use for
-// them.
+// Eight members side by side take a chunk, a word of levels each.
 #pragma once
 #include "kernels/normalize.cl"
 
@@ -10,6 +9,15 @@ enum {
   SLAB_VECTORS = SLAB_CHUNKS * CHUNK_VECTORS, // and as many shared floats, for their peaks
   MEMBER_VECTORS = SLAB_VECTORS / GROUP,
 };
+
+INLINE void set_offsets(prepared_space sq_quantized_chunk *chunk) {
+  int sums[2] = {0, 0};
+  UNROLL for (int line = 0; line < 8; line++) sums[line / 4] = dot4(0x01010101, chunk->levels[line], sums[line / 4]);
+  const float factor = -8 * chunk->scale;
+  chunk->offsets[0] = factor * (float)sums[0];
+  chunk->offsets[1] = factor * (float)sums[1];
+  chunk->offsets[2] = factor * (float)(sums[0] + sums[1]);
+}
 
 // Prepares up to SLAB_CHUNKS chunks from `first`, `stride` bytes apart. All members must call it.
 INLINE void prepare_slab(normalizer n, const global float *x, int columns, int first, bool quantized,
@@ -39,4 +47,7 @@ INLINE void prepare_slab(normalizer n, const global float *x, int columns, int f
     prepared->levels[word] = levels.x | levels.y << 8 | levels.z << 16 | levels.w << 24;
     if (word == 0) prepared->scale = peak * (1.F / 127);
   }
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+  if (quantized && MEMBER < smaller(count, SLAB_CHUNKS))
+    set_offsets((prepared_space sq_quantized_chunk *)(to + MEMBER * stride));
 }

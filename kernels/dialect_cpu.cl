@@ -1,6 +1,20 @@
 // The dialects of the CPU shape.
 #pragma once
 
+#ifndef DIALECT_PORTABLE
+#define HAS_LOOK_UP
+INLINE vint look_up(vint codes, int a, int b, int c, int d) {
+#if LANES == 8
+  const vint table = {a, b, c, d, a, b, c, d};
+#else
+  const vint table = {a, b, c, d, a, b, c, d, a, b, c, d, a, b, c, d};
+#endif
+  vint levels;
+  __asm__("vpshufb %2, %1, %0" : "=v"(levels) : "v"(table), "v"(codes));
+  return levels;
+}
+#endif
+
 #if defined(DIALECT_AVX512)
 enum { SIGNED_OFFSET = 128 };
 

@@ -2,39 +2,39 @@
 #ifndef SQ_KERNELS_LAYOUTS_H
 #define SQ_KERNELS_LAYOUTS_H
 
+#include "base/formats.h"
+
 // A weight matrix is repacked, without loss, into panels of 16 rows. A panel is a run of chunks of 32 columns, and a
 // chunk is made of lines that hold the same columns of all 16 rows. So a row is a vector lane on a CPU, neighbouring
 // work-items read neighbouring words on a GPU, and nothing is ever summed across lanes. Padding is zero.
 enum { SQ_PANEL_ROWS = 16, SQ_CHUNK_COLUMNS = 32, SQ_ROW_PADDING = 32, SQ_LINE_BYTES = 64 };
 
-// What a chunk holds. A line of levels has a 4-byte word for each row: columns 4i to 4i + 3 in line i.
+// A chunk of floats is 32 columns of 16 values. A quantised layout keeps the file's blocks, and has each field of a
+// block for all 16 rows: so what a file has at byte i of a block starts at byte 16 * i, and a word becomes a line.
+//
+// Types that spread a chunk's levels over their block get them back together, as planes of 4, 2 and 1 bits, the low
+// bits first. A plane of n bits is n lines, and has columns 4i to 4i + 3 in line i % n, at bit i / n * n of each byte.
+#define SQ_LAYOUT_NAME(name, number, chunks, bytes, parts, minimums, rest) SQ_LAYOUT_##name,
 typedef enum {
-  SQ_LAYOUT_F32,  // 32 columns of 16 floats
-  SQ_LAYOUT_F16,  // 32 columns of 16 halves
-  SQ_LAYOUT_BF16, // likewise
-  SQ_LAYOUT_Q8,   // 8 lines of signed bytes; 16 half scales
-  SQ_LAYOUT_Q4,   // 4 lines, with lines i and i + 4 in the low and high nibbles; 16 half scales
-  // 4 lines of nibbles as in Q4; 2 lines, of which line h holds the top two bits of line 4h + i at bit 2i;
-  // 16 signed byte scales for each half of the chunk. Every 8 chunks are preceded by 16 half scales that they share.
-  SQ_LAYOUT_Q6,
-  SQ_LAYOUT_ROWS, // not repacked: rows of floats
+  SQ_LAYOUT_F32,
+  SQ_LAYOUT_F16,
+  SQ_LAYOUT_BF16,
+  SQ_FORMATS(SQ_LAYOUT_NAME) SQ_LAYOUT_ROWS, // the last is not repacked: rows of floats
 } sq_layout;
-
-enum { SQ_SCALE_BYTES = 2 * SQ_PANEL_ROWS, SQ_Q6_CHUNKS = 8, SQ_Q6_CHUNK_BYTES = 6 * SQ_LINE_BYTES + SQ_SCALE_BYTES };
 
 // The bytes of a panel for each of its chunks.
 static inline int sq_chunk_bytes(int layout) {
+#define SQ_CHUNK_BYTES(name, number, chunks, bytes, parts, minimums, rest)                                             \
+  case SQ_LAYOUT_##name: return SQ_PANEL_ROWS * (bytes) / (chunks);
   switch (layout) {
+    SQ_FORMATS(SQ_CHUNK_BYTES) // NOLINT(bugprone-branch-clone): some types are of one size
   case SQ_LAYOUT_F32: return 32 * SQ_LINE_BYTES;
-  case SQ_LAYOUT_Q8: return 8 * SQ_LINE_BYTES + SQ_SCALE_BYTES;
-  case SQ_LAYOUT_Q4: return 4 * SQ_LINE_BYTES + SQ_SCALE_BYTES;
-  case SQ_LAYOUT_Q6: return SQ_Q6_CHUNK_BYTES + SQ_SCALE_BYTES / SQ_Q6_CHUNKS;
   default: return 16 * SQ_LINE_BYTES;
   }
 }
 
 static inline int sq_chunk_count(int columns) { return (columns + SQ_CHUNK_COLUMNS - 1) / SQ_CHUNK_COLUMNS; }
-static inline int sq_layout_is_quantized(int layout) { return layout >= SQ_LAYOUT_Q8 && layout <= SQ_LAYOUT_Q6; }
+static inline int sq_layout_is_quantized(int layout) { return layout > SQ_LAYOUT_BF16 && layout < SQ_LAYOUT_ROWS; }
 
 // A matmul's input is prepared in chunks too: 32 floats for float weights, and this for quantised ones.
 typedef struct __attribute__((aligned(16))) {

@@ -14,10 +14,13 @@
 // A row's chunk. Twelve words, like a token's, so that neither meets itself in a bank of local memory.
 typedef struct __attribute__((aligned(16))) {
   int levels[8];
-  float scales[4]; // of the chunk; or with Q6, of each half
+  float scales[2], minimum_eighths[2]; // of the chunk, or of each half if any layout needs that
 } staged_row;
 
-enum { STAGE_CHUNKS = 2, CHUNK_WORDS = sizeof(staged_row) / 4, SCALED_PARTS = LAYOUTS >> SQ_LAYOUT_Q6 & 1 ? 2 : 1 };
+#define OR_HAS_HALVES(name, number, chunks, bytes, parts, minimums, rest) || (CAN_MEET(name) && (parts) == 2)
+#define OR_HAS_MINIMUMS(name, number, chunks, bytes, parts, minimums, rest) || (CAN_MEET(name) && (minimums))
+enum { SCALED_PARTS = (0 SQ_FORMATS(OR_HAS_HALVES)) ? 2 : 1, HAS_MINIMUMS = 0 SQ_FORMATS(OR_HAS_MINIMUMS) };
+enum { STAGE_CHUNKS = 2, CHUNK_WORDS = sizeof(staged_row) / 4 };
 enum {
   STAGED_WORDS = STAGE_CHUNKS * (BLOCK_ROWS + BLOCK_TOKENS) * CHUNK_WORDS,
   SHARED_FLOATS = STAGED_WORDS + MATRIX_SHARED_WORDS
@@ -45,9 +48,11 @@ INLINE void stage_lines(int layout, tile_work work, int chunk, int line, local s
     to[0].levels[word] = v.x, to[1].levels[word] = v.y, to[2].levels[word] = v.z, to[3].levels[word] = v.w;
   }
   if (line >= SCALED_PARTS) return;
-  const vfloat scales = scales_of(layout, s, chunk, 4 * line);
-  to[0].scales[line] = scales.x, to[1].scales[line] = scales.y, to[2].scales[line] = scales.z,
-  to[3].scales[line] = scales.w;
+  const vfloat scales = scales_of(layout, s, chunk, 4 * line), minimums = minimums_of(layout, s, chunk, 4 * line);
+  UNROLL for (int row = 0; row < LANES; row++) {
+    to[row].scales[line] = lane_of(scales, row);
+    if (HAS_MINIMUMS) to[row].minimum_eighths[line] = lane_of(minimums, row) * 0.125F;
+  }
 }
 
 typedef struct {
@@ -84,8 +89,11 @@ INLINE void add_staged_chunk(wave_tiles *w, const local int *row_words, const lo
       FOR_EACH(r, ROW_TILES) {
         matrix_product(results, weights[r], levels, SCALED_PARTS == 1 ? 3 : 1 << part, spare);
         FOR_EACH(slot, RESULTS) {
-          w->sums[r][t][slot] += (float)results[slot] * rows[TILE_ROW(r) + RESULT_ROW(0, slot)].scales[part] *
-                                 tokens[TILE_TOKEN(t) + RESULT_TOKEN(0, slot)].scale;
+          const local staged_row *row = rows + TILE_ROW(r) + RESULT_ROW(0, slot);
+          const local sq_quantized_chunk *token = tokens + TILE_TOKEN(t) + RESULT_TOKEN(0, slot);
+          w->sums[r][t][slot] += (float)results[slot] * row->scales[part] * token->scale;
+          if (HAS_MINIMUMS)
+            w->sums[r][t][slot] += row->minimum_eighths[part] * token->offsets[SCALED_PARTS == 1 ? 2 : part];
         }
       }
     }

@@ -6,6 +6,7 @@
 #endif
 #include "kernels/cache.cl"
 #include "kernels/product.cl"
+#include "kernels/tile_gpu.cl"
 #include "kernels/turn.cl"
 
 enum { STRIPS = BLOCK_ROWS / LANES, SLICES = GROUP / STRIPS, SUMMED_TOKENS = BLOCK_TOKENS < 4 ? BLOCK_TOKENS : 4 };
@@ -61,27 +62,6 @@ INLINE vfloat sum_slices(const tile *sums, local vfloat *shared) {
       for (int slice = 0; slice < SLICES; slice++) total += shared[t * GROUP + slice * STRIPS + MEMBER % STRIPS];
   }
   return total;
-}
-
-// Several tokens' quantised chunks. The weights stay in registers, and the tokens come in turn. The test of each token
-// also keeps compilers from loading them all at once, which takes more registers than GPUs have.
-INLINE void add_tokens(int layout, tile *to, int tokens, tile_work work, const prepared_space sq_quantized_chunk *x) {
-  const strip s = strip_at(layout, work.matrix, work.columns, work.row);
-  for (int chunk = work.first_chunk; chunk < work.end_chunk; chunk += SLICES, x += SLICES * BLOCK_TOKENS) {
-    vint levels[8];
-    UNROLL for (int line = 0; line < 8; line++) levels[line] = signed_levels_of(layout, s, chunk, line);
-    const vfloat scales[2] = {scales_of(layout, s, chunk, 0), scales_of(layout, s, chunk, 4)};
-    UNROLL for (int t = 0; t < BLOCK_TOKENS; t++) {
-      if (t >= tokens) continue;
-      vint total = splat_int(0);
-      UNROLL for (int line = 0; line < 8; line++) {
-        total = dot_signed(total, levels[line], x[t].levels[line]);
-        if ((line + 1) % lines_per_scale(layout) != 0) continue;
-        to->sums[t][0] += scales[line / 4] * (to_float(total) * x[t].scale);
-        total = splat_int(0);
-      }
-    }
-  }
 }
 
 // Adds this member's share of the chunks [first, end), for one pass. x holds chunk `first`.

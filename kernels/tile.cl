@@ -41,28 +41,22 @@ INLINE void add_float_chunk(tile *to, tile_size size, int layout, const strip *s
   }
 }
 
-// -8 times the sum of a chunk's first half, its second, or both.
-INLINE float offset_of(const prepared_space sq_quantized_chunk *x, int part) {
-#if GPU_SHAPE
-  int sum = 0;
-  UNROLL for (int line = 0; line < 8; line++) {
-    if (part == 2 || line / 4 == part) sum = dot4(0x01010101, x->levels[line], sum);
-  }
-  return -8 * x->scale * (float)sum;
+// Without a dot instruction a line is long enough as it is, and unrolling only slows the compiler.
+#if defined(DIALECT_PORTABLE)
+#define UNROLL_LINES
 #else
-  return x->offsets[part];
+#define UNROLL_LINES UNROLL
 #endif
-}
 
 // x is [token]. Products are summed as integers for as long as their scales stay the same.
 INLINE void add_quantized_chunk(tile *to, tile_size size, int layout, const strip *strips, int chunk,
                                 const prepared_space sq_quantized_chunk *x) {
   const bool is_signed = has_signed_levels(layout);
-  const float zero_eighths = (float)(is_signed ? SIGNED_OFFSET : zero_level(layout)) / 8;
+  const float zero_eighths = (float)(is_signed ? SIGNED_OFFSET : sq_format_of(layout).zero) / 8;
   vint runs[TILE_TOKENS][TILE_STRIPS], totals[TILE_TOKENS][TILE_STRIPS];
   FOR_TOKENS(t) FOR_STRIPS(s) runs[t][s] = totals[t][s] = splat_int(0);
 
-  UNROLL for (int line = 0; line < 8; line++) {
+  UNROLL_LINES for (int line = 0; line < 8; line++) {
     vint levels[TILE_STRIPS];
     FOR_STRIPS(s) levels[s] = levels_of(layout, strips[s], chunk, line);
     FOR_TOKENS(t) FOR_STRIPS(s) {
@@ -79,12 +73,14 @@ INLINE void add_quantized_chunk(tile *to, tile_size size, int layout, const stri
     if ((line + 1) % lines_per_scale(layout) != 0) continue;
 
     const int part = lines_per_scale(layout) == 8 ? 2 : line / 4;
-    vfloat scales[TILE_STRIPS];
+    vfloat scales[TILE_STRIPS], minimum_eighths[TILE_STRIPS];
     FOR_STRIPS(s) scales[s] = scales_of(layout, strips[s], chunk, line);
+    FOR_STRIPS(s) minimum_eighths[s] = minimums_of(layout, strips[s], chunk, line) * 0.125F;
     FOR_TOKENS(t) FOR_STRIPS(s) {
       const vfloat total = to_float(totals[t][s]);
-      const float offset = offset_of(x + t, part) * zero_eighths;
+      const float offset = x[t].offsets[part] * zero_eighths;
       to->sums[t][s] += scales[s] * (zero_eighths != 0 ? total * x[t].scale + offset : total * x[t].scale);
+      if (sq_format_of(layout).has_minimums) to->sums[t][s] += minimum_eighths[s] * x[t].offsets[part];
       totals[t][s] = splat_int(0);
     }
   }
@@ -128,6 +124,24 @@ INLINE void add_chunks_in(int layout, tile *to, tile_size size, tile_work work, 
 }
 
 // Adds the products of some chunks to a tile. x holds the first chunk's prepared tokens.
+#ifdef __OPENCL_VERSION__
 INLINE void add_chunks(tile *to, tile_size size, tile_work work, const prepared_space uchar *x) {
   IN_ITS_LAYOUT(work.layout, add_chunks_in, to, size, work, x);
 }
+#else
+// The CPU executor has every layout, so its callers share two loops for each: for one token, and for a whole tile.
+#define LOOP(name, tokens)                                                                                             \
+  static void add_##tokens##_##name(tile *to, const tile_work *work, const uchar *x) {                                 \
+    add_chunks_in(SQ_LAYOUT_##name, to, (tile_size){tokens, TILE_STRIPS}, *work, x);                                   \
+  }
+#define LOOPS(name, ...) LOOP(name, 1) LOOP(name, TILE_TOKENS)
+#define LOOP_NAMES(name, ...) {add_1_##name, add_TILE_TOKENS_##name},
+#define EVERY_LAYOUT(X) X(F32, ) X(F16, ) X(BF16, ) SQ_FORMATS(X)
+EVERY_LAYOUT(LOOPS)
+
+INLINE void add_chunks(tile *to, tile_size size, tile_work work, const uchar *x) {
+  static void (*const loops[][2])(tile *, const tile_work *, const uchar *) = {EVERY_LAYOUT(LOOP_NAMES)};
+  if (size.strips != TILE_STRIPS || (size.tokens != 1 && size.tokens != TILE_TOKENS)) __builtin_trap();
+  loops[work.layout][size.tokens > 1](to, &work, x);
+}
+#endif

@@ -41,6 +41,10 @@ INLINE vfloat load_halves(const ushort *from) {
   return from_bits(bits_of(from_bits(magnitude) * 0x1p112F) | special | ((bits > 0x7fff) & (-0x7fffffff - 1)));
 }
 
+INLINE vint load_entries(const int *table, vint indices) {
+  return (vint){table[indices[0]], table[indices[1]], table[indices[2]], table[indices[3]]};
+}
+
 INLINE void store_half(ushort *to, float x) { *to = sq_float_to_half(x); }
 #else
 // gcc widens a vector in halves, so name the instruction.
@@ -61,6 +65,20 @@ INLINE vint load_ushorts(const global ushort *from) {
 INLINE vfloat load_halves(const global ushort *from) {
   vfloat v;
   WIDEN("vcvtph2ps", v, (const loose_ushorts *)(size_t)from);
+  return v;
+}
+
+// Only for tables that never change, since the compiler is not told that this reads memory.
+#define load_entries(table, indices) gather_words((size_t)(table), indices)
+INLINE vint gather_words(size_t table, vint indices) {
+  vint v = splat_int(0);
+#if LANES == 8
+  vint mask = splat_int(-1);
+  __asm__("vpgatherdd %1, (%2, %3, 4), %0" : "+&x"(v), "+&x"(mask) : "r"(table), "x"(indices));
+#else
+  ushort mask = 0xffff;
+  __asm__("vpgatherdd (%2, %3, 4), %0%{%1%}" : "+&v"(v), "+&Yk"(mask) : "r"(table), "v"(indices));
+#endif
   return v;
 }
 

@@ -28,4 +28,11 @@ INLINE vfloat load_aligned_halves(const global ushort *from) { return WIDE(vload
 INLINE float load_half(const global ushort *from) { return vload_half(0, (const global half *)from); }
 INLINE void store_half(global ushort *to, float x) { vstore_half_rte(x, 0, (global half *)to); }
 
+INLINE vint load_entries(constant int *table, vint indices) {
+  int words[LANES];
+  WIDE(vstore)(indices, 0, words);
+  UNROLL for (int i = 0; i < LANES; i++) words[i] = table[words[i]];
+  return WIDE(vload)(0, words);
+}
+
 INLINE void fetch_ahead(const global void *address) {}

@@ -1,6 +1,7 @@
-// A function for each weight type, which puts one row into its lane of a panel.
+// Putting each row of a weight into its lane of a panel.
 #include "runtime/panels.h"
 
+#include "base/blocks_scalar.h"
 #include "base/numbers.h"
 
 #include <string.h>
@@ -16,56 +17,54 @@ static void pack_16_bits(const uint8_t *from, size_t count, size_t lane, uint8_t
   for (size_t i = 0; i < count; i++) memcpy(to + 2 * (i * SQ_PANEL_ROWS + lane), from + 2 * i, 2);
 }
 
-static inline void put_lines(uint8_t *to, size_t lane, const uint8_t *words, size_t lines) {
+// Fields of `width` bytes, from byte `at` to byte `end` of a block.
+SQ_CODEC void put_fields(const uint8_t *block, size_t at, size_t end, size_t width, size_t lane, uint8_t *to) {
 #pragma GCC unroll 8
-  for (size_t line = 0; line < lines; line++) memcpy(to + line * SQ_LINE_BYTES + 4 * lane, words + 4 * line, 4);
+  for (; at < end; at += width) memcpy(to + at * SQ_PANEL_ROWS + width * lane, block + at, width);
 }
 
-// Blocks that are a half scale and then the words of some lines.
-static inline void pack_blocks(const uint8_t *from, size_t count, size_t lane, uint8_t *to, size_t lines) {
-  for (size_t column = 0; column < count; column += SQ_CHUNK_COLUMNS) {
-    put_lines(to, lane, from + 2, lines);
-    memcpy(to + lines * SQ_LINE_BYTES + 2 * lane, from, 2);
-    from += 2 + 4 * lines;
-    to += lines * SQ_LINE_BYTES + SQ_SCALE_BYTES;
-  }
-}
-
-static void pack_q8_0(const uint8_t *from, size_t count, size_t lane, uint8_t *to) {
-  pack_blocks(from, count, lane, to, 8);
-}
-static void pack_q4_0(const uint8_t *from, size_t count, size_t lane, uint8_t *to) {
-  pack_blocks(from, count, lane, to, 4);
-}
-
-static void pack_q6_k(const uint8_t *from, size_t count, size_t lane, uint8_t *to) {
-  for (const sq_block_q6_k *block = (const sq_block_q6_k *)from; count > 0; block++, count -= 256) {
-    uint32_t levels[SQ_Q6_CHUNKS][8];
-    sq_q6_k_levels(block, (uint8_t *)levels);
-    memcpy(to + 2 * lane, &block->scale, 2);
-    to += SQ_SCALE_BYTES;
-    for (size_t chunk = 0; chunk < SQ_Q6_CHUNKS; chunk++, to += SQ_Q6_CHUNK_BYTES) {
-      uint32_t words[6] = {0};
+SQ_CODEC void put_planes(int type, const uint8_t *block, unsigned chunk, int bits, size_t lane, uint8_t *to) {
+  uint32_t words[8] = {0};
 #pragma GCC unroll 8
-      for (int line = 0; line < 8; line++) {
-        words[line % 4] |= (levels[chunk][line] & 0x0f0f0f0f) << (line / 4 * 4);
-        words[4 + line / 4] |= (levels[chunk][line] >> 4 & 0x03030303) << (line % 4 * 2);
-      }
-      put_lines(to, lane, (const uint8_t *)words, SQ_COUNT(words));
-      for (size_t half = 0; half < 2; half++)
-        to[sizeof words * SQ_PANEL_ROWS + half * SQ_PANEL_ROWS + lane] = (uint8_t)block->scales[2 * chunk + half];
+  for (unsigned line = 0; line < 8; line++) {
+    const sq_word levels = sq_levels(type, block, chunk, line);
+#pragma GCC unroll 3
+    for (unsigned width = 4; width > 0; width /= 2) {
+      const unsigned first = (unsigned)bits & -(2 * width);
+      if (bits & width) words[first + line % width] |= sq_byte_bits(levels, first, (int)width) << line / width * width;
     }
   }
+  put_fields((const uint8_t *)words, 0, 4 * (size_t)bits, 4, lane, to);
 }
 
+SQ_CODEC void pack_blocks(int type, const uint8_t *restrict from, size_t count, size_t lane, uint8_t *restrict to) {
+  const sq_format f = sq_format_of(type);
+  const size_t chunk_bytes = 4 * (size_t)f.planes, planes_at = (size_t)(f.planes ? f.planes_at : f.words_at);
+  for (; count > 0;
+       count -= (size_t)f.chunks * SQ_CHUNK_COLUMNS, from += f.bytes, to += (size_t)f.bytes * SQ_PANEL_ROWS) {
+    put_fields(from, 0, f.words_at, f.words_at % 2 ? 1 : 2, lane, to);
+    put_fields(from, f.words_at, planes_at, 4, lane, to);
+    for (int chunk = 0; f.planes && chunk < f.chunks; chunk++)
+      put_planes(type, from, chunk, f.planes, lane, to + (planes_at + chunk * chunk_bytes) * SQ_PANEL_ROWS);
+    put_fields(from, planes_at + f.chunks * chunk_bytes, f.words_end, 4, lane, to);
+    put_fields(from, f.words_end, f.bytes, 2, lane, to);
+  }
+}
+
+#define PACKER(name, ...)                                                                                              \
+  static void pack_##name(const uint8_t *from, size_t count, size_t lane, uint8_t *to) {                               \
+    pack_blocks(SQUALL_##name, from, count, lane, to);                                                                 \
+  }
+SQ_FORMATS(PACKER)
+
+#define TYPE_ROW(name, ...) [SQUALL_##name] = {SQ_LAYOUT_##name, pack_##name},
 static const struct {
   sq_layout layout;
   pack_fn *pack;
-} types[] = {
-    [SQUALL_F32] = {SQ_LAYOUT_F32, pack_f32},       [SQUALL_F16] = {SQ_LAYOUT_F16, pack_16_bits},
-    [SQUALL_BF16] = {SQ_LAYOUT_BF16, pack_16_bits}, [SQUALL_Q8_0] = {SQ_LAYOUT_Q8, pack_q8_0},
-    [SQUALL_Q4_0] = {SQ_LAYOUT_Q4, pack_q4_0},      [SQUALL_Q6_K] = {SQ_LAYOUT_Q6, pack_q6_k},
-};
+} types[] = {[SQUALL_F32] = {SQ_LAYOUT_F32, pack_f32},
+             [SQUALL_F16] = {SQ_LAYOUT_F16, pack_16_bits},
+             [SQUALL_BF16] = {SQ_LAYOUT_BF16, pack_16_bits},
+             SQ_FORMATS(TYPE_ROW)};
 
 sq_layout sq_layout_of(squall_type type) { return types[type].layout; }
 

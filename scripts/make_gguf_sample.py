@@ -2,7 +2,7 @@
 """Writes tests/data/sample.gguf with the `gguf` package, for the tests of the codecs and of the GGUF reader.
 
 The tensor "values" is the input. For each type T, the tensor "T" holds it encoded, and "T.decoded" holds that decoded.
-The package cannot encode Q6_K, so those blocks are random bytes.
+The package cannot encode Q6_K, so those blocks are random bytes. So are those of every type in blocks.gguf.
 """
 
 from pathlib import Path
@@ -13,6 +13,9 @@ from gguf import GGMLQuantizationType as Type
 from numpy.typing import NDArray
 
 OUTPUT = Path(__file__).resolve().parent.parent / "tests/data/sample.gguf"
+BLOCKS = OUTPUT.with_name("blocks.gguf")
+QUANTIZED = """Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K MXFP4 IQ4_NL IQ4_XS IQ3_S IQ3_XXS IQ2_S IQ2_XS IQ2_XXS
+IQ1_S IQ1_M TQ1_0 TQ2_0""".split()
 
 
 def make_values(random: np.random.Generator) -> NDArray[np.float32]:
@@ -58,6 +61,30 @@ def add_keys(writer: gguf.GGUFWriter) -> None:
     writer.add_array("types.block_bytes", [gguf.GGML_QUANT_SIZES[kind][1] for kind in Type])
 
 
+def finish(writer: gguf.GGUFWriter) -> None:
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def write_blocks(values: NDArray[np.float32], random: np.random.Generator) -> None:
+    """Random bytes have scales of every sign and size. A NaN's bits are not defined, so such rows are drawn again."""
+    writer = gguf.GGUFWriter(BLOCKS, "blocks")
+    for kind in (Type[name] for name in QUANTIZED):
+        rows: list[NDArray[np.uint8]] = []
+        while len(rows) < 2:
+            row = random.integers(0, 256, gguf.quant_shape_to_byte_shape((256,), kind), dtype=np.uint8)
+            if kind == Type.MXFP4 and rows:
+                row[:51:17] = 0, 1, 255  # the ends of its exponent
+            if not np.isnan(gguf.quants.dequantize(row, kind)).any():
+                rows.append(row)
+        writer.add_tensor(kind.name, np.stack(rows), raw_dtype=kind)
+        writer.add_tensor(f"{kind.name}.decoded", gguf.quants.dequantize(np.stack(rows), kind))
+    writer.add_tensor("MXFP4.encoded", gguf.quants.quantize(values, Type.MXFP4), raw_dtype=Type.MXFP4)
+    finish(writer)
+
+
 def main() -> None:
     random = np.random.default_rng(1)
     values = make_values(random)
@@ -69,10 +96,9 @@ def main() -> None:
             blocks = encode(values, kind, random)
         writer.add_tensor(kind.name, blocks, raw_dtype=kind)
         writer.add_tensor(f"{kind.name}.decoded", gguf.quants.dequantize(blocks, kind))
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    finish(writer)
+    with np.errstate(over="ignore", invalid="ignore"):
+        write_blocks(values, random)
 
 
 if __name__ == "__main__":

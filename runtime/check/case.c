@@ -45,15 +45,9 @@ static sq_buffer *add_rows(maker *m, const sq_buffer *original, squall_role role
 }
 
 static sq_buffer *randomize(maker *m, sq_buffer *buffer, int64_t rows, float deviation) {
-  enum { SPAN = 256 }; // whole blocks of every type
   if (!buffer) return NULL;
-  const int64_t count = sq_min(rows, buffer->rows) * buffer->columns;
-  for (int64_t first = 0; first < count; first += SPAN) {
-    float values[SPAN];
-    const size_t size = (size_t)sq_min(SPAN, count - first);
-    for (size_t i = 0; i < size; i++) values[i] = deviation * sq_random_bell(&m->random);
-    sq_type(buffer->type)->encode(values, (char *)m->c->host[buffer->index] + sq_type_bytes(buffer->type, first), size);
-  }
+  const size_t count = (size_t)(sq_min(rows, buffer->rows) * buffer->columns);
+  sq_random_blocks(buffer->type, deviation, &m->random, m->c->host[buffer->index], count);
   return buffer;
 }
 

@@ -67,8 +67,20 @@ static squall_status *store_reals(const sq_type_info *type, const double *values
   return NULL;
 }
 
+// A type without an encoder can still be filled at random.
+static squall_status *fill_blocks(cook *c, void *data) {
+  const sq_recipe *r = c->recipe;
+  const sq_type_info *type = sq_type(c->buffer->type);
+  if (r->kind != SQ_NORMAL || r->base != 0)
+    return sq_fail(SQUALL_BAD_FILE, "%s cannot be encoded; its data must be normal, with a mean of 0", type->name);
+  if (!(fabs(r->spread) < 1e4)) return sq_fail(SQUALL_BAD_FILE, "%s cannot hold %g", type->name, r->spread);
+  sq_random_blocks(type->type, (float)r->spread, &c->random, data, sq_element_count(c->buffer));
+  return NULL;
+}
+
 static squall_status *fill(cook *c, void *data) {
   const squall_type type = c->buffer->type;
+  if (type != SQUALL_I32 && !sq_type(type)->encode) return fill_blocks(c, data);
   for (size_t first = 0, total = sq_element_count(c->buffer); first < total; first += PIECE) {
     const size_t count = total - first < PIECE ? total - first : PIECE;
     void *place = (char *)data + sq_type_bytes(type, (int64_t)first);

@@ -8,10 +8,17 @@
 
 enum { COUNT = 512 };
 
-static sq_checkpoint *sample;
+static sq_checkpoint *sample, *random_bytes;
 
-static void open_sample(void) { assert_ok(sq_checkpoint_open(SAMPLE_GGUF, &sample)); }
-static void close_sample(void) { sq_checkpoint_free(sample); }
+static void open_sample(void) {
+  assert_ok(sq_checkpoint_open(SAMPLE_GGUF, &sample));
+  assert_ok(sq_checkpoint_open(BLOCKS_GGUF, &random_bytes));
+}
+
+static void close_sample(void) {
+  sq_checkpoint_free(sample);
+  sq_checkpoint_free(random_bytes);
+}
 TestSuite(types, .init = open_sample, .fini = close_sample);
 
 static const sq_tensor *sample_tensor(const char *type, const char *suffix) {
@@ -37,14 +44,44 @@ Test(types, the_table_is_that_of_gguf) {
 }
 
 Test(types, decoders_equal_gguf_bit_for_bit_at_any_alignment) {
-  static const char *const names[] = {"F16", "BF16", "Q8_0", "Q4_0", "Q6_K"};
-  for (size_t i = 0; i < SQ_COUNT(names); i++) {
-    const sq_tensor *blocks = sample_tensor(names[i], "");
+  int count = 0;
+  const sq_type_info *type;
+  for (size_t i = 0; (type = sq_type_at(i)); i++) {
+    if (!type->decode || type->type == SQUALL_F32) continue;
+    const sq_checkpoint *file = type->block_size > 1 ? random_bytes : sample;
+    const sq_tensor *blocks = sq_checkpoint_tensor(file, type->name);
+    const sq_tensor *decoded = sq_checkpoint_tensor(file, sq_arena_format(&sample->arena, "%s.decoded", type->name));
+    cr_assert(blocks && decoded, "%s has no sample", type->name);
     _Alignas(4) char shifted[1 + 2 * COUNT];
     float values[COUNT];
-    sq_type(blocks->type)->decode(memcpy(shifted + 1, blocks->data, blocks->bytes), values, COUNT);
-    cr_assert_arr_eq(values, sample_tensor(names[i], ".decoded")->data, sizeof values, "%s", names[i]);
+    type->decode(memcpy(shifted + 1, blocks->data, blocks->bytes), values, COUNT);
+    cr_expect_arr_eq(values, decoded->data, sizeof values, "%s", type->name);
+    count++;
   }
+  cr_assert_eq(count, 24);
+}
+
+Test(types, random_blocks_have_the_deviation_that_was_asked_for) {
+  enum { MANY = 32 * 256 };
+  static float blocks[MANY], values[MANY];
+  const sq_type_info *type;
+  for (size_t t = 0; (type = sq_type_at(t)); t++) {
+    if (!type->decode) continue;
+    uint64_t state = 1;
+    sq_random_blocks(type->type, 0.02F, &state, blocks, MANY);
+    type->decode(blocks, values, MANY);
+    double sum = 0, squares = 0;
+    for (int i = 0; i < MANY; i++) sum += values[i], squares += values[i] * values[i];
+    const double mean = sum / MANY, deviation = sqrt(squares / MANY);
+    cr_expect(fabs(mean) < 0.002 && fabs(deviation - 0.02) < 0.001, "%s: %g and %g", type->name, mean, deviation);
+  }
+}
+
+Test(types, mxfp4_is_encoded_as_gguf_does) {
+  const sq_tensor *wanted = sq_checkpoint_tensor(random_bytes, "MXFP4.encoded");
+  char blocks[COUNT];
+  sq_type(SQUALL_MXFP4)->encode(sample_tensor("values", "")->data, blocks, COUNT);
+  cr_assert_arr_eq(blocks, wanted->data, wanted->bytes);
 }
 
 Test(types, encoders_equal_gguf_byte_for_byte) {

@@ -62,7 +62,7 @@ static sq_model_source model_named(const char *name, sq_arena *arena) {
 // As in real files, the matrix that makes Q4_0's logits is Q6_K, and rows that are not whole blocks are Q8_0 or F16.
 static squall_status *set_types(const squall_planner *p, const char *name) {
   const sq_type_info *wanted = sq_type_named(name);
-  if (!wanted || !wanted->encode) return sq_fail(SQUALL_UNSUPPORTED, "there are no kernels for the type %s", name);
+  if (!wanted || !wanted->decode) return sq_fail(SQUALL_UNSUPPORTED, "there are no kernels for the type %s", name);
   const squall_value *output = squall_graph_find(p->graph, "output.weight");
   if (!output) output = squall_graph_find(p->graph, "token_embd.weight");
   for (size_t i = 0; i < p->graph->buffer_count; i++) {
@@ -97,7 +97,7 @@ static void list_launch(listing *l, const sq_launch *launch, bool specialize, in
     const sq_dialect *dialect = launch->variant.dialect;
     printf("%d\t%s\t%s\t%d\t%s\t%s%s\t%d\n", l->count++, dialect->name, sq_build_options(dialect), (int)tokens,
            sq_kernels[launch->kernel].name, launch->step->main->name, launch->when == SQ_WHEN_DEEP ? " (deep)" : "",
-           launch->layouts >> SQ_LAYOUT_Q8 != 0);
+           launch->layouts >> SQ_LAYOUT_Q8_0 != 0);
   }
   sq_text_free(&source);
 }

@@ -105,13 +105,11 @@ Test(variations, attention_that_is_not_causal_is_refused) {
   close_edited(&c);
 }
 
-// Files that were quantised with an importance matrix have Q4_1 in their first layers.
-Test(variations, another_type_inside_a_q4_0_file_is_explained) {
+Test(variations, a_tensor_of_an_unsupported_type_is_named) {
   squall_model *model;
   assert_ok(squall_model_open(tiny_file("llama", "q4_0", NULL), NULL, &model));
-  ((sq_tensor *)sq_checkpoint_tensor(model->checkpoint, "blk.0.ffn_down.weight"))->type = sq_type_named("Q4_1")->type;
+  ((sq_tensor *)sq_checkpoint_tensor(model->checkpoint, "blk.0.ffn_down.weight"))->type = sq_type_named("Q8_1")->type;
   squall_model_summary summary = {sizeof summary};
-  assert_fails(squall_model_summarize(model, &summary), SQUALL_UNSUPPORTED, "blk.0.ffn_down.weight has the type Q4_1");
-  assert_fails(squall_model_summarize(model, &summary), SQUALL_UNSUPPORTED, "A file named Q4_0 may mix in other types");
+  assert_fails(squall_model_summarize(model, &summary), SQUALL_UNSUPPORTED, "blk.0.ffn_down.weight has the type Q8_1");
   squall_model_free(model);
 }

@@ -38,6 +38,31 @@ VARIANT(float_weights, clblast, float_weights, false, .id = "opencl", .gemm = "c
 static void narrow_quantized(squall_device *device) { three_types(device, quantized, 256, QUANTIZED_TOLERANCE); }
 ON_EMULATIONS(quantized_weights, narrow_quantized, true)
 
+// The other types, in stacks that mix scales for whole and half chunks, with and without minimums.
+static const squall_type stacks[][3] = {
+    {SQUALL_Q4_K, SQUALL_IQ2_XS, SQUALL_Q5_0},    {SQUALL_Q5_K, SQUALL_MXFP4, SQUALL_Q4_1},
+    {SQUALL_Q2_K, SQUALL_Q3_K, SQUALL_Q5_1},      {SQUALL_IQ4_NL, SQUALL_IQ4_XS, SQUALL_TQ1_0},
+    {SQUALL_IQ3_S, SQUALL_IQ3_XXS, SQUALL_TQ2_0}, {SQUALL_IQ2_S, SQUALL_IQ2_XXS, SQUALL_IQ1_S},
+    {SQUALL_IQ1_M, SQUALL_Q4_K, SQUALL_Q6_K},
+};
+
+// Compiles are slow, so without --full OpenCL takes only the first stack.
+static size_t stack_count(const squall_device *device) {
+  squall_device_info info = {sizeof info};
+  squall_device_describe(device, &info);
+  return testing_fully() || strncmp(info.id, "opencl", 6) != 0 ? SQ_COUNT(stacks) : 1;
+}
+
+static void other_types(squall_device *device) {
+  for (size_t i = 0; i < stack_count(device); i++) three_types(device, stacks[i], 768, QUANTIZED_TOLERANCE);
+}
+ON_EVERY_VARIANT(other_types, other_types)
+
+static void minimums(squall_device *device) {
+  for (size_t i = 0; i < 2; i++) three_types(device, stacks[i], 256, QUANTIZED_TOLERANCE);
+}
+ON_EMULATIONS(minimums, minimums, false)
+
 static void mixed_weights(squall_device *device) {
   three_types(device, (squall_type[]){SQUALL_Q4_0, SQUALL_F16, SQUALL_Q8_0}, 96, QUANTIZED_TOLERANCE);
 }
@@ -103,6 +128,12 @@ static void gather(squall_device *device) {
     squall_graph_enter(t.g, sq_type(type)->name);
     squall_output(t.g,
                   squall_gather(t.g, "rows", trial_matrix(&t, "table", type, TABLE_ROWS, i < 3 ? 45 : 512), indices));
+    squall_graph_leave(t.g);
+  }
+  for (size_t i = 0; i < (stack_count(device) > 1 ? 3 * SQ_COUNT(stacks) - 2 : 1); i++) {
+    const squall_type type = stacks[i / 3][i % 3];
+    squall_graph_enter(t.g, sq_type(type)->name);
+    squall_output(t.g, squall_gather(t.g, "rows", trial_matrix(&t, "table", type, TABLE_ROWS, 512), indices));
     squall_graph_leave(t.g);
   }
   squall_value *first = trial_integers(&t, "first", 1, &data);

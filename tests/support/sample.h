@@ -3,5 +3,6 @@
 #define SQ_TESTS_SUPPORT_SAMPLE_H
 
 #define SAMPLE_GGUF SQ_SOURCE_DIR "/tests/data/sample.gguf"
+#define BLOCKS_GGUF SQ_SOURCE_DIR "/tests/data/blocks.gguf"
 
 #endif

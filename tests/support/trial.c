@@ -41,7 +41,7 @@ squall_value *trial_integers(trial *t, const char *name, int64_t columns, int32_
 
 squall_value *trial_matrix(trial *t, const char *name, squall_type type, int64_t rows, int64_t columns) {
   void *data = sq_arena_alloc(&t->arena, 1, sq_type_bytes(type, rows * columns));
-  sq_type(type)->encode(random_floats(t, rows * columns, 0, 1 / sqrtf((float)columns)), data, (size_t)(rows * columns));
+  sq_random_blocks(type, 1 / sqrtf((float)columns), &t->random, data, (size_t)(rows * columns));
   return squall_buffer(
       t->g, name, SQUALL_BUFFER(.role = SQUALL_WEIGHT, .type = type, .rows = rows, .columns = columns, .data = data));
 }
