@@ -12,7 +12,11 @@
 #define DIGITS "[0-9][0-9][0-9][0-9][0-9]"
 
 // From Q4_K_M outwards. The default is the first that the repository has and Squall runs.
-static const char *const preferred[] = {"Q4_K_M", "Q4_K_S", "Q4_0", "Q5_K_M", "Q6_K", "Q8_0", "F16", "BF16", "F32"};
+static const char *const preferred[] = {"Q4_K_M", "Q4_K_S", "Q4_K", "MXFP4",  "MXFP4_MOE", "Q4_0",
+                                        "IQ4_XS", "IQ4_NL", "Q4_1", "Q5_K_M", "Q5_K_S",    "Q5_0",
+                                        "Q5_1",   "Q6_K",   "Q8_0", "F16",    "BF16",      "F32"};
+// Labels of mixtures, which name no type.
+static const char *const mixtures[] = {"IQ2_M", "IQ3_XS", "IQ3_M"};
 static const char *const label_patterns[] = {"Q[1-8]_*", "[IT]Q[1-8]_*", "F16",  "F32",
                                              "BF16",     "FP16",         "FP32", "MXFP4*"};
 // GGUF files that are not language models.
@@ -94,6 +98,8 @@ static const gguf_model *pick(sq_arena *arena, gguf_models models, const char *q
 
 // A label is a type, perhaps with a size after it: most tensors of Q4_K_M are Q4_K.
 static bool runs(sq_arena *arena, const char *label) {
+  for (size_t i = 0; i < SQ_COUNT(mixtures); i++)
+    if (strcasecmp(label, mixtures[i]) == 0) return true;
   const sq_type_info *type = sq_type_named(label);
   const char *size = strrchr(label, '_');
   if (!type && size) type = sq_type_named(SQ_COPY(arena, label, (size_t)(size - label)));

@@ -107,18 +107,25 @@ Test(hub, a_missing_shard_makes_a_model_not_whole) {
 }
 
 Test(hub, the_default_quant_is_the_nearest_that_runs_and_never_a_projector) {
-  PUT_ALL(mock_hub_start(), "mmproj-Q4_0.gguf", "tiny-IQ4_XS.gguf", "tiny.f16.gguf", "tiny_q8_0.gguf",
+  PUT_ALL(mock_hub_start(), "mmproj-Q4_0.gguf", "tiny-IQ4_KS.gguf", "tiny.f16.gguf", "tiny_q8_0.gguf",
           "tiny-BF16.gguf");
   assert_holds(output_of(SQUALL("pull", REPOSITORY)), "/tiny_q8_0.gguf\n");
   assert_holds(output_of(SQUALL("pull", REPOSITORY ":F16")), "/tiny.f16.gguf\n");
   assert_holds(output_of(SQUALL("pull", REPOSITORY ":bf16")), "/tiny-BF16.gguf\n");
-  assert_exits(SQUALL("pull", REPOSITORY ":IQ4_XS"), 0, "a type that Squall does not run");
-  assert_exits(SQUALL("pull", REPOSITORY ":Q4_0"), 1, "no Q4_0 file; it offers IQ4_XS, F16, Q8_0, BF16");
+  assert_exits(SQUALL("pull", REPOSITORY ":IQ4_KS"), 0, "a type that Squall does not run");
+  assert_exits(SQUALL("pull", REPOSITORY ":Q4_0"), 1, "no Q4_0 file; it offers IQ4_KS, F16, Q8_0, BF16");
 }
 
 Test(hub, a_repository_of_types_that_do_not_run_is_not_fetched_unasked) {
-  PUT_ALL(mock_hub_start(), "tiny-IQ1_S.gguf");
-  assert_exits(SQUALL("pull", REPOSITORY), 1, "pick one after a colon: IQ1_S");
+  PUT_ALL(mock_hub_start(), "tiny-IQ1_KT.gguf");
+  assert_exits(SQUALL("pull", REPOSITORY), 1, "pick one after a colon: IQ1_KT");
+}
+
+Test(hub, q4_k_m_is_the_default_and_a_lone_mixture_is_taken) {
+  mock_hub *hub = PUT_ALL(mock_hub_start(), "tiny-IQ3_M.gguf");
+  assert_holds(output_of(SQUALL("pull", REPOSITORY)), "/tiny-IQ3_M.gguf\n");
+  PUT_ALL(hub, "tiny-Q4_0.gguf", "tiny-Q4_K_M.gguf");
+  assert_holds(output_of(SQUALL("pull", REPOSITORY)), "/tiny-Q4_K_M.gguf\n");
 }
 
 Test(hub, a_split_gguf_comes_with_all_its_shards) {

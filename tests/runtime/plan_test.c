@@ -117,7 +117,8 @@ static void unpack_twin(const squall_twin_call *call) {
 // Independent tasks, then one that needs two of them: with overlap, a missing barrier would show.
 static void unpacking(squall_device *device) {
   enum { COLUMNS = 600 };
-  static const squall_type types[] = {SQUALL_F32, SQUALL_F16, SQUALL_BF16, SQUALL_Q8_0, SQUALL_Q4_0, SQUALL_Q6_K};
+  static const squall_type types[] = {SQUALL_F32,  SQUALL_F16,   SQUALL_BF16,   SQUALL_Q8_0,  SQUALL_Q4_0, SQUALL_Q6_K,
+                                      SQUALL_Q4_K, SQUALL_MXFP4, SQUALL_IQ2_XS, SQUALL_IQ1_M, SQUALL_TQ1_0};
   trial t = trial_begin();
   squall_value *like = trial_floats(&t, "like", 1, 1, NULL), *results[SQ_COUNT(types)];
   for (size_t i = 0; i < SQ_COUNT(types); i++) {
