@@ -39,14 +39,15 @@ void squall_planner_leave_layer(squall_planner *planner) {
   planner->layer = -1;
 }
 
-const char *sq_next_alias(const squall_alias *own, const squall_alias *usual, sq_span gguf, size_t *cursor) {
+const squall_alias *sq_next_alias(const squall_alias *own, const squall_alias *usual, sq_span gguf, size_t *cursor) {
   size_t own_count = 0;
   while (own && own[own_count].gguf) own_count++;
   for (;;) {
+    if (*cursor == own_count && !usual) return NULL;
     const squall_alias *alias = *cursor < own_count ? &own[*cursor] : &usual[*cursor - own_count];
     if (!alias->gguf) return NULL;
     ++*cursor;
-    if (sq_span_is(gguf, alias->gguf)) return alias->hugging_face;
+    if (sq_span_is(gguf, alias->gguf)) return alias;
   }
 }
 
@@ -136,8 +137,9 @@ squall_status *squall_model_summarize(const squall_model *model, squall_model_su
       .trained_context = p.trained_context,
       .default_context = p.context_size,
   };
-  for (const sq_tensor *tensor = p.requested; tensor < p.requested + p.requested_count; tensor++) {
-    ours.parameters += (uint64_t)(tensor->shape[0] * (tensor->rank == 2 ? tensor->shape[1] : 1));
+  for (size_t i = 0; i < p.requested_count; i++) {
+    const sq_tensor *tensor = &p.requested[i]->tensor;
+    ours.parameters += (uint64_t)(sq_tensor_rows(tensor) * sq_tensor_columns(tensor));
     ours.weight_bytes += tensor->bytes;
   }
   for (size_t i = 0; i < p.graph->buffer_count; i++) {

@@ -2,7 +2,7 @@
 #ifndef SQ_ENGINE_PLANNER_H
 #define SQ_ENGINE_PLANNER_H
 
-#include "models/checkpoint.h"
+#include "engine/tensor_view.h"
 #include "taskgraph/graph.h"
 
 #include <squall/model.h>
@@ -41,9 +41,10 @@ struct squall_planner {
   bool keep_past_windows;
   sq_page_group *page_groups; // a list
 
-  sq_names used;        // of the file's tensors
-  sq_tensor *requested; // every tensor that was asked for, once
+  sq_names used;              // the bytes that were taken from each of the file's tensors, as a size_t
+  sq_tensor_view **requested; // every tensor that was asked for, once
   size_t requested_count;
+  sq_names requests; // the same, by GGUF's name
 };
 
 // The planner of a model's architecture, with no settings.
@@ -55,9 +56,9 @@ squall_status *sq_planner_defaults(const squall_planner_descriptor *descriptor, 
 // Builds the graph. On success, the caller frees `planner->graph`, whose arena holds the rest.
 squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limits, squall_planner *planner);
 
-// The Hugging Face names of `gguf`, one for each call, from the descriptor's list and then the usual one.
+// The aliases of `gguf`, one for each call, from the descriptor's list and then the usual one. Either may be NULL.
 // Start with `*cursor` at 0. NULL after the last.
-const char *sq_next_alias(const squall_alias *own, const squall_alias *usual, sq_span gguf, size_t *cursor);
+const squall_alias *sq_next_alias(const squall_alias *own, const squall_alias *usual, sq_span gguf, size_t *cursor);
 
 // Unties a folder's output from its embedding if it stores both and they differ, as transformers does.
 squall_status *sq_settle_tying(squall_planner *planner);

@@ -9,6 +9,14 @@
 
 enum { KEY_BYTES = 256, MAX_SIZE = 1 << 24 };
 
+// A model that also sees or hears keeps its language model's configuration in text_config.
+static const sq_meta *find_in_folder(const sq_metadata *metadata, const char *key) {
+  char nested[KEY_BYTES + 16];
+  snprintf(nested, sizeof nested, "text_config.%s", key);
+  const sq_meta *entry = sq_metadata_find(metadata, nested);
+  return entry ? entry : sq_metadata_find(metadata, key);
+}
+
 // Finds a key's entry. If there is none, `spelling` gets the name that the file would have for it.
 static const sq_meta *find_entry(const squall_planner *p, const char *key, char *spelling) {
   const sq_model_source *source = &p->source;
@@ -22,11 +30,12 @@ static const sq_meta *find_entry(const squall_planner *p, const char *key, char 
     return sq_metadata_find(metadata, spelling);
   }
   size_t cursor = 0;
-  for (const char *alias; (alias = sq_next_alias(source->descriptor->keys, sq_usual_keys, sq_span_of(key), &cursor));) {
-    if ((entry = sq_metadata_find(metadata, alias))) return entry;
-    snprintf(spelling, KEY_BYTES, "%s", alias);
+  for (const squall_alias *alias;
+       (alias = sq_next_alias(source->descriptor->keys, sq_usual_keys, sq_span_of(key), &cursor));) {
+    if ((entry = find_in_folder(metadata, alias->stored))) return entry;
+    snprintf(spelling, KEY_BYTES, "%s", alias->stored);
   }
-  return sq_metadata_find(metadata, spelling);
+  return find_in_folder(metadata, spelling);
 }
 
 // The entry of a key whose element `*index` is the answer, or NULL. `kinds` has a bit for each kind that will do.

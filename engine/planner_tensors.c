@@ -5,58 +5,103 @@
 
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 enum { NAME_BYTES = 320 };
 
 typedef struct {
-  char gguf[NAME_BYTES];   // "blk.3.attn_q.weight"
-  char stored[NAME_BYTES]; // as this file would spell it
-  const sq_tensor *tensor; // NULL if it is not there
+  char gguf[NAME_BYTES];              // "blk.3.attn_q.weight"
+  char stored[NAME_BYTES];            // as this file would spell it, with # for the index in a stack
+  const squall_transform *transforms; // from that to GGUF's form
+  const sq_tensor *tensor, *scales;   // NULL if it is not there; the first of a stack
 } lookup;
 
 static const char *outside_layer(const char *name) { return name + (*name == '/'); }
 
-// A model that was saved without its head has no "model." before its names.
-static const sq_tensor *find_in_folder(const sq_checkpoint *checkpoint, const char *name) {
-  static const char prefix[] = "model.";
-  const sq_tensor *tensor = sq_checkpoint_tensor(checkpoint, name);
-  if (tensor || strncmp(name, prefix, strlen(prefix)) != 0) return tensor;
-  return sq_checkpoint_tensor(checkpoint, name + strlen(prefix));
+static bool starts_with(const char *text, const char *start) { return strncmp(text, start, strlen(start)) == 0; }
+
+// Copies `pattern`, with a number in place of `mark`.
+static void fill_in(const char *pattern, char mark, int64_t number, const char *ending, char *name) {
+  const char *place = strchr(pattern, mark);
+  if (place)
+    snprintf(name, NAME_BYTES, "%.*s%" PRId64 "%s%s", (int)(place - pattern), pattern, number, place + 1, ending);
+  else
+    snprintf(name, NAME_BYTES, "%s%s", pattern, ending);
 }
 
-// Tries each Hugging Face name. If none is there, the first is the one to report.
-static void look_in_folder(const squall_planner *p, const char *name, lookup *found) {
-  const char *dot = strrchr(name, '.'), *suffix = dot ? dot : "", *alias;
-  const sq_span stem = {name, strlen(name) - strlen(suffix)};
-  size_t cursor = 0;
-  for (bool first = true;
-       !found->tensor && (alias = sq_next_alias(p->source.descriptor->tensors, sq_usual_tensors, stem, &cursor));
-       first = false) {
-    char spelling[NAME_BYTES];
-    const char *star = strchr(alias, '*');
-    if (star)
-      snprintf(spelling, sizeof spelling, "%.*s%d%s%s", (int)(star - alias), alias, p->layer, star + 1, suffix);
-    else
-      snprintf(spelling, sizeof spelling, "%s%s", alias, suffix);
-    found->tensor = find_in_folder(p->source.checkpoint, spelling);
-    if (first || found->tensor)
-      snprintf(found->stored, sizeof found->stored, "%s", found->tensor ? found->tensor->name : spelling);
+// A model that was saved without its head lacks the first part of its names, and one that also sees or hears has more.
+static const sq_tensor *find_stored(const squall_planner *p, const char *pattern, int64_t index, const char *ending) {
+  static const struct {
+    const char *usual, *other;
+  } prefixes[] = {{"", ""},
+                  {"model.", ""},
+                  {"transformer.", ""},
+                  {"", "language_model."},
+                  {"model.", "model.language_model."},
+                  {"model.", "language_model."}};
+  char name[NAME_BYTES], respelled[NAME_BYTES + 32];
+  fill_in(pattern, '#', index, ending, name);
+  for (size_t i = 0; i < (squall_planner_reads_hugging_face(p) ? SQ_COUNT(prefixes) : 1); i++) {
+    if (!starts_with(name, prefixes[i].usual)) continue;
+    snprintf(respelled, sizeof respelled, "%s%s", prefixes[i].other, name + strlen(prefixes[i].usual));
+    const sq_tensor *tensor = sq_checkpoint_tensor(p->source.checkpoint, respelled);
+    if (tensor) return tensor;
+  }
+  return NULL;
+}
+
+static void try_spelling(const squall_planner *p, const squall_alias *alias, const char *ending, lookup *found) {
+  char pattern[NAME_BYTES];
+  if (found->tensor) return;
+  fill_in(alias->stored, '*', p->layer, ending, pattern);
+  found->tensor = find_stored(p, pattern, 0, "");
+  if (found->tensor || !*found->stored) memcpy(found->stored, pattern, sizeof pattern);
+  if (found->tensor) found->transforms = alias->transforms;
+}
+
+// A parameter that is no module of its own has no ".weight", and is joined to its bias and its blocks by "_".
+static void try_alias(const squall_planner *p, const squall_alias *alias, const char *suffix, lookup *found) {
+  try_spelling(p, alias, suffix, found);
+  if (strcmp(suffix, ".bias") == 0) try_spelling(p, alias, "_bias", found);
+  if (strcmp(suffix, ".weight") != 0) return;
+  try_spelling(p, alias, "", found);
+  if (found->tensor) return;
+  char pattern[NAME_BYTES];
+  fill_in(alias->stored, '*', p->layer, "_scales", pattern);
+  if (!strchr(pattern, '#') && (found->scales = find_stored(p, pattern, 0, "")))
+    try_spelling(p, alias, "_blocks", found);
+}
+
+// Tries the aliases of the whole name, and then of its stem. If none is there, the first is the one to report.
+static void try_aliases(const squall_planner *p, const squall_alias *own, const squall_alias *usual, const char *name,
+                        lookup *found) {
+  const char *end = name + strlen(name), *dot = strrchr(name, '.');
+  for (const char *suffix = end; suffix; suffix = suffix == end ? dot : NULL) {
+    const squall_alias *alias;
+    size_t cursor = 0;
+    while (!found->tensor && (alias = sq_next_alias(own, usual, (sq_span){name, (size_t)(suffix - name)}, &cursor)))
+      try_alias(p, alias, suffix, found);
   }
 }
 
 static lookup look_up(const squall_planner *p, const char *name) {
-  lookup found = {0};
+  static const squall_transform none[SQUALL_MAX_TRANSFORMS];
+  const squall_planner_descriptor *descriptor = p->source.descriptor;
+  lookup found = {.transforms = none};
   if (p->layer >= 0 && *name != '/')
     snprintf(found.gguf, sizeof found.gguf, "blk.%d.%s", p->layer, name);
   else
     snprintf(found.gguf, sizeof found.gguf, "%s", outside_layer(name));
-  memcpy(found.stored, found.gguf, sizeof found.gguf);
-  if (squall_planner_reads_hugging_face(p))
-    look_in_folder(p, outside_layer(name), &found);
-  else if (p->source.checkpoint)
+  if (squall_planner_reads_hugging_face(p)) {
+    try_aliases(p, descriptor->tensors, sq_usual_tensors, outside_layer(name), &found);
+  } else if (p->source.checkpoint) {
+    memcpy(found.stored, found.gguf, sizeof found.gguf);
     found.tensor = sq_checkpoint_tensor(p->source.checkpoint, found.gguf);
+    try_aliases(p, descriptor->older_tensors, NULL, outside_layer(name), &found);
+  }
+  if (!*found.stored) memcpy(found.stored, found.gguf, sizeof found.gguf);
   return found;
 }
 
@@ -74,105 +119,165 @@ bool squall_tensor_exists(squall_planner *planner, const char *name) {
   return look_up(planner, name).tensor != NULL;
 }
 
-static bool is_missing(squall_planner *p, const lookup *found) {
-  if (found->tensor || !p->source.checkpoint) return false;
-  squall_graph_fail(p->graph, SQUALL_NOT_FOUND, "the tensor %s is missing", found->stored);
-  return true;
+static void fail_missing(squall_planner *p, const lookup *found, int64_t index) {
+  char name[NAME_BYTES];
+  fill_in(found->stored, '#', index, "", name);
+  squall_graph_fail(p->graph, SQUALL_NOT_FOUND, "the tensor %s is missing", name);
 }
 
 int64_t squall_tensor_rows(squall_planner *planner, const char *name) {
   const lookup found = look_up(planner, name);
-  return is_missing(planner, &found) || !found.tensor ? 0 : sq_min(found.tensor->shape[0], SQ_MAX_DIMENSION);
+  if (!found.tensor && planner->source.checkpoint) fail_missing(planner, &found, 0);
+  return found.tensor ? sq_min(found.tensor->shape[found.transforms[0] == SQUALL_TRANSPOSE], SQ_MAX_DIMENSION) : 0;
 }
 
-// Returns the name as the table keeps it, or NULL if it was there already or memory ran out.
-static const char *mark_used(squall_planner *p, const char *stored) {
-  if (sq_names_find(&p->used, stored)) return NULL;
-  const char *kept = sq_arena_copy(&p->graph->arena, stored, strlen(stored));
-  return kept && sq_names_add(&p->used, &p->graph->arena, kept, p) ? kept
-                                                                   : sq_graph_record(p->graph, sq_out_of_memory());
+static void mark_used(squall_planner *p, const sq_tensor *tensor, size_t bytes) {
+  if (!tensor) return;
+  size_t *taken = sq_names_find(&p->used, tensor->name);
+  if (!taken &&
+      !((taken = SQ_NEW(&p->graph->arena, size_t, 1)) && sq_names_add(&p->used, &p->graph->arena, tensor->name, taken)))
+    sq_graph_record(p->graph, sq_out_of_memory());
+  else
+    *taken += bytes;
+}
+
+// The stored tensor that holds a stack's matrix, if each has its own.
+static const sq_tensor *part_at(const squall_planner *p, const lookup *found, int64_t index) {
+  if (index == 0) return found->tensor;
+  return strchr(found->stored, '#') ? find_stored(p, found->stored, index, "") : NULL;
 }
 
 void squall_tensor_skip(squall_planner *planner, const char *name) {
   const lookup found = look_up(planner, name);
-  if (found.tensor) mark_used(planner, found.stored);
+  const sq_tensor *part;
+  for (int64_t i = 0; (part = part_at(planner, &found, i)); i++) mark_used(planner, part, part->bytes);
+  if (found.scales) mark_used(planner, found.scales, found.scales->bytes);
 }
 
-static const char *shape_text(const sq_tensor *tensor, char *text) {
-  int size = 0;
-  for (int i = 0; i < tensor->rank; i++) size += sprintf(text + size, "%s%" PRId64, i ? ", " : "", tensor->shape[i]);
-  text[size] = '\0';
-  return text;
+static bool has_transform(const lookup *found, squall_transform transform) {
+  for (int i = 0; i < SQUALL_MAX_TRANSFORMS; i++)
+    if (found->transforms[i] == transform) return true;
+  return false;
 }
 
-// Sizes of 1 at the front do not count: GGUF writers drop them, and some checkpoints add them.
-static bool has_shape(const sq_tensor *tensor, const sq_tensor *wanted) {
-  for (int back = 1; back <= SQ_MAX_RANK; back++) {
-    const int64_t size = back <= tensor->rank ? tensor->shape[tensor->rank - back] : 1;
-    if (size != (back <= wanted->rank ? wanted->shape[wanted->rank - back] : 1)) return false;
+static sq_head_sizes head_sizes(squall_planner *p, const lookup *found) {
+  sq_head_sizes sizes = {1, 1, 1, 1};
+  if (!has_transform(found, SQUALL_INTERLEAVE_ROPE) && !has_transform(found, SQUALL_REGROUP_QKV)) return sizes;
+  sizes.heads = squall_key_size(p, "attention.head_count", 0);
+  sizes.key_heads = squall_key_size(p, "attention.head_count_kv", sizes.heads);
+  sizes.head_size = squall_key_size(p, "attention.key_length", squall_key_size(p, "embedding_length", 0) / sizes.heads);
+  if (has_transform(found, SQUALL_INTERLEAVE_ROPE)) {
+    const float fraction = fminf(fmaxf(squall_key_real(p, "rope.dimension_fraction", 1), 0), 1);
+    sizes.rope_size = squall_key_size(p, "rope.dimension_count", (int32_t)((float)sizes.head_size * fraction));
   }
-  return true;
+  return sizes;
 }
 
-static squall_status *check_tensor(const sq_tensor *tensor, const sq_tensor *wanted) {
-  char ours[SQ_MAX_RANK * 24], theirs[SQ_MAX_RANK * 24];
-  if (!has_shape(tensor, wanted))
-    return sq_fail(SQUALL_BAD_FILE, "the tensor %s has the shape [%s], and the metadata calls for [%s]", tensor->name,
-                   shape_text(tensor, theirs), shape_text(wanted, ours));
-  if (!sq_type(tensor->type)->decode)
-    return sq_fail(SQUALL_UNSUPPORTED,
-                   "the tensor %s has the type %s, which is not supported; try a file of another type, such as Q4_K_M",
-                   tensor->name, sq_type(tensor->type)->name);
-  return NULL;
+static void find_parts(squall_planner *p, const lookup *found, sq_tensor_view *view) {
+  const bool stacked = strchr(found->stored, '#') && view->tensor.rank == (view->is_vector ? 2 : 3);
+  for (int64_t i = 0; i < (stacked ? view->tensor.shape[0] : 1) && !squall_graph_failed(p->graph); i++) {
+    const sq_tensor *part = part_at(p, found, i);
+    if (!part)
+      fail_missing(p, found, i);
+    else if (!(view->parts = sq_arena_grow(&p->graph->arena, view->parts, view->part_count, sizeof(sq_tensor *))))
+      sq_graph_record(p->graph, sq_out_of_memory());
+    else
+      view->parts[view->part_count++] = part;
+  }
+  view->scales = found->scales;
 }
 
-// Completes `wanted` from the file, if there is one, and records the request.
-static bool request(squall_planner *p, const lookup *found, sq_tensor *wanted) {
-  if (squall_graph_failed(p->graph) || is_missing(p, found)) return false;
-  if (found->tensor) {
-    sq_graph_record(p->graph, check_tensor(found->tensor, wanted));
-    wanted->type = found->tensor->type;
-    wanted->data = found->tensor->data;
-    wanted->bytes = found->tensor->bytes;
+static void bind_to_file(squall_planner *p, const lookup *found, sq_tensor_view *view) {
+  find_parts(p, found, view);
+  const sq_head_sizes sizes = head_sizes(p, found);
+  if (!squall_graph_failed(p->graph))
+    sq_graph_record(p->graph, sq_view_resolve(view, found->transforms, sizes, &p->graph->arena));
+  if (squall_graph_failed(p->graph)) return;
+  const int64_t values = sq_tensor_rows(&view->tensor) * sq_tensor_columns(&view->tensor) / (int64_t)view->part_count;
+  for (size_t i = 0; i < view->part_count; i++)
+    mark_used(p, view->parts[i], sq_type_bytes(view->parts[i]->type, view->scales ? values / 2 : values));
+  if (view->scales) mark_used(p, view->scales, view->scales->bytes);
+}
+
+static bool is_same_shape(const sq_tensor *a, const sq_tensor *b) {
+  return sq_tensor_rows(a) == sq_tensor_rows(b) && sq_tensor_columns(a) == sq_tensor_columns(b);
+}
+
+// Records the request, and binds it to the file if there is one. NULL after a failure.
+static const sq_tensor_view *request(squall_planner *p, const char *name, sq_tensor wanted, bool as_floats) {
+  sq_arena *arena = &p->graph->arena;
+  const lookup found = look_up(p, name);
+  if (squall_graph_failed(p->graph)) return NULL;
+  for (int axis = 0; axis < wanted.rank; axis++)
+    if (wanted.shape[axis] < 1 || wanted.shape[axis] > SQ_MAX_DIMENSION)
+      return sq_graph_record(p->graph, sq_fail(SQUALL_BAD_FILE, "the metadata gives the tensor %s the size %" PRId64,
+                                               found.gguf, wanted.shape[axis]));
+  sq_tensor_view *view = sq_names_find(&p->requests, found.gguf);
+  if (view && is_same_shape(&view->tensor, &wanted)) return view;
+  if (view)
+    return sq_graph_record(p->graph,
+                           sq_fail(SQUALL_BAD_FILE, "the metadata calls for the tensor %s in two shapes", found.gguf));
+
+  if (!(view = SQ_NEW(arena, sq_tensor_view, 1)) || !(wanted.name = sq_arena_format(arena, "%s", found.gguf)) ||
+      !(p->requested = sq_arena_grow(arena, p->requested, p->requested_count, sizeof(sq_tensor_view *))) ||
+      !sq_names_add(&p->requests, arena, wanted.name, view))
+    return sq_graph_record(p->graph, sq_out_of_memory());
+  const char *suffix = strrchr(name, '.');
+  *view = (sq_tensor_view){wanted, as_floats || (wanted.rank < 3 && suffix && strcmp(suffix, ".bias") == 0)};
+  p->requested[p->requested_count++] = view;
+  if (p->source.checkpoint) bind_to_file(p, &found, view);
+  return squall_graph_failed(p->graph) ? NULL : view;
+}
+
+static squall_value *weight(squall_planner *p, const char *name, sq_tensor wanted) {
+  const sq_tensor_view *view = request(p, name, wanted, false);
+  if (!view) return NULL;
+  const sq_tensor *tensor = &view->tensor;
+  squall_value *value = squall_graph_find(p->graph, tensor->name); // tied weights are stored once
+  if (value) return value;
+  void *made = NULL;
+  if (view->part_count && !tensor->data) {
+    if (!(made = sq_arena_alloc(&p->graph->arena, 1, tensor->bytes)))
+      return sq_graph_record(p->graph, sq_out_of_memory());
+    sq_view_read(view, 0, sq_tensor_rows(tensor), made);
   }
-  if ((wanted->name = mark_used(p, found->stored))) {
-    sq_tensor *requested = sq_arena_grow(&p->graph->arena, p->requested, p->requested_count, sizeof *wanted);
-    if (!requested) return sq_graph_record(p->graph, sq_out_of_memory());
-    p->requested = requested;
-    requested[p->requested_count++] = *wanted;
-  }
-  return !squall_graph_failed(p->graph);
+  return sq_graph_add_buffer(p->graph, tensor->name,
+                             SQUALL_BUFFER(.role = SQUALL_WEIGHT, .type = tensor->type, .rows = sq_tensor_rows(tensor),
+                                           .columns = sq_tensor_columns(tensor), .data = made ? made : tensor->data,
+                                           .mapped = tensor->data != NULL));
 }
 
 squall_value *squall_tensor_matrix(squall_planner *planner, const char *name, int64_t rows, int64_t columns) {
-  const lookup found = look_up(planner, name);
-  sq_tensor wanted = {.rank = 2, .shape = {rows, columns}};
-  if (!request(planner, &found, &wanted)) return NULL;
-  squall_value *matrix = squall_graph_find(planner->graph, found.gguf); // tied weights are stored once
-  if (matrix) return matrix;
-  const char *kept = sq_arena_copy(&planner->graph->arena, found.gguf, strlen(found.gguf));
-  if (!kept) return sq_graph_record(planner->graph, sq_out_of_memory());
-  return sq_graph_add_buffer(planner->graph, kept,
-                             SQUALL_BUFFER(.role = SQUALL_WEIGHT, .type = wanted.type, .rows = rows, .columns = columns,
-                                           .data = wanted.data, .mapped = true));
+  return weight(planner, name, (sq_tensor){.rank = 2, .shape = {rows, columns}});
 }
 
-void squall_tensor_vector(squall_planner *planner, const char *name, int64_t count, float *values) {
-  const lookup found = look_up(planner, name);
-  sq_tensor wanted = {.rank = 1, .shape = {count}};
-  if (!request(planner, &found, &wanted)) return;
-  if (!wanted.data) {
-    for (int64_t i = 0; i < count; i++) values[i] = 1;
-    return;
-  }
-  sq_type(wanted.type)->decode(wanted.data, values, (size_t)count);
-  sq_file_release(wanted.data, wanted.bytes);
+squall_value *squall_tensor_matrices(squall_planner *planner, const char *name, int64_t count, int64_t rows,
+                                     int64_t columns) {
+  return weight(planner, name, (sq_tensor){.rank = 3, .shape = {count, rows, columns}});
+}
+
+static void copy_floats(squall_planner *p, const char *name, sq_tensor wanted, float *values) {
+  const sq_tensor_view *view = request(p, name, wanted, true);
+  if (!view) return;
+  const int64_t rows = sq_tensor_rows(&wanted);
+  if (view->part_count)
+    sq_graph_record(p->graph, sq_view_read_floats(view, 0, rows, values));
+  else
+    for (int64_t i = 0; i < rows * sq_tensor_columns(&wanted); i++) values[i] = 1;
+}
+
+void squall_tensor_vector(squall_planner *planner, const char *name, int64_t size, float *values) {
+  copy_floats(planner, name, (sq_tensor){.rank = 1, .shape = {size}}, values);
+}
+
+void squall_tensor_vectors(squall_planner *planner, const char *name, int64_t count, int64_t size, float *values) {
+  copy_floats(planner, name, (sq_tensor){.rank = 2, .shape = {count, size}}, values);
 }
 
 // Training changes nearly every row, so some rows tell two matrices apart, and the rest of a copy is never read.
 static bool differ(const sq_tensor *a, const sq_tensor *b) {
   enum { SAMPLED_ROWS = 64 };
-  if (a->rank != 2 || a->type != b->type || !has_shape(b, a)) return true;
+  if (a->rank != 2 || b->rank != 2 || a->type != b->type || !is_same_shape(a, b)) return true;
   const size_t row_bytes = sq_type_bytes(a->type, a->shape[1]);
   for (int64_t row = a->shape[0] - 1; row >= 0; row -= sq_divide_up(a->shape[0], SAMPLED_ROWS)) {
     const size_t offset = (size_t)row * row_bytes;
@@ -202,10 +307,11 @@ squall_status *sq_check_tensors_used(const squall_planner *planner) {
   const squall_planner_descriptor *descriptor = planner->source.descriptor;
   for (size_t i = 0; i < checkpoint->tensor_count; i++) {
     const char *name = checkpoint->tensors[i].name;
-    if (!sq_names_find(&planner->used, name) && !matches_any(descriptor->unused_tensors, name) &&
+    const size_t *taken = sq_names_find(&planner->used, name);
+    if ((!taken || *taken < checkpoint->tensors[i].bytes) && !matches_any(descriptor->unused_tensors, name) &&
         !matches_any(sq_usual_unused_tensors, name))
-      return sq_fail(SQUALL_UNSUPPORTED, "the %s planner has no use for the tensor %s, so its answers would be wrong",
-                     descriptor->architecture, name);
+      return sq_fail(SQUALL_UNSUPPORTED, "the %s planner has no use for %sthe tensor %s, so its answers would be wrong",
+                     descriptor->architecture, taken ? "part of " : "", name);
   }
   return NULL;
 }

@@ -86,7 +86,7 @@ static bool is_name(const char *text) {
 
 static squall_status *check_aliases(const squall_alias *alias) {
   for (; alias && alias->gguf; alias++)
-    if (!alias->hugging_face) return sq_fail(SQUALL_BAD_FILE, "the alias of %s has no Hugging Face name", alias->gguf);
+    if (!alias->stored) return sq_fail(SQUALL_BAD_FILE, "the alias of %s has no Hugging Face name", alias->gguf);
   return NULL;
 }
 
@@ -111,6 +111,7 @@ static squall_status *check_descriptor(const squall_planner_descriptor *descript
       return sq_fail(SQUALL_BAD_FILE, "each of its shapes needs a name of one word, and settings");
   SQ_TRY(check_aliases(descriptor->keys));
   SQ_TRY(check_aliases(descriptor->tensors));
+  SQ_TRY(check_aliases(descriptor->older_tensors));
   return check_defaults(descriptor);
 }
 

@@ -45,12 +45,20 @@ static bool has_suffix(const char *name, const char *suffix) {
   return dot && strcmp(dot, suffix) == 0;
 }
 
+typedef struct {
+  const squall_planner *planner;
+  uint64_t seed;
+} invention;
+
 // Each row has a seed of its own, so a model's values do not depend on its type or on its other tensors.
 static squall_status *fill_rows(void *user, const sq_tensor *tensor, int64_t first, int64_t count, void *data) {
-  const int64_t columns = tensor->shape[tensor->rank - 1];
-  const bool matrix = tensor->rank > 1, bias = has_suffix(tensor->name, ".bias");
-  const float mean = matrix || bias ? 0 : 1, deviation = matrix ? 1 / sqrtf((float)columns) : 0.25F;
-  const uint64_t seed = XXH3_64bits_withSeed(tensor->name, strlen(tensor->name), *(const uint64_t *)user);
+  const invention *model = user;
+  const sq_tensor_view *view = sq_names_find(&model->planner->requests, tensor->name);
+  const int64_t columns = sq_tensor_columns(tensor);
+  const bool bias = has_suffix(tensor->name, ".bias");
+  const bool gain = !bias && view->is_vector && (tensor->rank == 1 || strstr(tensor->name, "norm"));
+  const float mean = gain ? 1 : 0, deviation = gain || bias ? 0.25F : 1 / sqrtf((float)columns);
+  const uint64_t seed = XXH3_64bits_withSeed(tensor->name, strlen(tensor->name), model->seed);
   float *values = malloc((size_t)columns * sizeof *values);
   if (!values) return sq_out_of_memory();
   for (int64_t row = first; row < first + count; row++) {
@@ -69,13 +77,14 @@ static squall_status *fill_rows(void *user, const sq_tensor *tensor, int64_t fir
 
 // As in real files: vectors are F32, the matrix that makes Q4_0's logits is Q6_K, and a matrix whose rows are not whole
 // blocks gets the next type that fits.
-static squall_type type_for(const squall_planner *p, const sq_tensor *tensor, squall_type wanted) {
-  if (tensor->rank == 1) return SQUALL_F32;
-  const char *output = sq_names_find(&p->used, "output.weight") ? "output.weight" : "token_embd.weight";
+static squall_type type_for(const squall_planner *p, const sq_tensor_view *view, squall_type wanted) {
+  const sq_tensor *tensor = &view->tensor;
+  if (view->is_vector || sq_tensor_rows(tensor) == 1) return SQUALL_F32;
+  const char *output = sq_names_find(&p->requests, "output.weight") ? "output.weight" : "token_embd.weight";
   const bool finer = wanted == SQUALL_Q4_0 && strcmp(tensor->name, output) == 0;
   const squall_type choices[] = {finer ? SQUALL_Q6_K : wanted, SQUALL_Q8_0};
   for (size_t i = 0; i < SQ_COUNT(choices); i++)
-    if (tensor->shape[1] % sq_type(choices[i])->block_size == 0) return choices[i];
+    if (sq_tensor_columns(tensor) % sq_type(choices[i])->block_size == 0) return choices[i];
   return SQUALL_F16;
 }
 
@@ -83,8 +92,13 @@ static squall_status *write_model(squall_planner *p, const char *name, const cha
                                   uint64_t seed) {
   sq_metadata metadata = {0};
   SQ_TRY(sq_synth_metadata(&p->source, name, type, (size_t)p->logits->columns, &p->graph->arena, &metadata));
-  for (size_t i = 0; i < p->requested_count; i++) p->requested[i].type = type_for(p, &p->requested[i], type);
-  return sq_gguf_write(path, &metadata, p->requested, p->requested_count, fill_rows, &seed);
+  sq_tensor *tensors = SQ_NEW(&p->graph->arena, sq_tensor, p->requested_count);
+  if (!tensors) return sq_out_of_memory();
+  for (size_t i = 0; i < p->requested_count; i++) {
+    tensors[i] = p->requested[i]->tensor;
+    tensors[i].type = type_for(p, p->requested[i], type);
+  }
+  return sq_gguf_write(path, &metadata, tensors, p->requested_count, fill_rows, &(invention){p, seed});
 }
 
 static squall_status *synth(const char *name, const char *path, const squall_synth_options *options, sq_arena *arena) {

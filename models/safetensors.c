@@ -13,11 +13,12 @@ static squall_status *fail_field(const sq_tensor *tensor, const char *field) {
   return sq_fail(SQUALL_BAD_FILE, "tensor %s has no valid \"%s\"", tensor->name, field);
 }
 
-// The dtypes that GGUF has too are spelled as in GGUF.
+// The dtypes that GGUF has too are spelled as in GGUF. Other bytes, which hold masks and packed weights, pass as I8.
 static squall_status *read_dtype(const json_t *value, sq_tensor *tensor) {
   const sq_span dtype = sq_json_span(value);
   if (dtype.size == 0 || dtype.size > 32 || !sq_is_printable(dtype)) return fail_field(tensor, "dtype");
-  const sq_type_info *type = sq_type_named(dtype.data);
+  const bool bytes = sq_span_is(dtype, "U8") || sq_span_is(dtype, "BOOL");
+  const sq_type_info *type = sq_type_named(bytes ? "I8" : dtype.data);
   if (!type || type->block_size != 1)
     return sq_fail(SQUALL_UNSUPPORTED, "tensor %s has the unsupported dtype %s", tensor->name, dtype.data);
   tensor->type = type->type;

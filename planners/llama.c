@@ -11,13 +11,11 @@ static int32_t window(squall_planner *p) {
 }
 
 static squall_value *layer(squall_planner *p, squall_value *x) {
-  // Converters to GGUF interleave the halves of each query and key head.
-  const squall_rope_pairing rope = squall_planner_reads_hugging_face(p) ? SQUALL_ROPE_HALVES : SQUALL_ROPE_ADJACENT;
-
   squall_value *h = squall_rms_norm(p, "attn_norm", x);
   h = squall_self_attention(p, h,
-                            SQUALL_SELF_ATTENTION(.rope = rope, .rope_factors = SQUALL_OPTIONAL, .window = window(p),
-                                                  .qkv_bias = SQUALL_OPTIONAL, .output_bias = SQUALL_OPTIONAL));
+                            SQUALL_SELF_ATTENTION(.rope = SQUALL_ROPE_ADJACENT, .rope_factors = SQUALL_OPTIONAL,
+                                                  .window = window(p), .qkv_bias = SQUALL_OPTIONAL,
+                                                  .output_bias = SQUALL_OPTIONAL));
   x = squall_residual(p, "attn_residual", x, h);
 
   h = squall_rms_norm(p, "ffn_norm", x);
@@ -31,6 +29,12 @@ static squall_value *plan(squall_planner *p) {
   squall_value *x = squall_layers(p, squall_embedding(p), layer);
   return squall_logits(p, squall_rms_norm(p, "output_norm", x), SQUALL_ABSENT);
 }
+
+static const squall_alias tensors[] = {
+    {"attn_q", "model.layers.*.self_attn.q_proj", {SQUALL_INTERLEAVE_ROPE}},
+    {"attn_k", "model.layers.*.self_attn.k_proj", {SQUALL_INTERLEAVE_ROPE}},
+    {0},
+};
 
 #define LLAMA_3                                                                                                        \
   "vocab_size=128256 context_length=131072 attention.head_count_kv=8 rope.freq_base=500000.0 "                         \
@@ -55,5 +59,6 @@ const squall_planner_descriptor sq_llama_planner = {
     .description = "Llama 1 to 3, Mistral, SmolLM",
     .plan = plan,
     .model_types = (const char *const[]){"llama", "mistral", NULL},
+    .tensors = tensors,
     .shapes = shapes,
 };

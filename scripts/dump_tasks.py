@@ -133,6 +133,11 @@ class Recorder:
         return tensor.reshape(self.tokens, -1).clone()  # a later operation may work in place
 
 
+def interleave(matrix: torch.Tensor, head_size: int) -> torch.Tensor:
+    """Makes neighbours of the rope pairs that lie in the two halves of each head."""
+    return matrix.reshape(len(matrix), -1, 2, head_size // 2).transpose(2, 3).reshape(matrix.shape)
+
+
 def file_name(task: str) -> str:
     """Spells a name as `squall diff` does, so that it stays in the folder."""
     return re.sub(r"^\.|[/%\x00-\x1f\x7f]", lambda found: quote(found[0], safe="").replace(".", "%2E"), task) + ".npy"
@@ -151,7 +156,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     config = transformers.AutoConfig.from_pretrained(arguments.model)
-    tasks = (read_map(arguments.map) if arguments.map else shipped_map(config.model_type))["tasks"]
+    task_map = read_map(arguments.map) if arguments.map else shipped_map(config.model_type)
     tokens = arguments.tokens or random.Random(0).choices(range(config.vocab_size), k=DEFAULT_TOKENS)
     if not all(0 <= token < config.vocab_size for token in tokens):
         raise SystemExit(f"a token is outside the vocabulary of {config.vocab_size}")
@@ -161,7 +166,7 @@ def main() -> None:
         arguments.model, dtype=torch.float32, attn_implementation="eager"
     ).eval()
     modules = dict(model.named_modules(remove_duplicate=False))
-    wanted = expand(tasks, modules, config.num_hidden_layers)
+    wanted = expand(task_map["tasks"], modules, config.num_hidden_layers)
     recorder = Recorder(modules, {source for sources in wanted.values() for source in sources}, len(tokens))
     with torch.inference_mode():
         model(torch.tensor([tokens]), use_cache=False)
@@ -170,6 +175,12 @@ def main() -> None:
         for source in sources:
             if source not in recorder.matrices:
                 raise SystemExit(f"task {task}: {source.function or source.module} never ran")
+    interleaved = task_map.get("interleaved", {})
+    if config.model_type in interleaved.get("model_types", []):
+        head_size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+        for source, matrix in recorder.matrices.items():
+            if (source.function or source.module).endswith(tuple(interleaved["sources"])):
+                recorder.matrices[source] = interleave(matrix, head_size)
     arguments.folder.mkdir(parents=True, exist_ok=True)
     np.save(arguments.folder / "tokens.npy", np.array(tokens, np.int32))
     for task, sources in wanted.items():

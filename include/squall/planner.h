@@ -10,9 +10,28 @@
 
 typedef struct squall_planner squall_planner;
 
-// GGUF's name for something, and Hugging Face's. A list ends with a zeroed entry, and may repeat a GGUF name.
+// A step from a stored tensor towards GGUF's form of it. It acts on each matrix of a stack, and a bias follows its
+// matrix's rows.
+typedef enum {
+  SQUALL_AS_STORED,
+  SQUALL_TRANSPOSE,       // GPT-2's Conv1D. Quantised weights become F16
+  SQUALL_ADD_ONE,         // to a vector: Gemma's norms
+  SQUALL_INTERLEAVE_ROPE, // in each head, from SQUALL_ROPE_HALVES to SQUALL_ROPE_ADJACENT: Llama's queries and keys
+  SQUALL_REGROUP_QKV,     // from each key head's queries, key and value, to all queries, all keys, all values: Falcon
+  SQUALL_FIRST_ROWS,      // these three keep as many rows as the planner asks for
+  SQUALL_MIDDLE_ROWS,
+  SQUALL_LAST_ROWS,
+  SQUALL_EVEN_ROWS, // gpt-oss's gate
+  SQUALL_ODD_ROWS,
+} squall_transform;
+
+enum { SQUALL_MAX_TRANSFORMS = 4 };
+
+// GGUF's name for something, and the name that a file stores it under. A list ends with a zeroed entry, and may repeat
+// a GGUF name: the first that the file has is used.
 typedef struct {
-  const char *gguf, *hugging_face;
+  const char *gguf, *stored;
+  squall_transform transforms[SQUALL_MAX_TRANSFORMS]; // of a tensor, in order
 } squall_alias;
 
 // A model that `squall synth` can invent. Its settings are metadata as "key=value", separated by spaces.
@@ -29,8 +48,9 @@ typedef struct {
   squall_value *(*plan)(squall_planner *planner);
 
   const char *const *model_types; // Hugging Face's; ends with NULL
-  // Names that differ from Llama's. Keys go without the architecture's prefix. Tensors go without their layer's prefix
-  // and without ".weight" or ".bias", and * stands for the layer: {"attn_q", "model.layers.*.self_attn.q_proj"}.
+  // Hugging Face's names, where they differ from Llama's. Keys go without the architecture's prefix. Tensors go without
+  // their layer's prefix, and without ".weight" or ".bias" unless the alias is for that one alone. * stands for the
+  // layer, and # for each matrix of a stack: {"ffn_up_exps", "model.layers.*.mlp.experts.#.up_proj"}.
   const squall_alias *keys, *tensors;
   // Shell patterns of tensors that a file may hold to no purpose; ends with NULL. Any other unused tensor is an error.
   const char *const *unused_tensors;
@@ -38,6 +58,8 @@ typedef struct {
   const squall_shape *shapes; // the tiny model first, under the architecture's name; ends with a zeroed entry
   // Metadata for files that leave it out, written as a shape's settings are: "rope.dimension_fraction=0.5".
   const char *defaults;
+  // Where older GGUF files keep a tensor: {"attn_v_b", "blk.*.attn_kv_b", {SQUALL_LAST_ROWS}}.
+  const squall_alias *older_tensors;
 } squall_planner_descriptor;
 
 SQUALL_API squall_graph *squall_planner_graph(squall_planner *planner);
@@ -76,13 +98,20 @@ SQUALL_API float squall_key_real(squall_planner *planner, const char *key, float
 SQUALL_API bool squall_key_flag(squall_planner *planner, const char *key, bool fallback);
 SQUALL_API const char *squall_key_text(squall_planner *planner, const char *key, const char *fallback);
 
-// Tensors, by GGUF's name. Asking for one that is missing, or that has another shape, is a failure.
+// Tensors, by GGUF's name and in GGUF's form, whatever the file's. Asking for one that is missing, or that has another
+// shape, is a failure.
 SQUALL_API bool squall_tensor_exists(squall_planner *planner, const char *name);
 // The rows of a matrix that must exist; 0 when there is no file.
 SQUALL_API int64_t squall_tensor_rows(squall_planner *planner, const char *name);
+// A vector serves as a matrix of one row.
 SQUALL_API squall_value *squall_tensor_matrix(squall_planner *planner, const char *name, int64_t rows, int64_t columns);
-// Copies a vector out as floats. Without data it gives ones. `values` is NULL only after a failure.
-SQUALL_API void squall_tensor_vector(squall_planner *planner, const char *name, int64_t count, float *values);
+// A stack of matrices, [count, rows, columns], such as a layer's experts.
+SQUALL_API squall_value *squall_tensor_matrices(squall_planner *planner, const char *name, int64_t count, int64_t rows,
+                                                int64_t columns);
+// These copy [size] or [count, size] out as floats, and give ones without data. `values` is NULL only after a failure.
+SQUALL_API void squall_tensor_vector(squall_planner *planner, const char *name, int64_t size, float *values);
+SQUALL_API void squall_tensor_vectors(squall_planner *planner, const char *name, int64_t count, int64_t size,
+                                      float *values);
 // Marks a tensor, if it exists, as knowingly unused.
 SQUALL_API void squall_tensor_skip(squall_planner *planner, const char *name);
 
