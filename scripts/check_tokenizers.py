@@ -32,7 +32,9 @@ ROOT = Path(__file__).resolve().parent.parent
 STORED = ROOT / "tests/models/tokenizer/data"
 STORED_CASES = 40
 # Words that llama.cpp cuts otherwise under these names: it overlooks a change of case, or the start of a number.
+# Under the last two, the spelling of a byte token would not round-trip.
 APPROXIMATED = {"youtu": "[a-z][A-Z]", "kimi-k2": "[a-z][A-Z]", "tiny_aya": r"[a-z][A-Z]|\d", "afmoe": r"\d"}
+APPROXIMATED |= {"gemma4": "<0x", "sarvam-moe": "<0x"}
 
 SAMPLE = (
     "the of and to in is that it was for on are with they this have from Hello World HTTPServer camelCase snake_case "
