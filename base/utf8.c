@@ -26,13 +26,17 @@ static size_t skip_valid(sq_span text, size_t at) {
   return at;
 }
 
+bool sq_is_utf16(sq_span text) {
+  const uint8_t *bytes = (const uint8_t *)text.data;
+  if (text.size >= 2 && bytes[0] >= 0xfe && (bytes[0] ^ bytes[1]) == 1) return true;
+  return text.size >= 4 && !bytes[0] != !bytes[1] && !bytes[0] == !bytes[2] && !bytes[1] == !bytes[3];
+}
+
 static squall_status *check(sq_span text, squall_code code) {
   const size_t at = skip_valid(text, 0);
   if (at == text.size) return NULL;
-  const uint8_t *bytes = (const uint8_t *)text.data;
-  const bool utf16 = text.size >= 2 && bytes[0] >= 0xfe && (bytes[0] ^ bytes[1]) == 1;
-  return sq_fail(code, "invalid UTF-8 at byte %zu (0x%02x)%s", at, bytes[at],
-                 utf16 ? ": the text is UTF-16, so convert it" : "");
+  return sq_fail(code, "invalid UTF-8 at byte %zu (0x%02x)%s", at, (uint8_t)text.data[at],
+                 sq_is_utf16(text) ? ": the text is UTF-16, so convert it" : "");
 }
 
 squall_status *sq_utf8_check(sq_span text) { return check(text, SQUALL_INVALID_ARGUMENT); }

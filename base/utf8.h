@@ -8,6 +8,8 @@
 squall_status *sq_utf8_check(sq_span text);
 // The same with SQUALL_BAD_FILE, for text that is part of a file.
 squall_status *sq_utf8_check_file(sq_span text);
+// Whether a text starts as UTF-16 does: with its byte order mark, or with a NUL beside each of two characters.
+bool sq_is_utf16(sq_span text);
 
 // These three take valid UTF-8.
 static inline bool sq_utf8_is_continuation(char byte) { return ((uint8_t)byte & 0xc0) == 0x80; }

@@ -63,7 +63,9 @@ def seconds(work: Callable[[], object], repetitions: int) -> float:
 
 def tokenize(squall: check.Squall, data: bytes) -> None:
     ids, count = ctypes.c_void_p(), ctypes.c_size_t()
-    squall.call("tokenize", squall.handle, data, ctypes.c_size_t(len(data)), None, ctypes.byref(ids), ctypes.byref(count))
+    squall.call(
+        "tokenize", squall.handle, data, ctypes.c_size_t(len(data)), None, ctypes.byref(ids), ctypes.byref(count)
+    )
     squall.library.squall_free(ids)
 
 

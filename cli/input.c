@@ -2,6 +2,7 @@
 #include "cli/input.h"
 
 #include "base/file.h"
+#include "base/utf8.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -24,7 +25,7 @@ squall_status *sq_read_text_file(sq_arena *arena, const char *path, sq_span *tex
   const bool piped = strcmp(path, "-") == 0;
   sq_text bytes = {0};
   squall_status *status = piped ? read_standard_input(&bytes) : sq_file_read(path, &bytes);
-  if (!status && (starts_with(&bytes, "\xff\xfe") || starts_with(&bytes, "\xfe\xff")))
+  if (!status && sq_is_utf16((sq_span){bytes.data, bytes.size}))
     status = sq_fail(SQUALL_BAD_FILE, "%s is UTF-16; save it as UTF-8", piped ? "standard input" : path);
   const size_t skipped = starts_with(&bytes, utf8_mark) ? strlen(utf8_mark) : 0;
   if (!status) *text = (sq_span){SQ_COPY(arena, bytes.data, bytes.size) + skipped, bytes.size - skipped};

@@ -1,6 +1,8 @@
 // Jinja's lexical rules, with trim_blocks and lstrip_blocks on.
 #include "models/jinja/lexer.h"
 
+#include "base/utf8.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -213,8 +215,7 @@ static void read_tag(lexer *lex) {
 
 // Checks the encoding, drops a byte order mark and one final newline, and makes every line end "\n".
 static jinja_string normalize(jinja_run *run, jinja_string source) {
-  const jinja_string start = jinja_part(source, 0, source.size < 2 ? source.size : 2);
-  if (jinja_is(start, "\xff\xfe") || jinja_is(start, "\xfe\xff")) sq_jinja_fail(run, "the text is UTF-16, not UTF-8");
+  if (sq_is_utf16((sq_span){source.data, source.size})) sq_jinja_fail(run, "the text is UTF-16, not UTF-8");
   char *text = JINJA_NEW(run, char, source.size + 1);
   size_t size = 0;
   for (size_t offset = 0, next; offset < source.size; offset = next) {

@@ -85,36 +85,40 @@ static squall_status *read_specials(loading *l, const char *const usual[SPECIAL_
       return sq_fail(SQUALL_BAD_FILE, "%s is %" PRId64 ", but there are %zu tokens", special_keys[i], id,
                      vocabulary->count);
     l->specials[i] = spelling.data ? (squall_token)id : SQ_NO_TOKEN;
-    if (spelling.data && !typed) vocabulary->entries[id].kind = SQ_TOKEN_CONTROL;
+    if (spelling.data && (!typed || (i != SQ_TOKEN_PAD && vocabulary->entries[id].kind == SQ_TOKEN_ADDED)))
+      vocabulary->entries[id].kind = SQ_TOKEN_CONTROL;
     if (i < SQ_TOKEN_ROLE_COUNT) l->tokenizer->spellings[i] = spelling;
   }
   return NULL;
 }
 
-// GGUF keeps one end token of a model's list, so the rest are known by their spellings.
+// GGUF keeps one end token of a model's list, so the rest are known by their spellings, and are control tokens.
 static squall_status *read_ends(loading *l) {
-  // These are control tokens even where an old converter typed them as text.
-  static const char *const certain[] = {"<|im_end|>", "<|eot_id|>",      "<|eom_id|>",    "<|endoftext|>",
-                                        "<|end|>",    "<|end_of_text|>", "<end_of_turn>", "<｜end▁of▁sentence｜>"};
-  // These are plain text in some vocabularies.
-  static const char *const if_control[] = {
-      "<|return|>", "<|call|>", "<|calls|>",        "<|flush|>",         "<EOT>", "▁<EOT>", "[EOT]", "[EOS]", "</s>",
-      "<eos>",      "<turn|>",  "<|tool_response>", "<end_of_utterance>"};
+  static const struct {
+    sq_token_kind least; // it counts if the file gives it this kind or a later one
+    const char *spellings[12];
+  } conventional[] = {
+      // Old converters typed these as text.
+      {SQ_TOKEN_UNUSED,
+       {"<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|endoftext|>", "<|end|>", "<|end_of_text|>", "<end_of_turn>",
+        "<｜end▁of▁sentence｜>"}},
+      {SQ_TOKEN_ADDED,
+       {"<|return|>", "<|call|>", "<|calls|>", "<|flush|>", "<EOT>", "▁<EOT>", "[EOT]", "[EOS]", "<eos>", "<turn|>",
+        "<|tool_response>", "<end_of_utterance>"}},
+      {SQ_TOKEN_CONTROL, {"</s>"}}, // Gemma adds it as a tag of HTML
+  };
   sq_tokenizer *tokenizer = l->tokenizer;
   sq_token_entry *entries = tokenizer->vocabulary.entries;
   // In gpt-oss and Solar Open, "<|end|>" closes one message of an answer that goes on.
   const bool has_channels = find(l, "<|return|>") != SQ_NO_TOKEN || find(l, "<|flush|>") != SQ_NO_TOKEN;
-  for (size_t i = 0; i < SQ_COUNT(certain); i++) {
-    const squall_token id = find(l, certain[i]);
-    if (id == SQ_NO_TOKEN) continue;
-    entries[id].kind = SQ_TOKEN_CONTROL;
-    if (!has_channels || strcmp(certain[i], "<|end|>") != 0)
-      SQ_TRY(sq_token_list_append(tokenizer, &tokenizer->ends, id));
-  }
-  for (size_t i = 0; i < SQ_COUNT(if_control); i++) {
-    const squall_token id = find(l, if_control[i]);
-    if (id != SQ_NO_TOKEN && entries[id].kind == SQ_TOKEN_CONTROL)
-      SQ_TRY(sq_token_list_append(tokenizer, &tokenizer->ends, id));
+  const squall_token goes_on = has_channels ? find(l, "<|end|>") : SQ_NO_TOKEN;
+  for (size_t row = 0; row < SQ_COUNT(conventional); row++) {
+    for (size_t i = 0; i < SQ_COUNT(conventional[row].spellings) && conventional[row].spellings[i]; i++) {
+      const squall_token id = find(l, conventional[row].spellings[i]);
+      if (id == SQ_NO_TOKEN || entries[id].kind < conventional[row].least) continue;
+      entries[id].kind = SQ_TOKEN_CONTROL;
+      if (id != goes_on) SQ_TRY(sq_token_list_append(tokenizer, &tokenizer->ends, id));
+    }
   }
   SQ_TRY(sq_token_list_append(tokenizer, &tokenizer->ends, l->specials[SQ_TOKEN_EOS]));
   SQ_TRY(sq_token_list_append(tokenizer, &tokenizer->ends, l->specials[END_OF_TURN]));

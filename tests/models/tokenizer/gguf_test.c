@@ -141,6 +141,15 @@ Test(tokenizer_gguf, declared_and_conventional_tokens_end_an_answer) {
   cr_assert(!squall_token_is_end(tokenizer, 1) && squall_token_is_end(tokenizer, 2));
 }
 
+Test(tokenizer_gguf, added_tokens_that_end_an_answer_cannot_be_typed) {
+  const squall_tokenizer *tokenizer = open_tokenizer(
+      FILE_OF(PIECES, TOKENS(SPAN("<unk>"), SPAN("<|tool_response>"), SPAN("<|EOT|>"), SPAN("</s>"), SPAN("[EOS]")),
+              TYPES(2, 4, 4, 4, 1), NUMBER("eos_token_id", 2), FLAG("add_space_prefix", false)));
+  for (squall_token token = 0; token < 5; token++)
+    cr_assert_eq(squall_token_is_end(tokenizer, token), token == 1 || token == 2, "token %d", token);
+  assert_encodes(tokenizer, "<|EOT|></s>", "0 0 0 0 0 0 0 3", SQ_FRAME_NONE);
+}
+
 Test(tokenizer_gguf, templates_go_by_name) {
   const sq_tokenizer *tokenizer = open_tokenizer(FILE_OF(PIECES, TEXT("tokenizer.chat_template", "one"),
                                                          TEXT("tokenizer.chat_template.rag", "two")))

@@ -1,5 +1,6 @@
 // Awkward text in, and awkward token streams out.
 #include "base/numbers.h"
+#include "base/utf8.h"
 #include "models/tokenizer/queue.h"
 #include "tests/models/tokenizer/fixture.h"
 
@@ -100,4 +101,9 @@ Test(tokenizer_text, the_queue_gives_its_least_key_whatever_is_pushed_between) {
   } while (count);
   cr_assert_not(sq_queue_pop(&queue, &key));
   sq_queue_free(&queue);
+}
+
+Test(tokenizer_text, utf16_is_known_without_its_mark) {
+  cr_assert(sq_is_utf16((sq_span){"H\0i\0", 4}) && sq_is_utf16((sq_span){"\0H\0i", 4}));
+  cr_assert_not(sq_is_utf16((sq_span){"H\0ii", 4}) || sq_is_utf16((sq_span){"\0\0\0\0", 4}));
 }
