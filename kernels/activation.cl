@@ -1,9 +1,41 @@
-// Activation functions.
+// Activation functions, and the other curves that kernels apply.
 #pragma once
 #include "kernels/kernel.cl"
 
+INLINE vfloat sigmoid_of(vfloat x) { return 1 / (1 + vexp(-x)); }
+INLINE vfloat tanh_of(vfloat x) { return 2 * sigmoid_of(2 * x) - 1; }
+INLINE vfloat soft_capped(vfloat x, float limit) { return limit * tanh_of(x * (1 / limit)); }
+
+// NaN stays NaN.
+INLINE vfloat at_most(vfloat x, float limit) { return blend(x > limit, splat(limit), x); }
+INLINE vfloat clamped(vfloat x, float limit) { return -at_most(-at_most(x, limit), limit); }
+
+// The normal distribution below x, within 1e-7: formula 7.1.26 of Abramowitz and Stegun.
+INLINE vfloat normal_below(vfloat x) {
+  const vfloat t = 1 / (1 + 0.231641888F * vabs(x));
+  const vfloat series =
+      t * (0.254829592F + t * (-0.284496736F + t * (1.421413741F + t * (-1.453152027F + t * 1.061405429F))));
+  const vfloat tail = 0.5F * series * vexp(-0.5F * x * x);
+  return blend(x < 0.F, tail, 1 - tail);
+}
+
 INLINE vfloat activated(int activation, vfloat x) {
-  if (activation == SQ_SILU) return x / (1 + vexp(-x));
-  if (activation == SQ_RELU_SQUARED) return blend(x < 0.F, splat(0), x * x);
-  return x;
+  if (activation == SQ_NO_ACTIVATION) return x;
+  if (activation == SQ_RELU_SQUARED || activation == SQ_RELU)
+    return blend(x < 0.F, splat(0), activation == SQ_RELU ? x : x * x);
+  if (activation == SQ_GELU) return x * normal_below(x);
+
+  // The rest are sigmoids.
+  if (activation == SQ_CLAMPED_SILU) x = at_most(x, 7);
+  const vfloat steep = activation == SQ_GELU_TANH ? x * (1.59576912F + 0.0713548163F * x * x)
+                                                  : x * (activation == SQ_CLAMPED_SILU ? 1.702F
+                                                         : activation == SQ_TANH       ? 2.F
+                                                                                       : 1.F);
+  const vfloat share = sigmoid_of(steep);
+  return activation == SQ_SIGMOID ? share : activation == SQ_TANH ? 2 * share - 1 : x * share;
+}
+
+// What a GLU multiplies its activated gate by.
+INLINE vfloat gated_operand(int activation, vfloat up) {
+  return activation == SQ_CLAMPED_SILU ? clamped(up, 7) + 1 : up;
 }

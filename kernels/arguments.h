@@ -9,8 +9,27 @@
 // Every kernel also gets `rows`: how many rows, usually tokens, this run has. Strides count elements.
 
 enum { SQ_NO_NORM, SQ_RMS_NORM, SQ_LAYER_NORM };
-enum { SQ_NO_ACTIVATION, SQ_SILU, SQ_RELU_SQUARED };
+enum {
+  SQ_NO_ACTIVATION,
+  SQ_SILU,
+  SQ_RELU_SQUARED,
+  SQ_RELU,
+  SQ_GELU,
+  SQ_GELU_TANH,
+  SQ_SIGMOID,
+  SQ_TANH,
+  SQ_CLAMPED_SILU
+};
+enum { SQ_ACTIVATES, SQ_GATES, SQ_ADDS, SQ_MULTIPLIES, SQ_SCALES, SQ_CLAMPS, SQ_SOFT_CAPS };
+// A product with a stack takes each row's choices in turn, or for a prompt, all choices sorted by expert.
+enum { SQ_NO_STACK, SQ_IN_TURN, SQ_SORTED };
+enum { SQ_MOST_EXPERTS = 1024, SQ_MOST_CHOICES = 64, SQ_MOST_FUSED_EXPERTS = 256 };
 enum { SQ_PEAK_READ, SQ_PEAK_FLOAT, SQ_PEAK_BYTES, SQ_PEAK_CHAINS = 12 };
+
+// How many groups of `size` these choices can need, where no group mixes experts.
+static inline int sq_most_groups(int choices, int size, int experts) {
+  return choices / size + experts < choices ? choices / size + experts : choices;
+}
 
 // clang-format off
 
@@ -20,7 +39,7 @@ enum { SQ_PEAK_READ, SQ_PEAK_FLOAT, SQ_PEAK_BYTES, SQ_PEAK_CHAINS = 12 };
 
 #define SQ_CACHE_PART_BUFFERS(X) X(ushort, cache) X(const int, places) X(const int, pages)
 #define SQ_CACHE_PART_SCALARS(X) \
-  X(int, key_heads, SIZE) X(int, key_size, SIZE) X(int, value_size, SIZE) \
+  X(int, key_heads, SIZE) X(int, key_size, SIZE) X(int, value_size, SIZE) X(int, latent, SIZE) \
   X(int, sequences, FREE) X(int, sequence_pages, FREE) X(int, first_page, FREE) X(int, cache_pages, FREE)
 
 #define SQ_TURN_PART_BUFFERS(X) \
@@ -28,6 +47,15 @@ enum { SQ_PEAK_READ, SQ_PEAK_FLOAT, SQ_PEAK_BYTES, SQ_PEAK_CHAINS = 12 };
 #define SQ_TURN_PART_SCALARS(X) \
   X(int, rotates, FORM) X(int, adjacent, FORM) X(int, heads, SIZE) X(int, pairs, SIZE) X(float, magnitude, FREE) \
   SQ_CACHE_PART_SCALARS(X)
+
+#define SQ_ROUTER_PART_BUFFERS(X) X(const float, logits) X(const float, choice_bias) X(float, new_routes)
+#define SQ_ROUTER_PART_SCALARS(X) \
+  X(int, logits_stride, SIZE) X(int, candidates, SIZE) X(int, sigmoid, SIZE) X(int, has_choice_bias, SIZE) \
+  X(int, expert_groups, SIZE) X(int, kept_groups, SIZE) X(int, group_best, SIZE) X(int, normalizes, SIZE) \
+  X(float, route_scale, SIZE)
+
+#define SQ_ROUTES_PART_BUFFERS(X) X(const float, routes)
+#define SQ_ROUTES_PART_SCALARS(X) X(int, has_routes, SIZE) X(int, routes_stride, SIZE) X(int, experts, SIZE)
 
 #define SQ_GATHER_BUFFERS(X) X(const uchar, table) X(const int, indices) X(float, out)
 #define SQ_GATHER_SCALARS(X) \
@@ -39,8 +67,30 @@ enum { SQ_PEAK_READ, SQ_PEAK_FLOAT, SQ_PEAK_BYTES, SQ_PEAK_CHAINS = 12 };
 
 #define SQ_ELEMENTWISE_BUFFERS(X) X(const float, x) X(const float, other) X(float, out)
 #define SQ_ELEMENTWISE_SCALARS(X) \
-  X(int, activation, FORM) X(int, adds, FORM) X(int, multiplies, FORM) \
-  X(int, x_stride, SIZE) X(int, other_stride, SIZE) X(int, columns, SIZE)
+  X(int, operation, SIZE) X(int, activation, SIZE) X(float, number, FREE) \
+  X(int, x_stride, SIZE) X(int, other_stride, SIZE) X(int, other_columns, SIZE) X(int, columns, SIZE)
+
+#define SQ_MIX_BUFFERS(X) X(const float, x) X(const float, weights) X(const float, residual) X(float, out)
+#define SQ_MIX_SCALARS(X) \
+  X(int, has_residual, SIZE) X(int, x_stride, SIZE) X(int, weights_stride, SIZE) X(int, residual_stride, SIZE) \
+  X(int, parts, SIZE) X(int, part_columns, SIZE) X(int, columns, SIZE)
+
+#define SQ_JOIN_BUFFERS(X) \
+  X(const float, x0) X(const float, x1) X(const float, x2) X(const float, x3) X(const float, order) X(float, out)
+#define SQ_JOIN_SCALARS(X) \
+  X(int, stride0, FREE) X(int, stride1, FREE) X(int, stride2, FREE) X(int, stride3, FREE) X(int, end0, FREE) \
+  X(int, end1, FREE) X(int, end2, FREE) X(int, end3, FREE) X(int, has_order, FREE) X(int, columns, FREE)
+
+#define SQ_STATISTIC_BUFFERS(X) X(const float, x) X(float, out)
+#define SQ_STATISTIC_SCALARS(X) \
+  X(int, x_stride, FREE) X(int, columns, FREE) X(float, mean, FREE) X(float, deviation, FREE) X(float, rms, FREE)
+
+#define SQ_ROUTE_BUFFERS(X) SQ_ROUTER_PART_BUFFERS(X)
+#define SQ_ROUTE_SCALARS(X) SQ_ROUTER_PART_SCALARS(X) X(int, choices, SIZE)
+
+#define SQ_SORT_BUFFERS(X) SQ_ROUTES_PART_BUFFERS(X) X(int, slots) X(int, blocks)
+#define SQ_SORT_SCALARS(X) \
+  SQ_ROUTES_PART_SCALARS(X) X(int, choices, SIZE) X(int, tile_tokens, FREE) X(int, block_tokens, FREE)
 
 #define SQ_ARGMAX_BUFFERS(X) X(const float, x) X(int, out)
 #define SQ_ARGMAX_SCALARS(X) X(int, x_stride, SIZE) X(int, columns, SIZE)
@@ -54,29 +104,38 @@ enum { SQ_PEAK_READ, SQ_PEAK_FLOAT, SQ_PEAK_BYTES, SQ_PEAK_CHAINS = 12 };
   SQ_NORM_PART_SCALARS(X) X(int, stores, FORM) X(int, x_stride, SIZE) X(int, values_stride, SIZE) \
   SQ_TURN_PART_SCALARS(X)
 
-#define SQ_ATTENTION_BUFFERS(X) X(const float, queries) SQ_CACHE_PART_BUFFERS(X) X(float, out)
+#define SQ_ATTENTION_BUFFERS(X) \
+  X(const float, queries) SQ_CACHE_PART_BUFFERS(X) X(const int, lengths) X(const float, bias) X(const float, slopes) \
+  X(const float, sinks) X(float, out)
 #define SQ_ATTENTION_SCALARS(X) \
-  X(int, queries_stride, SIZE) X(int, sharing, SIZE) X(float, scale, SIZE) X(int, window, FREE) \
+  X(int, queries_stride, SIZE) X(int, sharing, SIZE) X(float, scale, SIZE) X(float, soft_cap, SIZE) \
+  X(int, has_lengths, SIZE) X(int, window, FREE) X(int, chunked, SIZE) X(int, has_slopes, SIZE) X(int, has_sinks, SIZE) \
+  X(int, has_bias, SIZE) X(int, bias_stride, FREE) X(int, bias_head_stride, FREE) X(int, bias_tokens, FREE) \
   X(int, group_tokens, SIZE) X(int, splits, FREE) X(int, first_part, FREE) X(int, parts, FREE) SQ_CACHE_PART_SCALARS(X)
 
 #define SQ_MERGE_BUFFERS(X) X(const float, attended) X(float, out)
 #define SQ_MERGE_SCALARS(X) X(int, heads, SIZE) X(int, value_size, SIZE) X(int, parts, FREE)
 
-#define SQ_PREPARE_BUFFERS(X) X(const float, x) SQ_NORM_PART_BUFFERS(X) X(uchar, prepared)
+#define SQ_PREPARE_BUFFERS(X) X(const float, x) SQ_NORM_PART_BUFFERS(X) X(const int, slots) X(uchar, prepared)
 #define SQ_PREPARE_SCALARS(X) \
   SQ_NORM_PART_SCALARS(X) X(int, quantized, FORM) X(int, x_stride, SIZE) X(int, columns, SIZE) \
-  X(int, tile_tokens, FREE)
+  X(int, stacking, FORM) X(int, choices, SIZE) X(int, x_step, SIZE) X(int, tile_tokens, FREE)
 
 // The product with up to three weights; one that is absent has no rows. `gated` multiplies the first two's products.
+// With a stack, steps lead from one choice or expert to the next, and a launch has `piece_experts` from `first_expert`.
 #define SQ_PRODUCT_BUFFERS(X) \
   SQ_PREPARE_BUFFERS(X) X(const uchar, weights0) X(const uchar, weights1) X(const uchar, weights2) \
-  X(const float, bias) X(const float, residual) X(float, out) SQ_TURN_PART_BUFFERS(X)
+  X(const float, bias) X(const float, residual) X(float, out) X(float, normed) SQ_TURN_PART_BUFFERS(X) \
+  SQ_ROUTER_PART_BUFFERS(X) SQ_ROUTES_PART_BUFFERS(X) X(const int, blocks)
 #define SQ_PRODUCT_SCALARS(X) \
   SQ_PREPARE_SCALARS(X) X(int, layout0, FORM) X(int, layout1, FORM) X(int, layout2, FORM) \
   X(int, has_bias, FORM) X(int, activation, FORM) X(int, gated, FORM) X(int, has_residual, FORM) \
   X(int, rows0, SIZE) X(int, rows1, SIZE) X(int, rows2, SIZE) \
   X(int, residual_stride, SIZE) X(int, out_stride, SIZE) X(int, tiles, SIZE) X(int, unit_tiles, SIZE) \
-  X(int, groups, FREE) SQ_TURN_PART_SCALARS(X)
+  X(int, groups, FREE) X(int, keeps_norm, FORM) SQ_TURN_PART_SCALARS(X) \
+  X(int, finds_routes, FORM) SQ_ROUTER_PART_SCALARS(X) SQ_ROUTES_PART_SCALARS(X) X(int, mixes, FORM) \
+  X(float, mix_weight, FREE) X(int, out_step, SIZE) X(int, bias_step, SIZE) X(int, panels_bytes0, SIZE) \
+  X(int, panels_bytes1, SIZE) X(int, first_expert, FREE) X(int, piece_experts, FREE)
 
 #define SQ_PEAK_BUFFERS(X) X(const float, data) X(float, out)
 #define SQ_PEAK_SCALARS(X) X(int, test, FORM) X(int, count, FREE)
@@ -84,13 +143,15 @@ enum { SQ_PEAK_READ, SQ_PEAK_FLOAT, SQ_PEAK_BYTES, SQ_PEAK_CHAINS = 12 };
 // Every table, as X(name, NAME).
 #define SQ_ARGUMENT_TABLES(X) \
   X(gather, GATHER) X(norm, NORM) X(elementwise, ELEMENTWISE) X(argmax, ARGMAX) X(rope, ROPE) \
-  X(attention, ATTENTION) X(prepare, PREPARE) X(product, PRODUCT) X(peak, PEAK) X(merge, MERGE) X(top, TOP)
+  X(attention, ATTENTION) X(prepare, PREPARE) X(product, PRODUCT) X(peak, PEAK) X(merge, MERGE) X(top, TOP) \
+  X(mix, MIX) X(join, JOIN) X(statistic, STATISTIC) X(route, ROUTE) X(sort, SORT)
 
 // Every kernel, as X(name, its table's name, whether each shape has a file of its own).
 #define SQ_KERNELS(X) \
   X(gather, gather, 0) X(norm, norm, 0) X(elementwise, elementwise, 0) X(argmax, argmax, 0) X(rope, rope, 0) \
   X(prepare, prepare, 0) X(matvec, product, 1) X(matmul, product, 1) X(attention, attention, 1) \
-  X(merge, merge, 0) X(top, top, 0) X(peak, peak, 0)
+  X(merge, merge, 0) X(top, top, 0) X(peak, peak, 0) X(plain_attention, attention, 0) X(mix_parts, mix, 0) \
+  X(join, join, 0) X(statistic, statistic, 0) X(route, route, 0) X(sort, sort, 0)
 
 // clang-format on
 

@@ -1,7 +1,7 @@
 // Flash attention in the CPU shape. The queries that share a key head go four at a time through blocks of cached
 // tokens, with a running maximum and total, so that no row of scores is ever whole.
 // Grid: (split of the cache, key head; a few tokens).
-#include "kernels/cache.cl"
+#include "kernels/scores.cl"
 
 enum { QUERIES = 4, BLOCK_KEYS = 64, BLOCK_VECTORS = BLOCK_KEYS / LANES };
 
@@ -10,31 +10,68 @@ enum { QUERIES = 4, BLOCK_KEYS = 64, BLOCK_VECTORS = BLOCK_KEYS / LANES };
 
 typedef struct {
   const global float *query[QUERIES];
-  int first[QUERIES], last[QUERIES]; // of the tokens that each sees
+  int token[QUERIES], head[QUERIES];
+  token_range seen[QUERIES];
   float largest[QUERIES], total[QUERIES];
   float fade[QUERIES]; // what the latest block's maximum makes of earlier sums
   vfloat weights[QUERIES][BLOCK_VECTORS];
   vfloat sums[QUERIES][SQ_HEAD_LIMIT / LANES];
 } flash;
 
-// Scores two vectors of keys, from token `index`. Keys lie across the lanes, so nothing is summed across them.
-INLINE void score_keys(flash *f, cached_head h, float scale, int index, int end, int vector) {
+// Multiplies by two vectors of keys, from token `index`. Keys lie across the lanes, so nothing is summed across them.
+INLINE void multiply_keys(flash *f, cached_head h, int index, int end, int vector) {
   const global ushort *keys[2] = {key_of(h, index), key_of(h, index + LANES < end ? index + LANES : index)};
-  vfloat scores[QUERIES][2];
-  FOR_QUERIES(q) FOR_PAIR(v) scores[q][v] = splat(0);
+  vfloat products[QUERIES][2];
+  FOR_QUERIES(q) FOR_PAIR(v) products[q][v] = splat(0);
   for (int i = 0; i < h.key_size; i++) {
     FOR_PAIR(v) {
       const vfloat key = load_halves(keys[v] + (size_t)i * SQ_PAGE);
-      FOR_QUERIES(q) scores[q][v] += key * f->query[q][i];
+      FOR_QUERIES(q) products[q][v] += key * f->query[q][i];
     }
   }
-  FOR_QUERIES(q) FOR_PAIR(v) {
-    const int start = index + v * LANES;
-    const vint seen =
-        (lane_numbers() >= (float)(f->first[q] - start)) & (lane_numbers() <= (float)(f->last[q] - start));
-    f->weights[q][vector + v] =
-        blend(seen & -(start < end && has_page(h, start)), scores[q][v] * scale, splat(-INFINITY));
+  FOR_QUERIES(q) FOR_PAIR(v) f->weights[q][vector + v] = products[q][v];
+}
+
+// The same in a latent cache, whose keys are long, and lie along the lanes.
+INLINE void multiply_latent_keys(flash *f, cached_head h, int index, int end, int vector) {
+  const int whole = h.key_size & -LANES;
+  FOR_QUERIES(q) FOR_PAIR(v) f->weights[q][vector + v] = splat(0);
+  for (int token = 0; token < smaller(2 * LANES, end - index); token += 2) {
+    const global ushort *keys = key_of(h, index + token);
+    vfloat products[QUERIES][2];
+    FOR_PAIR(v) {
+      const vint is_rest = lane_numbers() < (float)(h.key_size - whole);
+      const vfloat key = blend(is_rest, load_halves(keys + (size_t)v * h.key_size + whole), splat(0));
+      FOR_QUERIES(q) products[q][v] = key * load_some(f->query[q] + whole, h.key_size - whole);
+    }
+    for (int i = 0; i < whole; i += LANES) {
+      const vfloat key[2] = {load_halves(keys + i), load_halves(keys + h.key_size + i)};
+      FOR_QUERIES(q) FOR_PAIR(v) products[q][v] += key[v] * LOAD(global, f->query[q] + i);
+    }
+    FOR_QUERIES(q) FOR_PAIR(v)((float *)&f->weights[q][vector])[token + v] = sum_lanes(products[q][v]);
   }
+}
+
+// Scores the vectors of a block of keys, and returns how many there are.
+INLINE int score_keys(const attention_arguments *a, flash *f, cached_head h, int block, int end) {
+  int vectors = 0;
+  for (int index = block; index < end; index += 2 * LANES, vectors += 2) {
+    if (h.latent)
+      multiply_latent_keys(f, h, index, end, vectors);
+    else
+      multiply_keys(f, h, index, end, vectors);
+  }
+  for (int v = 0, start = block; v < vectors; v++, start += LANES) {
+    const bool present = start < end && has_page(h, start);
+    for (int q = 0; q < QUERIES; q++) {
+      vfloat scores = adjusted(a, f->weights[q][v] * a->scale, f->token[q], f->head[q], start, LANES);
+      const int from = f->seen[q].begin - start, to = present ? f->seen[q].end - start : 0;
+      if (from > 0 || to < LANES)
+        scores = blend((lane_numbers() >= (float)from) & (lane_numbers() < (float)to), scores, splat(-INFINITY));
+      f->weights[q][v] = scores;
+    }
+  }
+  return vectors;
 }
 
 // Turns a block's scores into weights.
@@ -57,7 +94,7 @@ INLINE void add_values(flash *f, cached_head h, int block, int count, int column
   for (int page = 0; page < count; page += SQ_PAGE) {
     if (!has_page(h, block + page)) continue;
     const global ushort *values = value_of(h, block + page) + column;
-    for (int token = page; token < smaller(page + SQ_PAGE, count); token++, values += h.value_size) {
+    for (int token = page; token < smaller(page + SQ_PAGE, count); token++, values += value_step(h)) {
       FOR_PAIR(v) {
         const vfloat value = load_halves(values + (size_t)v * LANES);
         FOR_QUERIES(q) sums[q][v] += value * ((const float *)f->weights[q])[token];
@@ -73,30 +110,27 @@ INLINE void attend(const attention_arguments *a, int key_head, int split, int fi
   flash f;
   token_range range = {0x7fffffff, 0};
   for (int q = 0; q < QUERIES; q++) {
-    const int number = first + smaller(q, count - 1), token = number / a->sharing;
-    const size_t head = (size_t)key_head * a->sharing + number % a->sharing;
-    f.query[q] = a->queries + (size_t)token * a->queries_stride + head * a->key_size;
-    f.last[q] = INDEX_OF(a, token);
-    f.first[q] = window_start(f.last[q], a->window);
+    const int number = first + smaller(q, count - 1);
+    f.token[q] = number / a->sharing;
+    f.head[q] = key_head * a->sharing + number % a->sharing;
+    f.query[q] = a->queries + (size_t)f.token[q] * a->queries_stride + (size_t)f.head[q] * a->key_size;
+    f.seen[q] = reach_of(a, f.token[q]);
     f.largest[q] = -FLT_MAX;
     f.total[q] = 0;
     for (int i = 0; i < a->value_size; i += 2 * LANES) FOR_PAIR(v) f.sums[q][i / LANES + v] = splat(0);
-    range = (token_range){smaller(range.begin, f.first[q]), larger(range.end, f.last[q] + 1)};
+    range = (token_range){smaller(range.begin, f.seen[q].begin), larger(range.end, f.seen[q].end)};
   }
 
   range = split_of(range, split, a->splits, BLOCK_KEYS);
   for (int block = range.begin, end = range.end; block < end; block += BLOCK_KEYS) {
     const int tokens = smaller(BLOCK_KEYS, end - block);
-    int vectors = 0;
-    for (; vectors * LANES < tokens; vectors += 2) score_keys(&f, h, a->scale, block + vectors * LANES, end, vectors);
-    soften(&f, vectors);
+    soften(&f, score_keys(a, &f, h, block, block + tokens));
     for (int i = 0; i < a->value_size; i += 2 * LANES) add_values(&f, h, block, tokens, i);
   }
 
   for (int q = 0; q < count; q++)
     for (int i = 0; i < a->value_size; i += LANES)
-      write_attended(a, (first + q) / a->sharing, key_head * a->sharing + (first + q) % a->sharing, split, i,
-                     f.sums[q][i / LANES], f.largest[q], f.total[q]);
+      write_attended(a, f.token[q], f.head[q], split, i, f.sums[q][i / LANES], f.largest[q], f.total[q]);
 }
 
 INLINE void attention(const attention_arguments *a, shared_space float *shared, int x, int block) {

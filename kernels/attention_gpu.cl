@@ -2,7 +2,7 @@
 // through blocks of cached tokens, and reads each key and value once for them all. In a block each member scores one
 // key; then the members share out the softmax; then each sums four columns of the values for a slice of the block.
 // Grid: (split of the cache, span of value columns, heads that share, key head; a few tokens).
-#include "kernels/cache.cl"
+#include "kernels/scores.cl"
 
 enum { QUERIES = BLOCK_TOKENS, QUERY_FLOATS = BLOCK_ROWS, SPAN_COLUMNS = GROUP * LANES };
 
@@ -13,7 +13,7 @@ typedef struct __attribute__((aligned(16))) {
   float weights[GROUP * (QUERIES > LANES ? QUERIES : LANES)]; // [key][query]; at the end, each member's vector of sums
   float parts[GROUP];                                         // each member's share of a query's peak, or of its total
   float fades[QUERIES];                                       // what the latest peak makes of earlier sums
-  int first[QUERIES], last[QUERIES];                          // of the tokens that each query sees
+  token_range seen[QUERIES];
 } workplace;
 
 // What a member keeps. For the softmax, it works on query MEMBER % QUERIES.
@@ -23,19 +23,42 @@ typedef struct {
   vfloat sums[QUERIES];
 } flash;
 
-INLINE void score_key(const attention_arguments *a, local workplace *w, cached_head h, int index, int end) {
+// Query q of a group is head q % heads from `first_head`, of token q / heads from `first_token`. Others are idle.
+typedef struct {
+  int key_head, first_head, heads, first_token, tokens, span, split;
+} work;
+
+INLINE bool is_busy(const attention_arguments *a, work k, int q) {
+  return q / k.heads < k.tokens && k.first_head + q % k.heads < a->sharing;
+}
+INLINE int head_of(const attention_arguments *a, work k, int q) {
+  return k.key_head * a->sharing + k.first_head + q % k.heads;
+}
+
+INLINE void score_key(const attention_arguments *a, local workplace *w, work k, cached_head h, int index, int end) {
   float scores[QUERIES];
   FOR_QUERIES(q) scores[q] = 0;
   const bool present = index < end && has_page(h, index);
   if (present) {
     const global ushort *key = key_of(h, index);
-    UNROLL_BY_4 for (int i = 0; i < a->key_size; i++) {
-      const float element = load_half(key + i * SQ_PAGE);
+    int i = 0;
+    for (; h.latent && h.key_size % LANES == 0 && i < h.key_size; i += LANES) {
+      const vfloat v = load_aligned_halves(key + i);
+      FOR_QUERIES(q)
+      scores[q] +=
+          v.x * w->queries[i][q] + v.y * w->queries[i + 1][q] + v.z * w->queries[i + 2][q] + v.w * w->queries[i + 3][q];
+    }
+    UNROLL_BY_4 for (; i < h.key_size; i++) {
+      const float element = load_half(key + i * key_step(h.latent));
       FOR_QUERIES(q) scores[q] += element * w->queries[i][q];
     }
   }
-  FOR_QUERIES(q)
-  w->weights[MEMBER * QUERIES + q] = present && index >= w->first[q] && index <= w->last[q] ? scores[q] : -INFINITY;
+  FOR_QUERIES(q) {
+    const int token = k.first_token + smaller(q / k.heads, k.tokens - 1);
+    const int head = k.key_head * a->sharing + smaller(k.first_head + q % k.heads, a->sharing - 1);
+    const bool seen = present && index >= w->seen[q].begin && index < w->seen[q].end;
+    w->weights[MEMBER * QUERIES + q] = seen ? adjusted(a, splat(scores[q]), token, head, index, 1).x : -INFINITY;
+  }
 }
 
 // Combines the members' parts for query q.
@@ -65,21 +88,9 @@ INLINE void add_values(const attention_arguments *a, flash *f, const local workp
   for (int key = f->slice; key < count && f->slice < f->slices; key += f->slices) {
     if (!has_page(h, block + key)) continue;
     const global ushort *from = value_of(h, block + key) + f->column;
-    const vfloat value = a->value_size % LANES ? load_halves(from) : load_aligned_halves(from);
+    const vfloat value = (a->value_size | value_step(h)) % LANES ? load_halves(from) : load_aligned_halves(from);
     FOR_QUERIES(q) f->sums[q] += value * w->weights[key * QUERIES + q];
   }
-}
-
-// Query q of a group is head q % heads from `first_head`, of token q / heads from `first_token`. Others are idle.
-typedef struct {
-  int key_head, first_head, heads, first_token, tokens, span, split;
-} work;
-
-INLINE bool is_busy(const attention_arguments *a, work k, int q) {
-  return q / k.heads < k.tokens && k.first_head + q % k.heads < a->sharing;
-}
-INLINE int head_of(const attention_arguments *a, work k, int q) {
-  return k.key_head * a->sharing + k.first_head + q % k.heads;
 }
 
 INLINE void write_results(const attention_arguments *a, flash *f, local workplace *w, work k) {
@@ -112,13 +123,10 @@ INLINE void attend(const attention_arguments *a, local workplace *w, work k) {
         (size_t)(k.first_token + q / k.heads) * a->queries_stride + head_of(a, k, q) * a->key_size + column;
     w->queries[column][q] = is_busy(a, k, q) ? a->queries[place] * a->scale : 0;
   }
-  if (MEMBER < QUERIES) {
-    w->last[MEMBER] = INDEX_OF(a, k.first_token + smaller(MEMBER / k.heads, k.tokens - 1));
-    w->first[MEMBER] = window_start(w->last[MEMBER], a->window);
-  }
+  if (MEMBER < QUERIES) w->seen[MEMBER] = reach_of(a, k.first_token + smaller(MEMBER / k.heads, k.tokens - 1));
   barrier(CLK_LOCAL_MEM_FENCE);
-  token_range range = {w->first[0], 0};
-  FOR_QUERIES(q) range = (token_range){smaller(range.begin, w->first[q]), larger(range.end, w->last[q] + 1)};
+  token_range range = w->seen[0];
+  FOR_QUERIES(q) range = (token_range){smaller(range.begin, w->seen[q].begin), larger(range.end, w->seen[q].end)};
   range = split_of(range, k.split, a->splits, GROUP);
 
   const cached_head h = CACHED_HEAD(a, k.first_token, k.key_head);
@@ -126,7 +134,7 @@ INLINE void attend(const attention_arguments *a, local workplace *w, work k) {
   flash f = {-FLT_MAX, 0, k.span * SPAN_COLUMNS + MEMBER % width * LANES, MEMBER / width, GROUP / width};
   for (int block = range.begin; block < range.end; block += GROUP) {
     barrier(CLK_LOCAL_MEM_FENCE);
-    score_key(a, w, h, block + MEMBER, range.end);
+    score_key(a, w, k, h, block + MEMBER, range.end);
     barrier(CLK_LOCAL_MEM_FENCE);
     soften(&f, w);
     barrier(CLK_LOCAL_MEM_FENCE);

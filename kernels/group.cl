@@ -4,6 +4,16 @@
 // Steps `column` through [0, count) a vector at a time, with the group's members side by side.
 #define FOR_COLUMNS(column, count) for (int column = MEMBER * LANES; column < (count); column += GROUP * LANES)
 
+// Likewise one at a time.
+#define FOR_SHARE(i, count) for (int i = MEMBER; i < (count); i += GROUP)
+
+// Waits until every member has done with the shared floats.
+INLINE void meet(void) {
+#if GPU_SHAPE
+  barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+}
+
 // The sum, or the largest, of a value from each member. All must call it, with REDUCE_FLOATS shared floats to spare.
 enum { REDUCE_FLOATS = GROUP + 64 };
 

@@ -21,18 +21,18 @@ INLINE void finish_heads(const rope_arguments *a, shared_space float *shared, in
     for (int pair = MEMBER; pair < a->pairs; pair += GROUP) {
       const int i = a->adjacent ? 2 * pair : pair, j = i + (a->adjacent ? 1 : a->pairs);
       turn_pair(GPU_SHAPE ? ROTATION(pair) : rotations[GPU_SHAPE ? 0 : pair], normalized_one(n, x, i),
-                normalized_one(n, x, j), i, j, out, key);
+                normalized_one(n, x, j), i, j, out, key, key_step(a->latent));
     }
     for (int i = 2 * a->pairs + MEMBER; i < a->key_size; i += GROUP) {
       const float u = normalized_one(n, x, i);
       if (a->rotates) out[i] = u;
-      if (key) store_half(key + (size_t)i * SQ_PAGE, u);
+      if (key) store_half(key + (size_t)i * key_step(a->latent), u);
     }
   }
 }
 
 INLINE void store_values(const rope_arguments *a, int token, int first_head, int end_head) {
-  for (int head = first_head; head < end_head; head++) {
+  for (int head = first_head; head < end_head && !a->latent; head++) {
     const cached_head h = CACHED_HEAD(a, token, head);
     if (!has_page(h, INDEX_OF(a, token))) continue;
     const global float *from = a->values + (size_t)token * a->values_stride + (size_t)head * a->value_size;

@@ -37,6 +37,10 @@
   } name##_arguments;
 SQ_ARGUMENT_TABLES(ARGUMENTS)
 
+// To fill one kernel's arguments with a part of another's, `a`.
+#define SAME_BUFFER(type, name) .name = a->name,
+#define SAME_SCALAR(type, name, baked) .name = a->name,
+
 #ifdef __OPENCL_VERSION__
 #define UNROLL _Pragma("unroll")
 #define UNROLL_BY_4 _Pragma("unroll 4")

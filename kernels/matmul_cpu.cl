@@ -2,7 +2,9 @@
 // tile's are read. Grid: (band of rows, block of tokens).
 #include "kernels/product.cl"
 
-INLINE void matmul(const product_arguments *a, shared_space float *shared, int index, int block) {
+INLINE void matmul(const product_arguments *all, shared_space float *shared, int index, int block) {
+  const product_arguments own = block_product(all, block), *a = &own;
+  if (a->stacking != SQ_NO_STACK) block = 0;
   const size_t token_bytes = (size_t)sq_chunk_count(a->columns) * sq_prepared_bytes(a->quantized);
   const int first = block * SQ_CPU_MATMUL_TOKENS, end = smaller(first + SQ_CPU_MATMUL_TOKENS, a->rows);
   const band b = band_at(a, index, SQ_CPU_MATMUL_ROWS, 0);

@@ -35,4 +35,9 @@ INLINE void write_halves(const product_arguments *a, int index, int token, int r
 #include "kernels/matmul_gpu_floats.cl"
 #endif
 
+INLINE void matmul(const product_arguments *all, local float *shared, int index, int block) {
+  const product_arguments a = block_product(all, block);
+  if (a.stacking == SQ_NO_STACK || a.rows > 0) multiply_block(&a, shared, index, a.stacking == SQ_NO_STACK ? block : 0);
+}
+
 KERNEL(matmul, product, PRODUCT, SHARED_FLOATS)

@@ -100,7 +100,7 @@ INLINE void add_staged_chunk(wave_tiles *w, const local int *row_words, const lo
   }
 }
 
-INLINE void matmul(const product_arguments *a, local float *shared, int index, int block) {
+INLINE void multiply_block(const product_arguments *a, local float *shared, int index, int block) {
   local staged_row *rows = (local staged_row *)shared;                                               // [chunk][row]
   local sq_quantized_chunk *tokens = (local sq_quantized_chunk *)(rows + STAGE_CHUNKS * BLOCK_ROWS); // [chunk][token]
   local int *words = (local int *)shared;

@@ -13,7 +13,7 @@ INLINE void stage_column(int layout, tile_work work, int chunk, int column, loca
   *to = floats_of(layout, strip_at(layout, work.matrix, work.columns, work.row), chunk, column);
 }
 
-INLINE void matmul(const product_arguments *a, local float *shared, int index, int block) {
+INLINE void multiply_block(const product_arguments *a, local float *shared, int index, int block) {
   local vfloat *weights = (local vfloat *)shared;             // [column][strip]
   local vfloat *tokens = weights + SQ_CHUNK_COLUMNS * STRIPS; // [token][TOKEN_VECTORS]
   const int chunks = sq_chunk_count(a->columns), own_strip = MEMBER % ROW_MEMBERS, own_token = MEMBER / ROW_MEMBERS;

@@ -6,25 +6,19 @@
 // With rope, a share is whole heads, and it finishes them from the product's columns [first, end).
 INLINE void finish_share(const product_arguments *a, int first, int end) {
   const int turning = a->heads * a->key_size;
-#define SAME_BUFFER(type, name) .name = a->name,
-#define SAME_SCALAR(type, name, baked) .name = a->name,
   const rope_arguments heads = {SQ_TURN_PART_BUFFERS(SAME_BUFFER) SQ_TURN_PART_SCALARS(SAME_SCALAR).x = a->out,
                                 .norm_weight = a->out, .norm_bias = a->out, .values = a->out + turning, .stores = true};
   finish_heads(&heads, 0, 0, first / a->key_size, smaller(end, turning) / a->key_size);
   store_values(&heads, 0, larger(first - turning, 0) / a->value_size, (end - turning) / a->value_size);
 }
 
-INLINE void matvec(const product_arguments *a, shared_space float *shared, int share, int y) {
-  const int chunks = sq_chunk_count(a->columns);
-  const size_t chunk_bytes = sq_prepared_bytes(a->quantized);
-  global uchar *x = a->prepared + (size_t)share * chunks * chunk_bytes;
+INLINE void prepare_input(const product_arguments *a, global uchar *x, shared_space float *shared) {
   const normalizer n = NORMALIZER(a, a->x, 0, a->columns, shared);
-  for (int chunk = 0; chunk < chunks; chunk++)
-    prepare_slab(n, a->x, a->columns, chunk, a->quantized, x + chunk * chunk_bytes, 0, shared);
+  for (int chunk = 0; chunk < sq_chunk_count(a->columns); chunk++, x += sq_prepared_bytes(a->quantized))
+    prepare_slab(n, a->x, a->columns, chunk, a->quantized, x, 0, shared);
+}
 
-  const long units = a->tiles / a->unit_tiles;
-  const int first = (int)(units * share / a->groups) * a->unit_tiles,
-            end = (int)(units * (share + 1) / a->groups) * a->unit_tiles;
+INLINE void multiply_tiles(const product_arguments *a, const global uchar *x, int first, int end) {
   for (int index = first; index < end; index++) {
     tile passes[2];
     for (int pass = 0; pass < pass_count(a); pass++) {
@@ -33,6 +27,21 @@ INLINE void matvec(const product_arguments *a, shared_space float *shared, int s
     }
     const band b = band_at(a, index, TILE_ROWS, 0);
     write_tiles(a, b, 0, b.work.row, passes);
+  }
+}
+
+// With a stack, the choices' tiles are shared out as one run. In a mix, a share is the same tiles of every choice.
+INLINE void matvec(const product_arguments *a, shared_space float *shared, int share, int y) {
+  global uchar *x = a->prepared + (size_t)share * sq_chunk_count(a->columns) * sq_prepared_bytes(a->quantized);
+  const long units = (long)(a->mixes ? 1 : a->choices) * a->tiles / a->unit_tiles;
+  const int first = (int)(units * share / a->groups) * a->unit_tiles,
+            end = (int)(units * (share + 1) / a->groups) * a->unit_tiles;
+  const int first_choice = first / a->tiles, end_choice = a->mixes ? a->choices : (end - 1) / a->tiles + 1;
+  for (int choice = first_choice; choice < end_choice; choice++) {
+    const product_arguments b = choice_product(a, 0, choice, a->stacking == SQ_NO_STACK ? 0 : EXPERT_OF(a, 0, choice));
+    if (choice == first_choice || a->x_step) prepare_input(&b, x, shared);
+    const int before = a->mixes ? 0 : choice * a->tiles;
+    if (b.rows > 0) multiply_tiles(&b, x, larger(first - before, 0), smaller(end - before, a->tiles));
   }
   if (a->rotates) finish_share(a, first * TILE_ROWS, end * TILE_ROWS);
 }

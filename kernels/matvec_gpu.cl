@@ -1,11 +1,13 @@
 // Matrix times BLOCK_TOKENS tokens, 1 to 8, in the GPU shape. A group takes BLOCK_ROWS rows: members side by side cover
 // them with 16-byte loads, and each such slice of the group takes every SLICES-th chunk, so each weight is read once.
-// One token is prepared here, into local memory; more come prepared. Grid: (BLOCK_ROWS rows, 1).
+// One token is prepared here, into local memory; more come prepared.
+// Grid: (BLOCK_ROWS rows, 1); with a stack, (BLOCK_ROWS rows, choice; token).
 #if BLOCK_TOKENS == 1
 #define prepared_space local
 #endif
 #include "kernels/cache.cl"
 #include "kernels/product.cl"
+#include "kernels/router.cl"
 #include "kernels/tile_gpu.cl"
 #include "kernels/turn.cl"
 
@@ -46,7 +48,7 @@ INLINE void write_pairs(const product_arguments *a, int token, int first, int se
     const int one = a->adjacent ? 2 * k : k, other = a->adjacent ? one + 1 : one + 4;
     const float angle = (float)a->positions[token] * a->frequencies[a->adjacent ? COLUMN(one) / 2 : i + k];
     turn_pair(rotation_by(angle, a->magnitude), v[one], v[other], COLUMN(one), COLUMN(other),
-              a->turned + (size_t)token * turning + first - i, key);
+              a->turned + (size_t)token * turning + first - i, key, SQ_PAGE);
   }
 }
 
@@ -80,7 +82,7 @@ INLINE void add_slice(const product_arguments *a, tile *to, int index, int pass,
 #endif
 }
 
-INLINE void matvec(const product_arguments *a, local float *shared, int group, int y) {
+INLINE void multiply_rows(const product_arguments *a, local float *shared, int group) {
   const int chunks = sq_chunk_count(a->columns), wanted = group * STRIPS + MEMBER % STRIPS,
             index = smaller(wanted, a->tiles - 1);
   // The passes are written out, since Intel's compiler does not unroll a loop that holds a long one.
@@ -89,6 +91,8 @@ INLINE void matvec(const product_arguments *a, local float *shared, int group, i
   vfloat sums[2] = {splat(0), splat(0)};
 #if BLOCK_TOKENS == 1
   const normalizer n = NORMALIZER(a, a->x, 0, a->columns, shared);
+  if (a->keeps_norm && group == 0)
+    FOR_COLUMNS(i, a->columns) store_some(a->normed + i, normalized(n, a->x, i, a->columns), a->columns - i);
   local uchar *x = (local uchar *)(shared + (QUANTIZED_LAYOUTS ? SLAB_VECTORS : 0));
   for (int slab = 0; slab < chunks; slab += SLAB_CHUNKS) {
     prepare_slab(n, a->x, a->columns, slab, a->quantized, x, sq_prepared_bytes(a->quantized), shared);
@@ -115,4 +119,27 @@ INLINE void matvec(const product_arguments *a, local float *shared, int group, i
     write_product(a, first, token, first.work.row, LANES, sums[0], sums[1]);
 }
 
+// Every group finds the routes for itself, which costs less than a launch.
+INLINE int routed_expert(const product_arguments *a, int token, int choice, bool keeps, local float *shared) {
+  const route_arguments router = {SQ_ROUTER_PART_BUFFERS(SAME_BUFFER) SQ_ROUTER_PART_SCALARS(SAME_SCALAR).choices =
+                                      a->choices};
+  find_routes(&router, token, keeps, shared);
+  const int expert = expert_numbered(shared[a->choices + choice], a->experts);
+  meet();
+  return expert;
+}
+
+// In a mix, a group takes its rows of every choice in turn.
+INLINE void matvec(const product_arguments *a, local float *shared, int x, int token) {
+  const bool stacked = a->stacking != SQ_NO_STACK;
+  const int first = stacked ? x / a->groups : 0,
+            routed = a->finds_routes ? routed_expert(a, token, first, x == 0, shared) : 0;
+  for (int turn = 0; turn < (a->mixes ? a->choices : 1); turn++) {
+    const int choice = first + turn, expert = !stacked || a->finds_routes ? routed : EXPERT_OF(a, token, choice);
+    const product_arguments b = choice_product(a, token, choice, expert);
+    if (!stacked || a->mixes || a->finds_routes || b.rows > 0) multiply_rows(&b, shared, stacked ? x % a->groups : x);
+  }
+}
+
+// The smallest slab has room for ROUTER_FLOATS(SQ_MOST_FUSED_EXPERTS).
 KERNEL(matvec, product, PRODUCT, BLOCK_TOKENS == 1 ? SLAB_FLOATS : SUMMED_TOKENS * GROUP * LANES)

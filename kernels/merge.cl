@@ -13,7 +13,7 @@ INLINE void merge(const merge_arguments *a, shared_space float *shared, int head
       sums += load_some(parts + part * stride + i, a->value_size - i) * weight;
       total += weight;
     }
-    store_some(a->out + place * a->value_size + i, sums / total, a->value_size - i);
+    store_some(a->out + place * a->value_size + i, blend(total == 0.F, splat(0), sums / total), a->value_size - i);
   }
 }
 

@@ -1,9 +1,12 @@
 // Prepares rows for a matmul, once for all the groups that read them. The last tile is filled up with copies of the
-// last row. Grid: (token of the tile, tile).
+// last row. With a stack, the rows are the slots of sort.cl. Grid: (token of the tile, tile).
 #include "kernels/chunks.cl"
 
 INLINE void prepare(const prepare_arguments *a, shared_space float *shared, int token, int tile) {
-  const global float *x = a->x + (size_t)smaller(tile * a->tile_tokens + token, a->rows - 1) * a->x_stride;
+  const int place = tile * a->tile_tokens + token;
+  const int slot = a->stacking == SQ_SORTED ? a->slots[place] : smaller(place, a->rows - 1);
+  if (a->stacking == SQ_SORTED && slot < 0) return;
+  const global float *x = a->x + (size_t)(slot / a->choices) * a->x_stride + (size_t)(slot % a->choices) * a->x_step;
   const normalizer n = NORMALIZER(a, x, 0, a->columns, shared);
   const int chunks = sq_chunk_count(a->columns);
   const size_t bytes = sq_prepared_bytes(a->quantized), stride = a->tile_tokens * bytes;

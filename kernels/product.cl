@@ -1,6 +1,7 @@
 // What all matmul kernels share: finding a tile among the stacked weights, and the epilogue that ends it.
 #pragma once
 #include "kernels/activation.cl"
+#include "kernels/experts.cl"
 #include "kernels/tile.cl"
 
 // Some rows of one of the weights.
@@ -24,6 +25,12 @@ INLINE band band_at(const product_arguments *a, int index, int height, int pass)
   return (band){work, OF_PART(rows), (part > 0 ? a->rows0 : 0) + (part > 1 ? a->rows1 : 0)};
 }
 
+INLINE global float *result_row(const product_arguments *a, int token) {
+  if (a->stacking != SQ_SORTED) return a->out + (size_t)token * a->out_stride;
+  const uint slot = a->slots[token];
+  return a->out + (size_t)(slot / a->choices) * a->out_stride + (size_t)(slot % a->choices) * a->out_step;
+}
+
 // Finishes a token's sums for up to `most` rows from `row` of the first pass's band. `second` counts only when gated.
 INLINE void write_product(const product_arguments *a, band b, int token, int row, int most, vfloat sums,
                           vfloat second) {
@@ -32,9 +39,10 @@ INLINE void write_product(const product_arguments *a, band b, int token, int row
   if (a->has_bias) sums += load_some(a->bias + column, count);
   sums = activated(a->activation, sums);
   if (a->gated && a->has_bias) second += load_some(a->bias + a->rows0 + column, count);
-  if (a->gated) sums *= second;
+  if (a->gated) sums *= gated_operand(a->activation, second);
+  if (a->mixes) sums *= a->mix_weight;
   if (a->has_residual) sums += load_some(a->residual + (size_t)token * a->residual_stride + column, count);
-  store_some(a->out + (size_t)token * a->out_stride + column, sums, count);
+  store_some(result_row(a, token) + column, sums, count);
 }
 
 // Finishes the passes' tiles for the tokens from `first_token`, and the rows from `row`.

@@ -18,11 +18,11 @@ INLINE rotation rotation_by(float angle, float magnitude) {
 }
 
 // Turns (u, v), columns i and j of a head, into `out`, and into `key` in the cache if that is not null.
-INLINE void turn_pair(rotation r, float u, float v, int i, int j, global float *out, global ushort *key) {
+INLINE void turn_pair(rotation r, float u, float v, int i, int j, global float *out, global ushort *key, int key_step) {
   const float turned_u = u * r.cosine - v * r.sine, turned_v = u * r.sine + v * r.cosine;
   out[i] = turned_u;
   out[j] = turned_v;
   if (!key) return;
-  store_half(key + (size_t)i * SQ_PAGE, turned_u);
-  store_half(key + (size_t)j * SQ_PAGE, turned_v);
+  store_half(key + (size_t)i * key_step, turned_u);
+  store_half(key + (size_t)j * key_step, turned_v);
 }

@@ -164,6 +164,7 @@ squall_status *squall_device_open(const squall_device_options *options, squall_d
   if (!*device) SQ_TRY(sq_cpu_open(&request, device));
   (*device)->target.specialize = o.specialize;
   (*device)->target.no_fuse = o.no_fuse;
+  (*device)->target.plain_attention = o.flash_attention == SQUALL_OFF;
   return NULL;
 }
 

@@ -3,6 +3,7 @@
 
 #include "runtime/panels.h"
 
+#include <math.h>
 #include <string.h>
 
 void sq_launch_point_at(sq_launch *launch, void *arguments) {
@@ -19,6 +20,11 @@ const sq_operand *sq_launch_operand(const sq_launch *launch, const sq_buffer *bu
   return operand;
 }
 
+int64_t sq_launch_height(const sq_launch *launch, int rows) {
+  return launch->experts ? sq_most_groups(rows * launch->choices, launch->group_rows, launch->experts)
+                         : sq_divide_up(rows, launch->group_rows);
+}
+
 unsigned sq_launch_grid(const sq_launch *launch, int rows, size_t global[3], size_t local[3]) {
   if (launch->kind == SQ_LAUNCH_USER) {
     const squall_kernel_options *kernel = launch->step->main->kernel;
@@ -32,14 +38,15 @@ unsigned sq_launch_grid(const sq_launch *launch, int rows, size_t global[3], siz
   local[0] = (size_t)launch->variant.group;
   local[1] = 1;
   global[0] = local[0] * (size_t)launch->across;
-  global[1] = (size_t)sq_divide_up(rows, launch->group_rows);
+  global[1] = (size_t)sq_launch_height(launch, rows);
   return 2;
 }
 
 sq_cost sq_launch_cost(const sq_launch *launch, const int32_t *places, int64_t rows) {
   const sq_cost own = launch->cost,
                 cached = launch->cache_share > 0 ? sq_attention_cost(launch->step->main, places, rows) : (sq_cost){0};
-  return (sq_cost){own.bytes + own.row_bytes * (double)rows + cached.bytes * launch->cache_share,
+  const double share = own.row_share > 0 ? fmin(own.row_share * (double)rows, 1) : 1;
+  return (sq_cost){own.bytes * share + own.row_bytes * (double)rows + cached.bytes * launch->cache_share,
                    own.operations + own.row_operations * (double)rows + cached.operations * launch->cache_share,
                    .integer = own.integer};
 }
@@ -56,12 +63,14 @@ int64_t sq_bucket(const sq_target *target, const squall_extent *extent, int64_t 
   return sq_min(sq_round_up(rows, SQ_FEW_TOKENS / 2), extent->capacity);
 }
 
-// Pieces are whole units: pages of a cache, or panels with their padding.
-static int64_t unit_rows(const sq_buffer *buffer) { return sq_buffer_is_cache(buffer) ? SQ_PAGE : SQ_ROW_PADDING; }
+// Pieces are whole units: pages of a cache, matrices of a stack, or panels with their padding.
+static int64_t unit_rows(const sq_buffer *buffer) {
+  return sq_buffer_is_cache(buffer) ? SQ_PAGE : buffer->matrices > 1 ? sq_matrix_rows(buffer) : SQ_ROW_PADDING;
+}
 
 static size_t unit_bytes(const sq_buffer *buffer) {
-  return sq_buffer_is_cache(buffer) ? sq_buffer_bytes(buffer, SQ_PAGE)
-                                    : SQ_ROW_PADDING / SQ_PANEL_ROWS * sq_panel_bytes(buffer);
+  if (sq_buffer_is_cache(buffer)) return sq_buffer_bytes(buffer, SQ_PAGE);
+  return (size_t)(sq_round_up(unit_rows(buffer), SQ_ROW_PADDING) / SQ_PANEL_ROWS) * sq_panel_bytes(buffer);
 }
 
 int64_t sq_piece_rows(const sq_target *target, const sq_buffer *buffer) {

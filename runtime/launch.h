@@ -13,7 +13,7 @@ typedef struct {
   bool reference;    // it runs each task's scalar reference, on buffers in rows
   bool gpu_shape;    // of its kernels
   bool library_gemm; // it takes SQ_LAUNCH_GEMM
-  bool no_fuse;
+  bool no_fuse, plain_attention;
   squall_switch specialize;
   sq_variant variants[SQ_KERNEL_COUNT];
   int threads; // or a GPU's compute units
@@ -46,6 +46,7 @@ typedef struct {
   const sq_scalar *scalars;
   unsigned layouts;       // a bit for each layout of its weights
   int across, group_rows; // its grid is `across` groups for every `group_rows` rows
+  int choices, experts;   // if not 0, it works through each row's choices, sorted by expert
 
   struct {
     size_t outputs, columns, x_stride, out_stride;
@@ -69,6 +70,8 @@ squall_status *sq_lower(const squall_graph *graph, const sq_target *target, cons
 void sq_launch_point_at(sq_launch *launch, void *arguments);
 // The first operand in a buffer that the launch uses.
 const sq_operand *sq_launch_operand(const sq_launch *launch, const sq_buffer *buffer);
+// The groups of a kernel's grid in y.
+int64_t sq_launch_height(const sq_launch *launch, int rows);
 // Work sizes, as OpenCL counts them. Returns their dimensions: 0 for a launch that has none.
 unsigned sq_launch_grid(const sq_launch *launch, int rows, size_t global[3], size_t local[3]);
 

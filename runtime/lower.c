@@ -55,13 +55,13 @@ int sq_stride_of(const squall_value *value) {
 }
 
 int sq_activation_code(const sq_task *activation) {
-  static const int codes[] = {[SQUALL_SILU] = SQ_SILU, [SQUALL_RELU_SQUARED] = SQ_RELU_SQUARED};
-  return activation ? codes[activation->activation] : SQ_NO_ACTIVATION;
+  _Static_assert(SQ_SILU + SQUALL_CLAMPED_SILU == SQ_CLAMPED_SILU, "kernels list the activations in the same order");
+  return activation ? SQ_SILU + (int)activation->activation : SQ_NO_ACTIVATION;
 }
 
 bool sq_reads_panels(const sq_task *task, size_t input) {
   if (task->kind == SQ_GATHER) return input == 0 && task->inputs[0]->buffer->role == SQUALL_WEIGHT;
-  return task->kind == SQ_MATMUL && input > 0;
+  return input > 0 && input <= sq_weight_count(task);
 }
 
 static void lower_gather(sq_lowering *l) {
@@ -101,22 +101,78 @@ static void lower_norm(sq_lowering *l) {
   sq_emit_kernel(l, (sq_launch){.kernel = SQ_KERNEL_norm, .across = a.columns / a.group}, &a);
 }
 
+static int span_count(int64_t columns) { return (int)sq_divide_up(columns, SQ_ELEMENTWISE_COLUMNS); }
+
 static void lower_elementwise(sq_lowering *l) {
+  static const int operations[SQ_TASK_KINDS] = {
+      [SQ_ADD] = SQ_ADDS,     [SQ_MULTIPLY] = SQ_MULTIPLIES, [SQ_SCALE] = SQ_SCALES,
+      [SQ_CLAMP] = SQ_CLAMPS, [SQ_SOFT_CAP] = SQ_SOFT_CAPS,  [SQ_ACTIVATE] = SQ_ACTIVATES};
   const sq_task *task = l->step->main;
-  const bool adds = task->kind == SQ_ADD;
+  const squall_value *other = task->input_count > 1 ? task->inputs[1] : NULL;
+  const bool activates = task->kind == SQ_ACTIVATE;
   sq_elementwise_arguments a = {
       .x = sq_operand_of(task->inputs[0]),
-      .other = sq_operand_of(task->inputs[1]),
+      .other = sq_operand_of(other),
       .out = sq_operand_of(task->output),
-      .activation = sq_activation_code(adds ? NULL : task),
-      .adds = adds,
-      .multiplies = !adds && task->inputs[1],
+      .operation = activates && other ? SQ_GATES : operations[task->kind],
+      .activation = sq_activation_code(activates ? task : NULL),
+      .number = task->input_count > 1 ? 0 : task->constant,
       .x_stride = sq_stride_of(task->inputs[0]),
-      .other_stride = sq_stride_of(task->inputs[1]),
+      .other_stride = sq_stride_of(other),
+      .other_columns = (int)squall_columns(other),
       .columns = (int)task->output->columns,
   };
-  const int spans = (int)sq_divide_up(a.columns, SQ_ELEMENTWISE_COLUMNS);
-  sq_emit_kernel(l, (sq_launch){.kernel = SQ_KERNEL_elementwise, .across = spans}, &a);
+  sq_emit_kernel(l, (sq_launch){.kernel = SQ_KERNEL_elementwise, .across = span_count(a.columns)}, &a);
+}
+
+static void lower_mix(sq_lowering *l) {
+  const sq_task *task = l->step->main;
+  sq_mix_arguments a = {
+      .x = sq_operand_of(task->inputs[0]),
+      .weights = sq_operand_of(task->inputs[1]),
+      .out = sq_operand_of(l->step->tasks[l->step->count - 1].output),
+      .x_stride = sq_stride_of(task->inputs[0]),
+      .weights_stride = sq_stride_of(task->inputs[1]),
+      .parts = (int)task->parts,
+      .part_columns = (int)(task->inputs[0]->columns / task->parts),
+      .columns = (int)task->output->columns,
+  };
+  SQ_SET_RESIDUAL(a, l->step->residual);
+  sq_emit_kernel(
+      l, (sq_launch){.kernel = SQ_KERNEL_mix_parts, .across = a.columns / a.part_columns * span_count(a.part_columns)},
+      &a);
+}
+
+static void lower_join(sq_lowering *l) {
+  const sq_task *task = l->step->main;
+  const squall_value *order = task->inputs[SQ_MAX_JOIN];
+  sq_join_arguments a = {.order = sq_operand_of(order),
+                         .out = sq_operand_of(task->output),
+                         .has_order = order != NULL,
+                         .columns = (int)task->output->columns};
+  sq_operand *const values[SQ_MAX_JOIN] = {&a.x0, &a.x1, &a.x2, &a.x3};
+  int *const strides[SQ_MAX_JOIN] = {&a.stride0, &a.stride1, &a.stride2, &a.stride3};
+  int *const ends[SQ_MAX_JOIN] = {&a.end0, &a.end1, &a.end2, &a.end3};
+  for (int i = 0, end = 0; i < SQ_MAX_JOIN; i++) {
+    *values[i] = sq_operand_of(task->inputs[i]);
+    *strides[i] = sq_stride_of(task->inputs[i]);
+    *ends[i] = end += (int)squall_columns(task->inputs[i]);
+  }
+  sq_emit_kernel(l, (sq_launch){.kernel = SQ_KERNEL_join, .across = span_count(a.columns)}, &a);
+}
+
+static void lower_statistic(sq_lowering *l) {
+  const sq_task *task = l->step->main;
+  sq_statistic_arguments a = {
+      .x = sq_operand_of(task->inputs[0]),
+      .out = sq_operand_of(task->output),
+      .x_stride = sq_stride_of(task->inputs[0]),
+      .columns = (int)task->inputs[0]->columns,
+      .mean = task->statistic.mean,
+      .deviation = task->statistic.deviation,
+      .rms = task->statistic.rms,
+  };
+  sq_emit_kernel(l, (sq_launch){.kernel = SQ_KERNEL_statistic}, &a);
 }
 
 static void lower_top_k(sq_lowering *l) {
@@ -181,18 +237,32 @@ static void lower_user_kernel(sq_lowering *l) {
 }
 
 static void (*const lowerings[SQ_TASK_KINDS])(sq_lowering *) = {
-    [SQ_GATHER] = lower_gather,           [SQ_NORM] = lower_norm,
-    [SQ_MATMUL] = sq_lower_matmul,        [SQ_ADD] = lower_elementwise,
-    [SQ_ACTIVATE] = lower_elementwise,    [SQ_ROPE] = sq_lower_rope,
-    [SQ_STORE] = sq_lower_rope,           [SQ_ATTENTION] = sq_lower_attention,
-    [SQ_ARGMAX] = lower_argmax,           [SQ_TOP_K] = lower_top_k,
+    [SQ_GATHER] = lower_gather,
+    [SQ_NORM] = lower_norm,
+    [SQ_MATMUL] = sq_lower_matmul,
+    [SQ_ADD] = lower_elementwise,
+    [SQ_ACTIVATE] = lower_elementwise,
+    [SQ_ROPE] = sq_lower_rope,
+    [SQ_STORE] = sq_lower_rope,
+    [SQ_ATTENTION] = sq_lower_attention,
+    [SQ_ARGMAX] = lower_argmax,
+    [SQ_TOP_K] = lower_top_k,
+    [SQ_EXPERTS] = sq_lower_matmul,
+    [SQ_ROUTE] = sq_lower_route,
+    [SQ_MIX] = lower_mix,
+    [SQ_JOIN] = lower_join,
+    [SQ_MULTIPLY] = lower_elementwise,
+    [SQ_SCALE] = lower_elementwise,
+    [SQ_CLAMP] = lower_elementwise,
+    [SQ_SOFT_CAP] = lower_elementwise,
+    [SQ_STATISTIC] = lower_statistic,
     [SQ_USER_KERNEL] = lower_user_kernel,
 };
 
 static bool is_possible(const sq_step *step, const void *user) {
   const sq_lowering *l = user;
   if (step->store && sq_piece_count(l->target, step->store->output->buffer) > 1) return false;
-  return step->main->kind != SQ_MATMUL || sq_matmul_fuses(l, step);
+  return !sq_weight_count(step->main) || sq_matmul_fuses(l, step);
 }
 
 static bool wants_specializing(const squall_graph *graph, const sq_target *target) {

@@ -32,6 +32,8 @@ void sq_lower_rope(sq_lowering *l) {
 // The launch without its splits: which queries a group takes, and so how many groups there are.
 static sq_launch divide_queries(const sq_lowering *l, const squall_cache_options *cache, int sharing,
                                 int64_t capacity) {
+  if (l->target->plain_attention)
+    return (sq_launch){.kernel = SQ_KERNEL_plain_attention, .across = cache->heads * sharing, .group_rows = 1};
   sq_launch launch = {.kernel = SQ_KERNEL_attention,
                       .variant = l->target->variants[SQ_KERNEL_attention],
                       .across = cache->heads,
@@ -53,9 +55,25 @@ static sq_launch divide_queries(const sq_lowering *l, const squall_cache_options
 
 static int split_count(const sq_lowering *l, const sq_launch *launch, int64_t capacity) {
   const int64_t groups = launch->across * sq_divide_up(capacity, launch->group_rows), units = l->target->threads;
-  if (capacity > SQ_FEW_TOKENS) return 1;
+  if (capacity > SQ_FEW_TOKENS || l->target->plain_attention) return 1;
   if (l->target->gpu_shape) return (int)sq_min(sq_max(4 * units / groups, 2), MOST_SPLITS);
   return units > groups ? (int)sq_min(sq_divide_up(2 * units, groups), MOST_SPLITS) : 1;
+}
+
+static void set_options(sq_attention_arguments *a, const sq_task *task) {
+  const squall_value *lengths = task->inputs[SQ_ATTENTION_LENGTHS], *bias = task->inputs[SQ_ATTENTION_BIAS],
+                     *slopes = task->inputs[SQ_ATTENTION_SLOPES], *sinks = task->inputs[SQ_ATTENTION_SINKS];
+  a->scale = task->attention.scale;
+  a->soft_cap = task->attention.soft_cap;
+  a->window = task->attention.window;
+  a->chunked = task->attention.chunked;
+  a->lengths = sq_operand_of(lengths), a->has_lengths = lengths != NULL;
+  a->slopes = sq_operand_of(slopes), a->has_slopes = slopes != NULL;
+  a->sinks = sq_operand_of(sinks), a->has_sinks = sinks != NULL;
+  a->bias = sq_operand_of(bias), a->has_bias = bias != NULL;
+  a->bias_stride = sq_stride_of(bias);
+  a->bias_tokens = (int)task->attention.bias_tokens;
+  a->bias_head_stride = a->bias_tokens < squall_columns(bias) ? a->bias_tokens : 0;
 }
 
 static void emit_attention(sq_lowering *l, sq_launch launch, int splits, int64_t capacity) {
@@ -77,13 +95,12 @@ static void emit_attention(sq_lowering *l, sq_launch launch, int splits, int64_t
         .out = merge.attended,
         .queries_stride = sq_stride_of(task->inputs[0]),
         .sharing = heads / cache->buffer->cache.heads,
-        .scale = task->attention.scale,
-        .window = task->attention.window,
         .group_tokens = launch.group_rows,
         .splits = splits,
         .first_part = piece * splits,
         .parts = merge.parts,
     };
+    set_options(&a, task);
     SQ_SET_CACHE(a, l, task, cache, piece);
     sq_emit_kernel(l, launch, &a);
   }

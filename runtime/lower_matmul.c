@@ -1,5 +1,5 @@
-// Lowering a matmul and the tasks fused with it: to one matrix-vector launch for a single row; to a launch that
-// prepares the input and one that multiplies, for more; or to a library's GEMM.
+// Lowering a matmul, plain or with a stack, and the tasks fused with it: to one matrix-vector launch for a single row;
+// to a launch that prepares the input and one that multiplies, for more; or to a library's GEMM.
 #include "runtime/lowering.h"
 
 #include "runtime/panels.h"
@@ -14,13 +14,16 @@ typedef struct {
   squall_value *const *weights;
   size_t count;
   int piece;
-  int64_t column;
-} stack;
+  int64_t column, bias_column; // the second counts within the biases of one expert
+} weight_set;
 
 static int64_t rows_of(const sq_lowering *l, const squall_value *weight, int piece) {
+  if (weight->buffer->matrices > 1) return sq_matrix_rows(weight->buffer);
   const int64_t most = sq_piece_rows(l->target, weight->buffer);
   return sq_min(most, weight->buffer->rows - piece * most);
 }
+
+static const squall_value *input_of(const sq_step *step) { return (step->norm ? step->norm : step->main)->inputs[0]; }
 
 // The last result that is a product's columns: rope's input, if there is a rope.
 static const squall_value *result_of(const sq_step *step) {
@@ -41,17 +44,11 @@ static void set_epilogue(const sq_lowering *l, sq_product_arguments *a) {
   if (step->bias) a->bias = sq_operand_of(step->bias->inputs[1]);
   a->activation = sq_activation_code(step->activation);
   a->gated = step->activation && step->activation->inputs[1];
-  a->has_residual = step->residual != NULL;
-  if (step->residual) {
-    squall_value *const *operands = step->residual->inputs;
-    const squall_value *other = operands[operands[0]->buffer == step->residual[-1].output->buffer];
-    a->residual = sq_operand_of(other);
-    a->residual_stride = sq_stride_of(other);
-  }
+  SQ_SET_RESIDUAL(*a, step->residual);
 }
 
 // Returns a bit for each layout.
-static unsigned set_weights(const sq_lowering *l, sq_product_arguments *a, stack s) {
+static unsigned set_weights(const sq_lowering *l, sq_product_arguments *a, weight_set s) {
   sq_operand *const weights[SQ_MAX_STACK] = {&a->weights0, &a->weights1, &a->weights2};
   int *const layouts[SQ_MAX_STACK] = {&a->layout0, &a->layout1, &a->layout2};
   int *const rows[SQ_MAX_STACK] = {&a->rows0, &a->rows1, &a->rows2};
@@ -76,6 +73,14 @@ static sq_cost part_cost(squall_type type, int64_t outputs, int64_t columns) {
                    .integer = sq_type_is_quantized(type)};
 }
 
+// The cost of a launch that has `rows` of the rows of a step's stacks.
+static sq_cost shared_cost(const sq_step *step, double rows) {
+  const double share = rows / (double)sq_weight_count(step->main) / (double)step->main->inputs[1]->buffer->rows;
+  sq_cost cost = sq_step_cost(step);
+  cost.bytes *= share, cost.row_bytes *= share, cost.row_operations *= share;
+  return cost;
+}
+
 static int band_count(const sq_product_arguments *a, int height) {
   const int64_t first = sq_divide_up(a->rows0, height);
   return (int)(a->gated ? first : first + sq_divide_up(a->rows1, height) + sq_divide_up(a->rows2, height));
@@ -94,17 +99,19 @@ static int64_t cpu_unit_rows(const sq_lowering *l, const sq_step *step) {
 static void shape_cpu_matvec(sq_lowering *l, sq_product_arguments *a, sq_launch *launch, int64_t row_bytes) {
   a->tiles = band_count(a, cpu_tile_rows(l));
   a->unit_tiles = a->rotates ? (int)(cpu_unit_rows(l, l->step) / cpu_tile_rows(l)) : 1;
-  launch->across = a->groups = (int)sq_min(a->tiles / a->unit_tiles, (int64_t)SHARES_PER_THREAD * l->target->threads);
+  launch->across = a->groups = (int)sq_min((int64_t)(a->mixes ? 1 : a->choices) * a->tiles / a->unit_tiles,
+                                           (int64_t)SHARES_PER_THREAD * l->target->threads);
   a->prepared = sq_workspace(l, a->groups * row_bytes);
 }
 
 static void shape_gpu_matvec(sq_product_arguments *a, sq_launch *launch, int64_t capacity) {
   sq_variant *v = &launch->variant;
   const int lanes = v->dialect->lanes;
-  launch->group_rows = v->tokens = capacity == 1 ? 1 : (int)sq_round_up(capacity, SQ_FEW_TOKENS / 2);
+  launch->group_rows = v->tokens = capacity == 1 || a->stacking ? 1 : (int)sq_round_up(capacity, SQ_FEW_TOKENS / 2);
   v->rows = (int)sq_min(v->rows, v->group * lanes / v->tokens);
   a->tiles = band_count(a, lanes) / (a->rotates ? 2 : 1);
-  launch->across = (int)sq_divide_up(a->tiles, v->rows / lanes);
+  a->groups = (int)sq_divide_up(a->tiles, v->rows / lanes);
+  launch->across = a->groups * (a->mixes ? 1 : a->choices);
 }
 
 static void shape_matmul(const sq_product_arguments *a, sq_launch *launch, bool gpu) {
@@ -113,39 +120,57 @@ static void shape_matmul(const sq_product_arguments *a, sq_launch *launch, bool 
   launch->group_rows = gpu ? v->tokens : SQ_CPU_MATMUL_TOKENS;
 }
 
-static sq_operand emit_prepare(sq_lowering *l, bool quantized, int tile_tokens, int64_t capacity, int64_t row_bytes) {
-  const squall_value *x = l->step->tasks[0].inputs[0];
+static void emit_prepare(sq_lowering *l, sq_product_arguments *product, sq_launch *launch, int64_t capacity,
+                         int64_t row_bytes) {
+  const squall_value *x = input_of(l->step);
+  const int tile_tokens = l->target->gpu_shape ? launch->group_rows : SQ_TILE_TOKENS;
+  if (product->stacking) {
+    sq_emit_sort(l, product, tile_tokens, launch->group_rows, capacity);
+    launch->choices = product->choices;
+    launch->experts = product->experts;
+  }
+  const sq_launch preparing = {.kernel = SQ_KERNEL_prepare,
+                               .across = tile_tokens,
+                               .group_rows = tile_tokens,
+                               .choices = launch->choices,
+                               .experts = launch->experts,
+                               .cost.row_bytes = (double)product->choices *
+                                                 (double)(product->columns * (int64_t)sizeof(float) + row_bytes)};
+  product->prepared = sq_workspace(l, sq_launch_height(&preparing, (int)capacity) * tile_tokens * row_bytes);
   sq_prepare_arguments a = {.x = sq_operand_of(x),
-                            .prepared = sq_workspace(l, sq_round_up(capacity, tile_tokens) * row_bytes),
-                            .quantized = quantized,
+                            .slots = product->slots,
+                            .prepared = product->prepared,
+                            .quantized = product->quantized,
                             .x_stride = sq_stride_of(x),
-                            .columns = (int)x->columns,
+                            .columns = product->columns,
+                            .stacking = product->stacking,
+                            .choices = product->choices,
+                            .x_step = product->x_step,
                             .tile_tokens = tile_tokens};
   SQ_SET_NORM(a, l->step->norm);
-  const double bytes = (double)(x->columns * (int64_t)sizeof(float) + row_bytes);
-  sq_emit_kernel(
-      l,
-      (sq_launch){
-          .kernel = SQ_KERNEL_prepare, .across = tile_tokens, .group_rows = tile_tokens, .cost.row_bytes = bytes},
-      &a);
-  return a.prepared;
+  sq_emit_kernel(l, preparing, &a);
 }
 
 static bool takes_matvec(const sq_target *target, int64_t capacity) {
   return capacity <= (target->gpu_shape ? SQ_FEW_TOKENS : 1);
 }
 
-static void lower_product(sq_lowering *l, stack s, int64_t capacity) {
+static void lower_product(sq_lowering *l, weight_set s, int64_t capacity) {
   const sq_step *step = l->step;
-  const squall_value *x = step->tasks[0].inputs[0];
   const bool gpu = l->target->gpu_shape;
-  sq_product_arguments a = {
-      .columns = (int)x->columns, .out = result_at(step, s.column), .out_stride = sq_stride_of(result_of(step))};
+  sq_product_arguments a = {.columns = (int)s.weights[0]->columns,
+                            .out = result_at(step, s.column),
+                            .out_stride = sq_stride_of(result_of(step)),
+                            .choices = 1};
   const sq_kernel_id kernel = takes_matvec(l->target, capacity) ? SQ_KERNEL_matvec : SQ_KERNEL_matmul;
   sq_launch launch = {.kernel = kernel, .variant = l->target->variants[kernel], .layouts = set_weights(l, &a, s)};
   set_epilogue(l, &a);
-  if (a.rows0 + a.rows1 + a.rows2 < step->main->output->columns)
+  if (step->main->kind == SQ_EXPERTS) {
+    sq_set_stack(l, &a, s.piece, s.bias_column);
+    launch.cost = shared_cost(step, (double)s.count * a.piece_experts * a.rows0);
+  } else if (a.rows0 + a.rows1 + a.rows2 < step->main->output->columns) {
     launch.cost = part_cost(s.weights[0]->buffer->type, a.rows0, a.columns);
+  }
 
   const int64_t row_bytes = (int64_t)sq_chunk_count(a.columns) * sq_prepared_bytes(a.quantized);
   if (kernel == SQ_KERNEL_matmul)
@@ -155,17 +180,18 @@ static void lower_product(sq_lowering *l, stack s, int64_t capacity) {
   else
     shape_cpu_matvec(l, &a, &launch, row_bytes);
 
-  if (capacity == 1) {
-    a.x = sq_operand_of(x);
+  if (kernel == SQ_KERNEL_matvec && launch.group_rows <= 1) {
+    a.x = sq_operand_of(input_of(step));
     SQ_SET_NORM(a, step->norm);
+    if ((a.keeps_norm = step->keeps_norm)) a.normed = sq_operand_of(step->norm->output);
   } else {
-    a.prepared = emit_prepare(l, a.quantized, gpu ? launch.group_rows : SQ_TILE_TOKENS, capacity, row_bytes);
+    emit_prepare(l, &a, &launch, capacity, row_bytes);
   }
   sq_emit_kernel(l, launch, &a);
 }
 
 // Weights are stored once, in panels, so the library gets them unpacked, a slab of rows at a time.
-static void lower_gemm(sq_lowering *l, stack s) {
+static void lower_gemm(sq_lowering *l, weight_set s) {
   const squall_value *x = l->step->main->inputs[0];
   const sq_buffer *matrix = s.weights[0]->buffer;
   const int64_t rows = rows_of(l, s.weights[0], s.piece), row_bytes = x->columns * (int64_t)sizeof(float);
@@ -196,17 +222,20 @@ static void lower_gemm(sq_lowering *l, stack s) {
   }
 }
 
-static bool uses_library(const sq_lowering *l, const squall_value *weight, int64_t capacity) {
-  return l->target->library_gemm && capacity > 1 && !sq_type_is_quantized(weight->buffer->type);
+static bool uses_library(const sq_lowering *l, const sq_task *task, const squall_value *weight) {
+  return l->target->library_gemm && task->kind == SQ_MATMUL && sq_capacity(task->output->buffer, l->capacities) > 1 &&
+         !sq_type_is_quantized(weight->buffer->type);
 }
 
 // A launch prepares its input one way, as floats or in eight bits, and has one buffer for each weight.
-static bool takes_one_launch(const sq_lowering *l, const sq_task *matmul) {
-  const int64_t capacity = sq_capacity(matmul->output->buffer, l->capacities);
-  for (size_t i = 1; i < matmul->input_count; i++)
-    if (uses_library(l, matmul->inputs[i], capacity) || sq_piece_count(l->target, matmul->inputs[i]->buffer) > 1)
-      return false;
-  return sq_quantized_weights(matmul) % (matmul->input_count - 1) == 0;
+// It takes two stacks only to gate one by the other.
+static bool takes_one_launch(const sq_lowering *l, const sq_step *step) {
+  const sq_task *task = step->main;
+  const size_t count = sq_weight_count(task);
+  if (task->kind == SQ_EXPERTS && count > 1 && !(step->activation && step->activation->inputs[1])) return false;
+  for (size_t i = 1; i <= count; i++)
+    if (uses_library(l, task, task->inputs[i]) || sq_piece_count(l->target, task->inputs[i]->buffer) > 1) return false;
+  return sq_quantized_weights(task) == 0 || sq_quantized_weights(task) == count;
 }
 
 // Only the matrix-vector kernels turn heads, and only heads that line up with their strips or shares.
@@ -225,22 +254,31 @@ static bool turns_heads(const sq_lowering *l, const sq_step *step) {
   return step->rope->output->columns % unit == 0 && matmul->output->columns % unit == 0;
 }
 
+// A CPU's launches are cheap, so there a norm that others read, and routing, keep theirs.
 bool sq_matmul_fuses(const sq_lowering *l, const sq_step *step) {
-  return takes_one_launch(l, step->main) && (!step->rope || turns_heads(l, step));
+  const int64_t capacity = sq_capacity(step->main->output->buffer, l->capacities);
+  if ((step->route || step->mix) && !takes_matvec(l->target, capacity)) return false;
+  if (step->route && (!l->target->gpu_shape || step->route->inputs[0]->columns > SQ_MOST_FUSED_EXPERTS)) return false;
+  if (step->keeps_norm && (!l->target->gpu_shape || capacity > 1)) return false;
+  return takes_one_launch(l, step) && (!step->rope || turns_heads(l, step));
 }
 
 void sq_lower_matmul(sq_lowering *l) {
   const sq_task *task = l->step->main;
   const int64_t capacity = sq_capacity(task->output->buffer, l->capacities);
-  if (takes_one_launch(l, task)) {
-    lower_product(l, (stack){task->inputs + 1, task->input_count - 1}, capacity);
+  if (takes_one_launch(l, l->step)) {
+    lower_product(l, (weight_set){task->inputs + 1, sq_weight_count(task)}, capacity);
     return;
   }
   // Nothing fuses with such a matmul, so each piece of each weight can go its own way.
-  for (stack s = {task->inputs + 1, 1}; s.weights < task->inputs + task->input_count; s.weights++) {
-    for (s.piece = 0; s.piece < sq_piece_count(l->target, s.weights[0]->buffer);
-         s.column += rows_of(l, s.weights[0], s.piece++)) {
-      if (uses_library(l, s.weights[0], capacity))
+  const int64_t choices = task->kind == SQ_EXPERTS ? sq_choice_count(task) : 1;
+  int64_t before = 0; // rows, in one matrix of each earlier weight
+  for (size_t i = 1; i <= sq_weight_count(task); before += sq_matrix_rows(task->inputs[i++]->buffer)) {
+    const sq_buffer *weight = task->inputs[i]->buffer;
+    for (int piece = 0; piece < sq_piece_count(l->target, weight); piece++) {
+      const int64_t row = piece * sq_piece_rows(l->target, weight) % sq_matrix_rows(weight);
+      const weight_set s = {task->inputs + i, 1, piece, choices * before + row, before + row};
+      if (uses_library(l, task, task->inputs[i]))
         lower_gemm(l, s);
       else
         lower_product(l, s, capacity);

@@ -63,6 +63,7 @@ int sq_activation_code(const sq_task *activation);
     (arguments).key_heads = shape->heads;                                                                              \
     (arguments).key_size = shape->key_size;                                                                            \
     (arguments).value_size = shape->value_size;                                                                        \
+    (arguments).latent = shape->latent;                                                                                \
     (arguments).first_page = piece_pages * (index);                                                                    \
     (arguments).cache_pages = (int)sq_min(piece_pages, shape->pages - (arguments).first_page);                         \
     (arguments).sequences = (int)(task)->inputs[3]->buffer->rows;                                                      \
@@ -70,8 +71,24 @@ int sq_activation_code(const sq_task *activation);
   } while (0)
 
 void sq_lower_matmul(sq_lowering *l);
+void sq_lower_route(sq_lowering *l);
 void sq_lower_rope(sq_lowering *l);
 void sq_lower_attention(sq_lowering *l);
+
+// The operand that a step's residual adds, and its stride.
+#define SQ_SET_RESIDUAL(arguments, task)                                                                               \
+  do {                                                                                                                 \
+    if (!(task)) break;                                                                                                \
+    const squall_value *other = (task)->inputs[(task)->inputs[0]->buffer == (task)[-1].output->buffer];                \
+    (arguments).has_residual = true;                                                                                   \
+    (arguments).residual = sq_operand_of(other);                                                                       \
+    (arguments).residual_stride = sq_stride_of(other);                                                                 \
+  } while (0)
+
+// Makes a product one with this piece of the step's stacks, and adds its bias from this column of an expert's.
+void sq_set_stack(const sq_lowering *l, sq_product_arguments *a, int piece, int64_t bias_column);
+// Adds the launch that sorts the choices of such a product, and gives it the slots and blocks.
+void sq_emit_sort(sq_lowering *l, sq_product_arguments *a, int tile_tokens, int block_tokens, int64_t capacity);
 
 // Whether one launch can do all of a matmul's step.
 bool sq_matmul_fuses(const sq_lowering *l, const sq_step *step);

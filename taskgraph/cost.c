@@ -15,9 +15,11 @@ static bool is_made_in(const sq_step *step, const squall_value *value) {
 
 static double row_operations(const sq_task *task) {
   static const double per_column[SQ_TASK_KINDS] = {
-      [SQ_NORM] = 4, [SQ_ADD] = 1, [SQ_ACTIVATE] = 4, [SQ_ROPE] = 3, [SQ_ARGMAX] = 1, [SQ_TOP_K] = 1};
-  const double each = task->kind == SQ_MATMUL ? 2 * (double)task->output->columns : per_column[task->kind];
-  return each * (double)task->inputs[0]->columns;
+      [SQ_NORM] = 4,     [SQ_ROUTE] = 8,     [SQ_ADD] = 1,      [SQ_MULTIPLY] = 1, [SQ_SCALE] = 1,  [SQ_CLAMP] = 2,
+      [SQ_SOFT_CAP] = 4, [SQ_STATISTIC] = 4, [SQ_ACTIVATE] = 4, [SQ_ROPE] = 3,     [SQ_ARGMAX] = 1, [SQ_TOP_K] = 1};
+  if (sq_weight_count(task)) return 2 * (double)task->output->columns * (double)task->inputs[1]->columns;
+  if (task->kind == SQ_MIX) return 2 * (double)task->output->columns * (double)task->parts;
+  return per_column[task->kind] * (double)task->inputs[0]->columns;
 }
 
 static void add_reads(sq_cost *cost, const sq_step *step, const sq_task *task) {
@@ -25,7 +27,9 @@ static void add_reads(sq_cost *cost, const sq_step *step, const sq_task *task) {
     const squall_value *input = task->inputs[i];
     const bool page_table = (task->kind == SQ_STORE || task->kind == SQ_ATTENTION) && i == 3;
     if (!input || page_table || sq_buffer_is_cache(input->buffer) || is_made_in(step, input)) continue;
-    const bool whole = task->kind == SQ_MATMUL ? i > 0 : task->kind != SQ_GATHER && sq_buffer_is_one_row(input->buffer);
+    const bool whole =
+        (i > 0 && i <= sq_weight_count(task)) ||
+        (task->kind != SQ_GATHER && (i > 0 || task->kind != SQ_MATMUL) && sq_buffer_is_one_row(input->buffer));
     if (whole)
       cost->bytes += row_bytes(input) * (double)input->buffer->rows;
     else
@@ -51,7 +55,9 @@ static sq_cost kernel_cost(const sq_task *task) {
 
 sq_cost sq_step_cost(const sq_step *step) {
   if (step->main->kind == SQ_USER_KERNEL) return kernel_cost(step->main);
-  sq_cost cost = {.integer = step->main->kind == SQ_MATMUL && sq_quantized_weights(step->main) > 0};
+  sq_cost cost = {.integer = sq_quantized_weights(step->main) > 0};
+  if (step->main->kind == SQ_EXPERTS)
+    cost.row_share = (double)sq_choice_count(step->main) / (double)step->main->inputs[1]->buffer->matrices;
   for (const sq_task *task = step->tasks; task < step->tasks + step->count; task++) {
     add_reads(&cost, step, task);
     cost.row_operations += row_operations(task);

@@ -9,6 +9,7 @@ typedef struct {
   double bytes, operations;         // whatever the rows
   double row_bytes, row_operations; // for each row
   bool integer;                     // the operations are 8-bit
+  double row_share;                 // of `bytes` that each row needs, where rows choose among experts; 0 for all
 } sq_cost;
 
 // Without attention's work in the cache, which depends on how much is there.

@@ -76,9 +76,10 @@ static squall_status *copy_buffer(const cutter *c, const sq_buffer *buffer, usag
   u->copy = squall_buffer(c->part, buffer->name,
                           SQUALL_BUFFER(.role = role, .type = buffer->type, .rows = buffer->rows,
                                         .extent = copy_extent(c, buffer->extent), .columns = buffer->columns,
-                                        .data = buffer->data, .mapped = buffer->mapped));
+                                        .data = buffer->data, .mapped = buffer->mapped, .matrices = buffer->matrices));
   if (!u->copy) return squall_graph_check(c->part);
   u->copy->buffer->cache = buffer->cache;
+  u->copy->buffer->source = buffer->source;
   const bool needs_data = role == SQUALL_INPUT || (role == SQUALL_STATE && buffer->role != SQUALL_STATE);
   if (!needs_data || buffer->data) return NULL;
   // Integers are likely to be indices, and 0 is the only one that is always valid.

@@ -29,7 +29,10 @@ static bool is_only_use(const builder *b, const squall_value *value) {
 // Takes the task of `kind` that the step starts with, or that follows a norm over groups of `group(task)` columns.
 static bool take_main(builder *b, sq_task_kind kind, int64_t (*group)(const sq_task *)) {
   const sq_task *norm = next(b, SQ_NORM) ? take(b) : NULL, *task = next(b, kind);
-  if (!task || (norm && !(is_only_use(b, task->inputs[0]) && norm->norm.group == group(task)))) return false;
+  if (!task || (norm && (task->inputs[0]->buffer != norm->output->buffer || !sq_value_is_whole(task->inputs[0]) ||
+                         norm->norm.group != group(task))))
+    return false;
+  b->step.keeps_norm = norm && !is_only_use(b, task->inputs[0]);
   b->step.norm = norm;
   b->step.main = take(b);
   return true;
@@ -40,7 +43,7 @@ static int64_t head_size(const sq_task *rope) { return rope->rope.head_size; }
 
 size_t sq_quantized_weights(const sq_task *matmul) {
   size_t count = 0;
-  for (size_t i = 1; i < matmul->input_count; i++) count += sq_type_is_quantized(matmul->inputs[i]->buffer->type);
+  for (size_t i = 1; i <= sq_weight_count(matmul); i++) count += sq_type_is_quantized(matmul->inputs[i]->buffer->type);
   return count;
 }
 
@@ -49,27 +52,73 @@ static bool activates_result(const builder *b, const sq_task *task) {
   const squall_value *gate = task->inputs[0], *up = task->inputs[1];
   if (!up) return is_only_use(b, gate);
   const sq_task *matmul = b->step.main;
-  return matmul->input_count == 3 && is_private(b, gate, 2) && is_private(b, up, 2) && gate->first == 0 &&
-         up->first == gate->columns && matmul->inputs[1]->buffer->rows == gate->columns &&
-         matmul->inputs[2]->buffer->rows == up->columns;
+  return sq_weight_count(matmul) == 2 && matmul->inputs[1]->buffer->rows == matmul->inputs[2]->buffer->rows &&
+         is_private(b, gate, 2) && is_private(b, up, 2) && gate->first == 0 && up->first == gate->columns &&
+         2 * gate->columns == matmul->output->columns;
+}
+
+// The next task, if it adds two values that are equally wide.
+static const sq_task *next_sum(const builder *b) {
+  const sq_task *task = next(b, SQ_ADD);
+  return task && task->inputs[0]->columns == task->inputs[1]->columns ? task : NULL;
+}
+
+static void take_activation(builder *b) {
+  const sq_task *task = next(b, SQ_ACTIVATE);
+  if (task && activates_result(b, task)) b->step.activation = take(b);
+}
+
+static void take_residual(builder *b) {
+  const sq_task *task = next_sum(b);
+  const bool same_rows =
+      task && sq_buffer_is_one_row(task->inputs[0]->buffer) == sq_buffer_is_one_row(task->inputs[1]->buffer);
+  if (same_rows && (is_only_use(b, task->inputs[0]) || is_only_use(b, task->inputs[1]))) b->step.residual = take(b);
 }
 
 static bool take_biased_matmul(builder *b) {
   if (!take_main(b, SQ_MATMUL, row_size)) return false;
-  const sq_task *task = next(b, SQ_ADD);
+  const sq_task *task = next_sum(b);
   if (task && is_only_use(b, task->inputs[0]) && sq_buffer_is_one_row(task->inputs[1]->buffer)) b->step.bias = take(b);
   return true;
 }
 
 static bool fuse_matmul(builder *b) {
   if (!take_biased_matmul(b)) return false;
-  const sq_task *task = next(b, SQ_ACTIVATE);
-  if (task && activates_result(b, task)) b->step.activation = take(b);
-  task = next(b, SQ_ADD);
-  const bool same_rows =
-      task && sq_buffer_is_one_row(task->inputs[0]->buffer) == sq_buffer_is_one_row(task->inputs[1]->buffer);
-  if (same_rows && (is_only_use(b, task->inputs[0]) || is_only_use(b, task->inputs[1]))) b->step.residual = take(b);
+  take_activation(b);
+  take_residual(b);
   return true;
+}
+
+static bool fuse_experts(builder *b) {
+  if (!next(b, SQ_EXPERTS)) return false;
+  b->step.main = take(b);
+  take_activation(b);
+  return true;
+}
+
+static bool fuse_routed_experts(builder *b) {
+  if (!next(b, SQ_ROUTE)) return false;
+  const sq_task *route = b->step.route = take(b), *experts = next(b, SQ_EXPERTS);
+  return experts && experts->inputs[SQ_EXPERTS_ROUTES] == route->output &&
+         experts->inputs[0]->buffer != route->output->buffer && fuse_experts(b);
+}
+
+static bool fuse_mix(builder *b) {
+  if (!next(b, SQ_MIX)) return false;
+  b->step.mix = take(b);
+  if (!b->step.main) b->step.main = b->step.mix;
+  take_residual(b);
+  return true;
+}
+
+// A mix joins experts if it weighs their products as their own routes say.
+static bool fuse_mixed_experts(builder *b) {
+  if (!next(b, SQ_EXPERTS)) return false;
+  const sq_task *experts = b->step.main = take(b), *mix = next(b, SQ_MIX);
+  const squall_value *routes = experts->inputs[SQ_EXPERTS_ROUTES], *weights = mix ? mix->inputs[1] : NULL;
+  return mix && routes && is_only_use(b, mix->inputs[0]) && weights->buffer == routes->buffer &&
+         weights->first == routes->first && weights->columns == mix->parts && mix->parts == sq_choice_count(experts) &&
+         fuse_mix(b);
 }
 
 // A store joins a rope whose last heads are its keys.
@@ -78,14 +127,15 @@ static bool take_store(builder *b) {
   if (!store) return false;
   const sq_buffer *result = b->step.rope->output->buffer;
   const squall_value *keys = store->inputs[0];
-  if (keys->buffer == result && keys->first + keys->columns == result->columns && store->inputs[1]->buffer != result &&
+  if (keys->buffer == result && keys->first + keys->columns == result->columns &&
+      (!store->inputs[1] || store->inputs[1]->buffer != result) &&
       store->output->buffer->cache.key_size == head_size(b->step.rope))
     b->step.store = take(b);
   return b->step.store;
 }
 
 static bool fuse_rope(builder *b) {
-  if (!take_main(b, SQ_ROPE, head_size)) return false;
+  if (!take_main(b, SQ_ROPE, head_size) || b->step.keeps_norm) return false;
   b->step.rope = b->step.main;
   take_store(b);
   return true;
@@ -98,11 +148,12 @@ static bool fuse_qkv(builder *b) {
   b->step.rope = take(b);
   if (!take_store(b)) return false;
   const squall_value *heads = rope->inputs[0], *values = b->step.store->inputs[1];
-  return values->buffer == heads->buffer && values->first == heads->columns &&
+  return values && values->buffer == heads->buffer && values->first == heads->columns &&
          values->first + values->columns == heads->buffer->columns;
 }
 
-static bool (*const passes[])(builder *) = {fuse_qkv, fuse_matmul, fuse_rope};
+static bool (*const passes[])(builder *) = {fuse_qkv,           fuse_matmul,  fuse_rope, fuse_routed_experts,
+                                            fuse_mixed_experts, fuse_experts, fuse_mix};
 
 size_t sq_fuse(const squall_graph *graph, sq_step_test *is_possible, const void *user, sq_step *steps) {
   size_t count = 0;

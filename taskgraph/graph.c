@@ -109,6 +109,10 @@ static squall_status *check_buffer(const squall_graph *graph, const sq_buffer *b
   if (buffer->columns % type->block_size)
     return sq_fail(code, "%" PRId64 " columns are not whole %s blocks of %d", buffer->columns, type->name,
                    type->block_size);
+  if (buffer->matrices < 1 || buffer->matrices > SQ_MAX_MATRICES || buffer->rows % buffer->matrices)
+    return sq_fail(code, "%" PRId64 " rows cannot be a stack of %" PRId64 " equal matrices, of which the limit is %d",
+                   buffer->rows, buffer->matrices, SQ_MAX_MATRICES);
+  if (buffer->matrices > 1 && buffer->role != SQUALL_WEIGHT) return sq_fail(code, "only a weight can be a stack");
   if (extent && !sq_graph_has_extent(graph, extent)) return sq_fail(code, "its extent belongs to another graph");
   const bool lasts = buffer->role == SQUALL_WEIGHT || buffer->role == SQUALL_STATE;
   if (extent && lasts) return sq_fail(code, "the rows of a weight or of state cannot vary");
@@ -132,6 +136,7 @@ squall_value *sq_graph_add_buffer(squall_graph *graph, const char *name, const s
       .columns = options->columns,
       .data = options->data,
       .mapped = options->mapped,
+      .matrices = options->matrices ? options->matrices : 1,
       .whole = {buffer, 0, options->columns},
       .graph = graph,
       .written = options->role != SQUALL_SCRATCH && options->role != SQUALL_OUTPUT,
@@ -159,6 +164,14 @@ bool squall_graph_buffer(const squall_graph *graph, size_t index, squall_buffer_
   return true;
 }
 
+squall_status *sq_buffer_copy_rows(const sq_buffer *buffer, int64_t first, int64_t count, void *rows) {
+  if (buffer->source.fill) return buffer->source.fill(buffer->source.user, first, count, rows);
+  const size_t bytes = sq_buffer_bytes(buffer, 1);
+  for (int64_t row = first; row < first + count; row++, rows = (char *)rows + bytes)
+    memcpy(rows, (const char *)buffer->data + (size_t)(buffer->period ? row % buffer->period : row) * bytes, bytes);
+  return NULL;
+}
+
 squall_value *squall_constant(squall_graph *graph, const char *name, int64_t columns, float **values) {
   *values = NULL;
   squall_value *value = squall_buffer(graph, name, SQUALL_BUFFER(.role = SQUALL_WEIGHT, .columns = columns));
@@ -176,10 +189,13 @@ squall_value *squall_cache(squall_graph *graph, const char *name, const squall_c
   if (cache.key_size > SQ_MAX_HEAD_SIZE || cache.value_size > SQ_MAX_HEAD_SIZE)
     return squall_graph_fail(graph, SQUALL_UNSUPPORTED, "%s: keys of %d and values of %d pass the limit of %d", name,
                              cache.key_size, cache.value_size, SQ_MAX_HEAD_SIZE);
-  squall_value *value = sq_graph_add_buffer(
-      graph, name,
-      SQUALL_BUFFER(.role = SQUALL_STATE, .type = SQUALL_F16, .rows = (int64_t)cache.pages * SQUALL_PAGE_TOKENS,
-                    .columns = (int64_t)cache.heads * (cache.key_size + cache.value_size)));
+  if (cache.latent && cache.value_size > cache.key_size)
+    return squall_graph_fail(graph, SQUALL_INVALID_ARGUMENT, "%s: latent keys of %d cannot hold values of %d", name,
+                             cache.key_size, cache.value_size);
+  squall_value *value = sq_graph_add_buffer(graph, name,
+                                            SQUALL_BUFFER(.role = SQUALL_STATE, .type = SQUALL_F16,
+                                                          .rows = (int64_t)cache.pages * SQUALL_PAGE_TOKENS,
+                                                          .columns = (int64_t)cache.heads * sq_cached_size(&cache)));
   if (value) value->buffer->cache = cache;
   return value;
 }

@@ -11,6 +11,10 @@ enum {
   SQ_MAX_STACK = 3,        // weights in one matmul
   SQ_MAX_HEAD_SIZE = 1024, // of keys, and of values
   SQ_MAX_TOP_K = 256,
+  SQ_MAX_JOIN = 4,
+  SQ_MAX_MATRICES = 1024, // of a stack, and so experts
+  SQ_MAX_CHOICES = 64,    // of experts by one row; and groups of them
+  SQ_MAX_INPUTS = 8,      // of a built-in task
   SQ_MAX_DIMENSION = 1 << 30,
 };
 
@@ -21,6 +25,12 @@ struct squall_extent {
 };
 
 typedef struct sq_buffer sq_buffer;
+
+// Makes a weight's rows as they are uploaded, in its type, so that no whole copy of it is held.
+typedef struct {
+  squall_status *(*fill)(const void *user, int64_t first, int64_t count, void *rows);
+  const void *user;
+} sq_row_source;
 
 struct squall_value {
   sq_buffer *buffer;
@@ -36,6 +46,8 @@ struct sq_buffer {
   int64_t rows, columns; // with an extent, the most rows
   const void *data;
   bool mapped;
+  sq_row_source source;       // in place of `data`
+  int64_t matrices;           // 1, unless it is a stack
   int64_t period;             // if not 0, `data` has only this many rows of a matmul's weight, which repeat
   squall_cache_options cache; // zero unless it is a cache, whose layout is its executor's own affair
 
@@ -50,16 +62,28 @@ typedef enum {
   SQ_GATHER,      // table, indices
   SQ_NORM,        // x, weight, bias?
   SQ_MATMUL,      // x, one to SQ_MAX_STACK weights
+  SQ_EXPERTS,     // x, stack, second stack?, routes?, bias?; without routes, head i of x chooses matrix i
+  SQ_ROUTE,       // logits, bias?
+  SQ_MIX,         // x, weights
+  SQ_JOIN,        // SQ_MAX_JOIN values, all but the first?, order?
   SQ_ADD,         // a, b
+  SQ_MULTIPLY,    // a, b
+  SQ_SCALE,       // x
+  SQ_CLAMP,       // x
+  SQ_SOFT_CAP,    // x
+  SQ_STATISTIC,   // x
   SQ_ACTIVATE,    // x, up?
   SQ_ROPE,        // x, positions, frequencies
-  SQ_STORE,       // keys, values, places, pages; its output is the cache
-  SQ_ATTENTION,   // queries, cache, places, pages
+  SQ_STORE,       // keys, values?, places, pages; its output is the cache
+  SQ_ATTENTION,   // queries, cache, places, pages, lengths?, bias?, slopes?, sinks?
   SQ_ARGMAX,      // x
   SQ_TOP_K,       // x
   SQ_USER_KERNEL, // the buffer of each argument, NULL for the others; its output is the first that it writes
   SQ_TASK_KINDS
 } sq_task_kind;
+
+enum { SQ_EXPERTS_ROUTES = 3, SQ_EXPERTS_BIAS };
+enum { SQ_ATTENTION_LENGTHS = 4, SQ_ATTENTION_BIAS, SQ_ATTENTION_SLOPES, SQ_ATTENTION_SINKS };
 
 typedef struct {
   const char *name;
@@ -79,9 +103,15 @@ typedef struct {
       float magnitude;
     } rope;
     struct {
-      float scale;
+      float scale, soft_cap;
       int32_t window;
+      bool chunked;
+      int64_t bias_tokens; // the bias's columns for one head
     } attention;
+    squall_route_options route; // with its defaults filled in
+    squall_statistic_options statistic;
+    float constant;                      // the factor or the limit
+    int64_t parts;                       // of a mix
     const squall_kernel_options *kernel; // checked, with its own strings and with an entry
   };
 } sq_task;
@@ -114,6 +144,12 @@ squall_value *sq_graph_add_task(squall_graph *graph, sq_task task);
 // The bytes of `rows` rows of a buffer, as the host sees them.
 size_t sq_buffer_bytes(const sq_buffer *buffer, int64_t rows);
 
+// Copies rows of a weight: from its source, or from its data, which may repeat.
+squall_status *sq_buffer_copy_rows(const sq_buffer *buffer, int64_t first, int64_t count, void *rows);
+
+static inline bool sq_buffer_has_data(const sq_buffer *buffer) { return buffer->data || buffer->source.fill; }
+static inline int64_t sq_matrix_rows(const sq_buffer *stack) { return stack->rows / stack->matrices; }
+
 static inline bool sq_graph_has_extent(const squall_graph *graph, const squall_extent *extent) {
   return extent && extent->index < graph->extent_count && graph->extents[extent->index] == extent;
 }
@@ -128,6 +164,28 @@ static inline bool sq_argument_is_buffer(const squall_argument *argument) {
 
 static inline bool sq_argument_is_written(const squall_argument *argument) {
   return argument->kind == SQUALL_ARGUMENT_WRITE || argument->kind == SQUALL_ARGUMENT_READ_WRITE;
+}
+
+// How many inputs from the second are weights that a task multiplies by.
+static inline size_t sq_weight_count(const sq_task *task) {
+  if (task->kind == SQ_EXPERTS) return task->inputs[2] ? 2 : 1;
+  return task->kind == SQ_MATMUL ? task->input_count - 1 : 0;
+}
+
+// How many matrices of its stack each row chooses, and how far apart their inputs are: 0 if they share one.
+static inline int64_t sq_choice_count(const sq_task *experts) {
+  const squall_value *routes = experts->inputs[SQ_EXPERTS_ROUTES];
+  return routes ? routes->columns / 2 : experts->inputs[1]->buffer->matrices;
+}
+
+static inline int64_t sq_choice_step(const sq_task *experts) {
+  const int64_t columns = experts->inputs[0]->columns;
+  return columns == experts->inputs[1]->columns ? 0 : columns / sq_choice_count(experts);
+}
+
+// The halves that one head of a cache holds for a token.
+static inline int sq_cached_size(const squall_cache_options *cache) {
+  return cache->key_size + (cache->latent ? 0 : cache->value_size);
 }
 
 // The buffer whose rows a built-in task works through.

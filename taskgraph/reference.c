@@ -2,35 +2,11 @@
 #include "taskgraph/reference.h"
 
 #include "base/numbers.h"
+#include "taskgraph/reference_call.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-typedef struct {
-  const sq_task *task;
-  void *const *data;
-  int64_t row;
-  float *spare; // as many floats as the widest input has columns
-} call;
-
-static void *at(const call *c, size_t operand, int64_t row) {
-  const squall_value *value = operand < c->task->input_count ? c->task->inputs[operand] : c->task->output;
-  const sq_buffer *buffer = value->buffer;
-  return (char *)c->data[operand] + sq_buffer_bytes(buffer, row) + sq_type_bytes(buffer->type, value->first);
-}
-
-// The current row of an input, or its only one.
-static const void *input(const call *c, size_t index) {
-  const squall_value *value = c->task->inputs[index];
-  return at(c, index, sq_buffer_is_one_row(value->buffer) ? 0 : c->row);
-}
-
-static const void *optional_input(const call *c, size_t index) {
-  return c->task->inputs[index] ? input(c, index) : NULL;
-}
-
-static void *output(const call *c) { return at(c, c->task->input_count, c->row); }
 
 static void decode_row(const call *c, size_t index, int64_t row, float *values) {
   const squall_value *value = c->task->inputs[index];
@@ -60,39 +36,120 @@ static void norm(const call *c) {
   }
 }
 
+// Multiplies x by one matrix of an input, and returns the end of the products. Rows that repeat are multiplied once.
+static float *multiply_by(const call *c, size_t index, int64_t matrix, const float *x, float *out) {
+  const sq_buffer *weight = c->task->inputs[index]->buffer;
+  const int64_t rows = sq_matrix_rows(weight), period = weight->period ? weight->period : weight->rows;
+  for (int64_t row = 0; row < sq_min(rows, period); row++) {
+    decode_row(c, index, (matrix * rows + row) % period, c->spare);
+    double sum = 0;
+    for (int64_t i = 0; i < weight->columns; i++) sum += (double)x[i] * c->spare[i];
+    out[row] = (float)sum;
+  }
+  for (int64_t row = period; row < rows; row++) out[row] = out[row - period];
+  return out + rows;
+}
+
 static void matmul(const call *c) {
-  const float *x = input(c, 0);
   float *out = output(c);
-  for (size_t part = 1; part < c->task->input_count; part++) {
-    const sq_buffer *weight = c->task->inputs[part]->buffer;
-    for (int64_t row = 0; row < weight->rows; row++) {
-      decode_row(c, part, row, c->spare);
-      double sum = 0;
-      for (int64_t i = 0; i < weight->columns; i++) sum += (double)x[i] * c->spare[i];
-      *out++ = (float)sum;
+  for (size_t part = 1; part < c->task->input_count; part++) out = multiply_by(c, part, 0, input(c, 0), out);
+}
+
+static void experts(const call *c) {
+  const float *x = input(c, 0), *routes = optional_input(c, SQ_EXPERTS_ROUTES),
+              *bias = optional_input(c, SQ_EXPERTS_BIAS);
+  const sq_buffer *stack = c->task->inputs[1]->buffer;
+  const int64_t choices = sq_choice_count(c->task), rows = sq_matrix_rows(stack),
+                stacks = (int64_t)sq_weight_count(c->task);
+  float *out = output(c);
+  for (int64_t part = 0; part < stacks; part++) {
+    for (int64_t choice = 0; choice < choices; choice++, out += rows) {
+      const int64_t expert =
+          routes ? (int64_t)fminf(fmaxf(routes[choices + choice], 0), (float)(stack->matrices - 1)) : choice;
+      multiply_by(c, 1 + (size_t)part, expert, x + choice * sq_choice_step(c->task), out);
+      for (int64_t row = 0; bias && row < rows; row++) out[row] += bias[(expert * stacks + part) * rows + row];
     }
   }
 }
 
-static void add(const call *c) {
+static void mix(const call *c) {
+  const float *x = input(c, 0), *weights = input(c, 1);
+  float *out = output(c);
+  const int64_t parts = c->task->parts, size = c->task->inputs[0]->columns / parts;
+  for (int64_t i = 0; i < c->task->output->columns; i++) {
+    double sum = 0;
+    for (int64_t part = 0; part < parts; part++)
+      sum += (double)weights[i / size * parts + part] * x[part * size + i % size];
+    out[i] = (float)sum;
+  }
+}
+
+static float joined(const call *c, float column) {
+  for (size_t i = 0; i < SQ_MAX_JOIN && c->task->inputs[i] && column >= 0; i++) {
+    if (column < (float)c->task->inputs[i]->columns) return ((const float *)input(c, i))[(size_t)column];
+    column -= (float)c->task->inputs[i]->columns;
+  }
+  return NAN;
+}
+
+static void join(const call *c) {
+  const float *order = optional_input(c, SQ_MAX_JOIN);
+  float *out = output(c);
+  for (int64_t i = 0; i < c->task->output->columns; i++) out[i] = joined(c, order ? order[i] : (float)i);
+}
+
+static void pairwise(const call *c) {
   const float *a = input(c, 0), *b = input(c, 1);
   float *out = output(c);
-  for (int64_t i = 0; i < c->task->output->columns; i++) out[i] = a[i] + b[i];
+  for (int64_t i = 0; i < c->task->output->columns; i++) {
+    const float other = b[i % c->task->inputs[1]->columns];
+    out[i] = c->task->kind == SQ_ADD ? a[i] + other : a[i] * other;
+  }
+}
+
+// NaN stays NaN.
+static double clamped(double x, double limit) { return x > limit ? limit : x < -limit ? -limit : x; }
+
+static void with_constant(const call *c) {
+  const float *x = input(c, 0);
+  const double k = c->task->constant;
+  float *out = output(c);
+  for (int64_t i = 0; i < c->task->output->columns; i++)
+    out[i] = (float)(c->task->kind == SQ_SCALE   ? k * x[i]
+                     : c->task->kind == SQ_CLAMP ? clamped(x[i], k)
+                                                 : k * tanh(x[i] / k));
+}
+
+static void statistic(const call *c) {
+  const float *x = input(c, 0);
+  const int64_t count = c->task->inputs[0]->columns;
+  double mean = 0, variance = 0;
+  for (int64_t i = 0; i < count; i++) mean += x[i] / (double)count;
+  for (int64_t i = 0; i < count; i++) variance += (x[i] - mean) * (x[i] - mean) / (double)count;
+  const squall_statistic_options *o = &c->task->statistic;
+  *(float *)output(c) = (float)(o->mean * mean + o->deviation * sqrt(variance) + o->rms * sqrt(variance + mean * mean));
 }
 
 static double activation(squall_activation kind, double x) {
   switch (kind) {
   case SQUALL_SILU: return x / (1 + exp(-x));
   case SQUALL_RELU_SQUARED: return x < 0 ? 0 : x * x;
+  case SQUALL_RELU: return x < 0 ? 0 : x;
+  case SQUALL_GELU: return x / 2 * (1 + erf(x / M_SQRT2));
+  case SQUALL_GELU_TANH: return x / 2 * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+  case SQUALL_SIGMOID: return 1 / (1 + exp(-x));
+  case SQUALL_TANH: return tanh(x);
+  case SQUALL_CLAMPED_SILU: return (x > 7 ? 7 : x) / (1 + exp(-1.702 * fmin(x, 7)));
   }
   return NAN;
 }
 
 static void activate(const call *c) {
   const float *x = input(c, 0), *up = optional_input(c, 1);
+  const squall_activation kind = c->task->activation;
   float *out = output(c);
   for (int64_t i = 0; i < c->task->output->columns; i++)
-    out[i] = (float)(activation(c->task->activation, x[i]) * (up ? up[i] : 1));
+    out[i] = (float)(activation(kind, x[i]) * (!up ? 1 : kind == SQUALL_CLAMPED_SILU ? clamped(up[i], 7) + 1 : up[i]));
 }
 
 static void rope(const call *c) {
@@ -110,59 +167,6 @@ static void rope(const call *c) {
       out[j] = (float)((x[i] * sin(angle) + x[j] * cos(angle)) * c->task->rope.magnitude);
     }
   }
-}
-
-// The key of `head` for token `index` of the current row's sequence; its value follows. NULL if there is no such place.
-static uint16_t *cached(const call *c, size_t operand, const squall_cache_options *cache, int64_t index, int64_t head) {
-  const int32_t sequence = *(const int32_t *)input(c, 2);
-  const sq_buffer *table = c->task->inputs[3]->buffer;
-  if (sequence < 0 || sequence >= table->rows || index < 0 || index / SQUALL_PAGE_TOKENS >= table->columns) return NULL;
-  const int64_t page = ((const int32_t *)at(c, 3, sequence))[index / SQUALL_PAGE_TOKENS];
-  if (page < 0 || page >= cache->pages) return NULL;
-  uint16_t *token = at(c, operand, page * SQUALL_PAGE_TOKENS + index % SQUALL_PAGE_TOKENS);
-  return token + head * (cache->key_size + cache->value_size);
-}
-
-static void store(const call *c) {
-  const squall_cache_options *cache = &c->task->output->buffer->cache;
-  const float *keys = input(c, 0), *values = input(c, 1);
-  const int32_t index = ((const int32_t *)input(c, 2))[1];
-  for (int head = 0; head < cache->heads; head++) {
-    uint16_t *entry = cached(c, c->task->input_count, cache, index, head);
-    for (int i = 0; entry && i < cache->key_size; i++) *entry++ = sq_float_to_half(*keys++);
-    for (int i = 0; entry && i < cache->value_size; i++) *entry++ = sq_float_to_half(*values++);
-  }
-}
-
-static double score(const call *c, const float *query, const uint16_t *key, int size) {
-  double sum = 0;
-  for (int i = 0; i < size; i++) sum += (double)query[i] * sq_half_to_float(key[i]);
-  return sum * c->task->attention.scale;
-}
-
-static void attend(const call *c, const float *query, int64_t key_head, float *out) {
-  const squall_cache_options *cache = &c->task->inputs[1]->buffer->cache;
-  const int64_t last = ((const int32_t *)input(c, 2))[1], window = c->task->attention.window;
-  const int64_t first = window ? sq_max(0, last + 1 - window) : 0;
-  const uint16_t *entry;
-  double largest = -INFINITY, total = 0, sums[SQ_MAX_HEAD_SIZE] = {0};
-  for (int64_t index = first; index <= last && (entry = cached(c, 1, cache, index, key_head)); index++)
-    largest = fmax(largest, score(c, query, entry, cache->key_size));
-  for (int64_t index = first; index <= last && (entry = cached(c, 1, cache, index, key_head)); index++) {
-    const double weight = exp(score(c, query, entry, cache->key_size) - largest);
-    total += weight;
-    for (int i = 0; i < cache->value_size; i++) sums[i] += weight * sq_half_to_float(entry[cache->key_size + i]);
-  }
-  for (int i = 0; i < cache->value_size; i++) out[i] = (float)(sums[i] / total);
-}
-
-static void attention(const call *c) {
-  const squall_cache_options *cache = &c->task->inputs[1]->buffer->cache;
-  const float *queries = input(c, 0);
-  float *out = output(c);
-  const int64_t heads = c->task->inputs[0]->columns / cache->key_size;
-  for (int64_t head = 0; head < heads; head++)
-    attend(c, queries + head * cache->key_size, head * cache->heads / heads, out + head * cache->value_size);
 }
 
 static void argmax(const call *c) {
@@ -195,9 +199,25 @@ static void top_k(const call *c) {
 }
 
 static void (*const references[SQ_TASK_KINDS])(const call *) = {
-    [SQ_GATHER] = gather,     [SQ_NORM] = norm,   [SQ_MATMUL] = matmul, [SQ_ADD] = add,
-    [SQ_ACTIVATE] = activate, [SQ_ROPE] = rope,   [SQ_STORE] = store,   [SQ_ATTENTION] = attention,
-    [SQ_ARGMAX] = argmax,     [SQ_TOP_K] = top_k,
+    [SQ_GATHER] = gather,
+    [SQ_NORM] = norm,
+    [SQ_MATMUL] = matmul,
+    [SQ_EXPERTS] = experts,
+    [SQ_ROUTE] = sq_reference_route,
+    [SQ_MIX] = mix,
+    [SQ_JOIN] = join,
+    [SQ_ADD] = pairwise,
+    [SQ_MULTIPLY] = pairwise,
+    [SQ_SCALE] = with_constant,
+    [SQ_CLAMP] = with_constant,
+    [SQ_SOFT_CAP] = with_constant,
+    [SQ_STATISTIC] = statistic,
+    [SQ_ACTIVATE] = activate,
+    [SQ_ROPE] = rope,
+    [SQ_STORE] = sq_reference_store,
+    [SQ_ATTENTION] = sq_reference_attention,
+    [SQ_ARGMAX] = argmax,
+    [SQ_TOP_K] = top_k,
 };
 
 squall_status *sq_task_reference(const sq_task *task, void *const *data, int64_t rows) {

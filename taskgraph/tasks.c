@@ -1,91 +1,7 @@
 // The built-in tasks: each function checks the shapes and types of its operands, and adds a task.
-#include "base/api.h"
-#include "taskgraph/graph.h"
+#include "taskgraph/draft.h"
 
-#include <inttypes.h>
 #include <math.h>
-
-// A task on its way into a graph. The checks below return false once they have recorded a failure that names it.
-typedef struct {
-  squall_graph *graph;
-  sq_task task;
-} draft;
-
-#define INPUTS(...)                                                                                                    \
-  .inputs = (squall_value *[]){__VA_ARGS__},                                                                           \
-  .input_count = sizeof((squall_value *[]){__VA_ARGS__}) / sizeof(squall_value *)
-
-static bool begin(draft *d, const char *name) { return (d->task.name = sq_graph_name(d->graph, name)); }
-
-SQ_PRINTF(2) static void refuse(draft *d, const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  sq_graph_record(d->graph, sq_annotate(sq_vfail(SQUALL_INVALID_ARGUMENT, format, arguments), "task %s", d->task.name));
-  va_end(arguments);
-}
-#define REQUIRE(d, condition, ...) ((condition) || (refuse(d, __VA_ARGS__), false))
-
-static bool is_readable(draft *d, const char *what, const squall_value *value) {
-  return REQUIRE(d, value, "its %s is missing", what) &&
-         REQUIRE(d, value->buffer->graph == d->graph, "its %s belongs to another graph", what) &&
-         REQUIRE(d, value->buffer->written, "it reads %s, which no earlier task writes", value->buffer->name);
-}
-
-static bool has_type(draft *d, const char *what, const squall_value *value, squall_type type) {
-  return is_readable(d, what, value) &&
-         REQUIRE(d, value->buffer->type == type, "its %s, %s, is %s and must be %s", what, value->buffer->name,
-                 sq_type(value->buffer->type)->name, sq_type(type)->name);
-}
-
-static bool is_float(draft *d, const char *what, const squall_value *value) {
-  return has_type(d, what, value, SQUALL_F32);
-}
-
-static bool has_columns(draft *d, const squall_value *value, int64_t columns) {
-  return REQUIRE(d, value->columns == columns, "%s has %" PRId64 " columns and must have %" PRId64, value->buffer->name,
-                 value->columns, columns);
-}
-
-static bool has_rows_of(draft *d, const squall_value *value, const squall_value *other) {
-  const sq_buffer *a = value->buffer, *b = other->buffer;
-  return REQUIRE(d, a->extent == b->extent && a->rows == b->rows,
-                 "%s and %s must have the same rows, and have %" PRId64 " (%s) and %" PRId64 " (%s)", a->name, b->name,
-                 a->rows, a->extent ? a->extent->name : "fixed", b->rows, b->extent ? b->extent->name : "fixed");
-}
-
-static bool is_whole(draft *d, const squall_value *value) {
-  return REQUIRE(d, sq_value_is_whole(value), "it cannot take a slice of %s", value->buffer->name);
-}
-
-static bool is_vector(draft *d, const char *what, const squall_value *value) {
-  return is_float(d, what, value) &&
-         REQUIRE(d, sq_buffer_is_one_row(value->buffer), "its %s, %s, must be one row", what, value->buffer->name);
-}
-
-static bool is_indices(draft *d, const char *what, const squall_value *value, int64_t columns) {
-  return has_type(d, what, value, SQUALL_I32) && is_whole(d, value) && has_columns(d, value, columns);
-}
-
-static bool is_matrix(draft *d, const squall_value *value) {
-  return is_readable(d, "weight", value) && is_whole(d, value) &&
-         REQUIRE(d, value->buffer->role == SQUALL_WEIGHT && value->buffer->type != SQUALL_I32,
-                 "%s must be a weight of real numbers", value->buffer->name);
-}
-
-static bool divides(draft *d, const squall_value *value, const char *what, int64_t size) {
-  return REQUIRE(d, size > 0 && value->columns % size == 0,
-                 "the %" PRId64 " columns of %s are not whole %s of %" PRId64, value->columns, value->buffer->name,
-                 what, size);
-}
-
-// Adds the task, with a result that has the rows of `like`.
-static squall_value *finish(draft *d, const squall_value *like, squall_type type, int64_t columns) {
-  const sq_buffer *rows = like->buffer;
-  d->task.output =
-      sq_graph_add_buffer(d->graph, d->task.name,
-                          SQUALL_BUFFER(.type = type, .rows = rows->rows, .extent = rows->extent, .columns = columns));
-  return d->task.output ? sq_graph_add_task(d->graph, d->task) : NULL;
-}
 
 squall_value *squall_gather(squall_graph *graph, const char *name, squall_value *table, squall_value *indices) {
   draft d = {graph, {.kind = SQ_GATHER, INPUTS(table, indices)}};
@@ -102,7 +18,7 @@ squall_value *squall_norm(squall_graph *graph, const char *name, squall_value *x
   draft d = {graph, {.kind = SQ_NORM, INPUTS(x, o.weight, o.bias), .norm = {group, o.epsilon, o.centered}}};
   const bool ok = begin(&d, name) && is_float(&d, "input", x) && divides(&d, x, "groups", group) &&
                   is_vector(&d, "weight", o.weight) && has_columns(&d, o.weight, x->columns) &&
-                  (!o.bias || (is_vector(&d, "bias", o.bias) && has_columns(&d, o.bias, x->columns))) &&
+                  is_optional_vector(&d, "bias", o.bias, x->columns) &&
                   REQUIRE(&d, isfinite(o.epsilon) && o.epsilon >= 0, "its epsilon is %g", o.epsilon);
   return ok ? finish(&d, x, SQUALL_F32, x->columns) : NULL;
 }
@@ -127,15 +43,82 @@ squall_value *squall_matmul(squall_graph *graph, const char *name, squall_value 
   return squall_matmul_stacked(graph, name, x, &weight, 1);
 }
 
-squall_value *squall_add(squall_graph *graph, const char *name, squall_value *a, squall_value *b) {
-  draft d = {graph, {.kind = SQ_ADD, INPUTS(a, b)}};
+squall_value *squall_mix(squall_graph *graph, const char *name, squall_value *x, squall_value *weights, int64_t parts) {
+  draft d = {graph, {.kind = SQ_MIX, INPUTS(x, weights), .parts = parts}};
+  const bool ok = begin(&d, name) && is_float(&d, "input", x) && is_float(&d, "weights", weights) &&
+                  divides(&d, x, "sets of parts", parts) && divides(&d, weights, "sets of parts", parts) &&
+                  serves_rows_of(&d, weights, x);
+  return ok ? finish(&d, x, SQUALL_F32, weights->columns / parts * (x->columns / parts)) : NULL;
+}
+
+squall_value *squall_join(squall_graph *graph, const char *name, squall_value *const *values, size_t count,
+                          squall_value *order) {
+  squall_value *inputs[SQ_MAX_JOIN + 1] = {[SQ_MAX_JOIN] = order};
+  draft d = {graph, {.kind = SQ_JOIN, .inputs = inputs, .input_count = SQ_COUNT(inputs)}};
+  if (!begin(&d, name) || (order && !is_vector(&d, "order", order)) ||
+      !REQUIRE(&d, count >= 1 && count <= SQ_MAX_JOIN, "it takes 1 to %d values, not %zu", SQ_MAX_JOIN, count))
+    return NULL;
+  int64_t columns = 0;
+  for (size_t i = 0; i < count; i++) {
+    if (!is_float(&d, "input", values[i]) || !has_rows_of(&d, values[i], values[0])) return NULL;
+    inputs[i] = values[i];
+    columns += values[i]->columns;
+  }
+  if (!REQUIRE(&d, columns < 1 << 24, "its %" PRId64 " columns are too many for floats to number", columns))
+    return NULL;
+  return finish(&d, values[0], SQUALL_F32, order ? order->columns : columns);
+}
+
+static squall_value *add_pairwise(squall_graph *graph, const char *name, sq_task_kind kind, squall_value *a,
+                                  squall_value *b) {
+  draft d = {graph, {.kind = kind, INPUTS(a, b)}};
   const bool ok = begin(&d, name) && is_float(&d, "first operand", a) && is_float(&d, "second operand", b) &&
-                  has_columns(&d, b, a->columns) && (sq_buffer_is_one_row(b->buffer) || has_rows_of(&d, b, a));
+                  (b->columns == 1 || has_columns(&d, b, a->columns)) && serves_rows_of(&d, b, a);
   return ok ? finish(&d, a, SQUALL_F32, a->columns) : NULL;
 }
 
+squall_value *squall_add(squall_graph *graph, const char *name, squall_value *a, squall_value *b) {
+  return add_pairwise(graph, name, SQ_ADD, a, b);
+}
+
+squall_value *squall_multiply(squall_graph *graph, const char *name, squall_value *a, squall_value *b) {
+  return add_pairwise(graph, name, SQ_MULTIPLY, a, b);
+}
+
+static squall_value *add_with_constant(squall_graph *graph, const char *name, sq_task_kind kind, squall_value *x,
+                                       float constant) {
+  draft d = {graph, {.kind = kind, INPUTS(x), .constant = constant}};
+  const bool ok = begin(&d, name) && is_float(&d, "input", x) &&
+                  REQUIRE(&d, isfinite(constant) && (kind == SQ_SCALE || constant > 0), "its %s is %g",
+                          kind == SQ_SCALE ? "factor" : "limit", constant);
+  return ok ? finish(&d, x, SQUALL_F32, x->columns) : NULL;
+}
+
+squall_value *squall_scale(squall_graph *graph, const char *name, squall_value *x, float factor) {
+  return add_with_constant(graph, name, SQ_SCALE, x, factor);
+}
+
+squall_value *squall_clamp(squall_graph *graph, const char *name, squall_value *x, float limit) {
+  return add_with_constant(graph, name, SQ_CLAMP, x, limit);
+}
+
+squall_value *squall_soft_cap(squall_graph *graph, const char *name, squall_value *x, float limit) {
+  return add_with_constant(graph, name, SQ_SOFT_CAP, x, limit);
+}
+
+squall_value *squall_statistic(squall_graph *graph, const char *name, squall_value *x,
+                               const squall_statistic_options *options) {
+  draft d = {graph, {.kind = SQ_STATISTIC, INPUTS(x)}};
+  squall_statistic_options *o = &d.task.statistic;
+  SQ_STRUCT_READ(o, options);
+  const bool ok = begin(&d, name) && is_float(&d, "input", x) &&
+                  REQUIRE(&d, isfinite(o->mean + o->deviation + o->rms), "its weights are %g, %g and %g", o->mean,
+                          o->deviation, o->rms);
+  return ok ? finish(&d, x, SQUALL_F32, 1) : NULL;
+}
+
 static bool is_activation(draft *d) {
-  return REQUIRE(d, (unsigned)d->task.activation <= SQUALL_RELU_SQUARED, "there is no activation %d",
+  return REQUIRE(d, (unsigned)d->task.activation <= SQUALL_CLAMPED_SILU, "there is no activation %d",
                  d->task.activation);
 }
 
@@ -170,41 +153,6 @@ squall_value *squall_rope(squall_graph *graph, const char *name, squall_value *x
                   REQUIRE(&d, (unsigned)o.pairing <= SQUALL_ROPE_ADJACENT, "there is no pairing %d", o.pairing) &&
                   REQUIRE(&d, isfinite(o.magnitude), "its magnitude is %g", o.magnitude);
   return ok ? finish(&d, x, SQUALL_F32, x->columns) : NULL;
-}
-
-static bool add_store(const draft *attention, squall_value *keys, squall_value *values) {
-  squall_value *const *inputs = attention->task.inputs, *places = inputs[2];
-  const squall_cache_options *cache = &inputs[1]->buffer->cache;
-  draft d = {attention->graph, {.kind = SQ_STORE, INPUTS(keys, values, places, inputs[3]), .output = inputs[1]}};
-  d.task.name = sq_arena_format(&d.graph->arena, "%s_store", attention->task.name);
-  if (!d.task.name) return sq_graph_record(d.graph, sq_out_of_memory());
-  return is_float(&d, "keys", keys) && has_columns(&d, keys, (int64_t)cache->heads * cache->key_size) &&
-         is_float(&d, "values", values) && has_columns(&d, values, (int64_t)cache->heads * cache->value_size) &&
-         has_rows_of(&d, keys, places) && has_rows_of(&d, values, places) && sq_graph_add_task(d.graph, d.task);
-}
-
-squall_value *squall_attention(squall_graph *graph, const char *name, squall_value *queries, squall_value *keys,
-                               squall_value *values, const squall_attention_options *options) {
-  squall_attention_options o;
-  SQ_STRUCT_READ(&o, options);
-  draft d = {graph,
-             {.kind = SQ_ATTENTION, INPUTS(queries, o.cache, o.places, o.pages), .attention = {o.scale, o.window}}};
-  if (!begin(&d, name) || !is_float(&d, "queries", queries) || !is_readable(&d, "cache", o.cache) ||
-      !REQUIRE(&d, sq_buffer_is_cache(o.cache->buffer), "%s is not a cache", o.cache->buffer->name))
-    return NULL;
-  const squall_cache_options *cache = &o.cache->buffer->cache;
-  const int64_t heads = queries->columns / cache->key_size;
-  if (o.scale == 0) d.task.attention.scale = 1 / sqrtf((float)cache->key_size);
-  const bool ok =
-      is_whole(&d, o.cache) && divides(&d, queries, "heads", cache->key_size) &&
-      REQUIRE(&d, heads % cache->heads == 0, "%" PRId64 " query heads cannot share %d key heads", heads,
-              cache->heads) &&
-      is_indices(&d, "list of places", o.places, 2) && has_rows_of(&d, o.places, queries) &&
-      is_indices(&d, "page table", o.pages, squall_columns(o.pages)) &&
-      REQUIRE(&d, !o.pages->buffer->extent, "the rows of its page table cannot vary") &&
-      REQUIRE(&d, isfinite(o.scale) && o.window >= 0, "its scale is %g and its window %d", o.scale, o.window) &&
-      ((!keys && !values) || add_store(&d, keys, values));
-  return ok ? finish(&d, queries, SQUALL_F32, heads * cache->value_size) : NULL;
 }
 
 squall_value *squall_argmax(squall_graph *graph, const char *name, squall_value *x) {

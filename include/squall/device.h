@@ -47,12 +47,13 @@ typedef struct {
   const char *id;
   // "auto" (the default); a kernel shape: "cpu", "gpu" or "portable"; or a shape and dialect, such as "cpu/avx2".
   const char *kernels;
-  const char *gemm;         // "auto" (the default), or "clblast" for the float matrices of a prompt
-  squall_switch specialize; // bake sizes into OpenCL kernels; by default for all but tiny models
-  int32_t threads;          // of a CPU, natively or through OpenCL; by default the cores that the process may use
-  bool no_fuse;             // a launch for each task
-  bool overlap;             // let launches that do not depend on each other run together, where the driver can
-  squall_warning_fn *warn;  // hears of devices that were skipped, and of kernels that failed their check
+  const char *gemm;              // "auto" (the default), or "clblast" for the float matrices of a prompt
+  squall_switch specialize;      // bake sizes into OpenCL kernels; by default for all but tiny models
+  squall_switch flash_attention; // off takes a slow, plain kernel, as a second opinion
+  int32_t threads;               // of a CPU, natively or through OpenCL; by default the cores that the process may use
+  bool no_fuse;                  // a launch for each task
+  bool overlap;                  // let launches that do not depend on each other run together, where the driver can
+  squall_warning_fn *warn;       // hears of devices that were skipped, and of kernels that failed their check
   void *warn_user;
   // The path of a program that calls squall_compile_helper_main when its one argument is
   // SQUALL_COMPILE_HELPER_ARGUMENT, such as `squall`. A GPU vendor's own instructions are then compiled in that

@@ -52,7 +52,8 @@ typedef struct {
   // What a weight holds, or what state or an input holds at first (default zeros). Borrowed until the last plan is
   // made.
   const void *data;
-  bool mapped; // `data` is a read-only map of a file, whose pages can be dropped once they are uploaded
+  bool mapped;      // `data` is a read-only map of a file, whose pages can be dropped once they are uploaded
+  int64_t matrices; // a weight can be a stack of this many equal matrices, such as experts. `rows` counts them all
 } squall_buffer_options;
 #define SQUALL_BUFFER(...) SQUALL_STRUCT(squall_buffer_options, __VA_ARGS__)
 
@@ -79,6 +80,7 @@ enum { SQUALL_PAGE_TOKENS = 16 };
 typedef struct {
   size_t struct_size;
   int32_t pages, heads, key_size, value_size;
+  bool latent; // it holds keys alone, and a value is the last `value_size` columns of its key
 } squall_cache_options;
 #define SQUALL_CACHE(...) SQUALL_STRUCT(squall_cache_options, __VA_ARGS__)
 
@@ -119,10 +121,79 @@ SQUALL_API squall_value *squall_matmul(squall_graph *graph, const char *name, sq
 SQUALL_API squall_value *squall_matmul_stacked(squall_graph *graph, const char *name, squall_value *x,
                                                squall_value *const *weights, size_t count);
 
-// result = a + b. A `b` of one row is added to every row.
-SQUALL_API squall_value *squall_add(squall_graph *graph, const char *name, squall_value *a, squall_value *b);
+// Each head of x times its own matrix of a stack. Columns of a head past those of the matrix are not read.
+SQUALL_API squall_value *squall_matmul_heads(squall_graph *graph, const char *name, squall_value *x,
+                                             squall_value *stack);
 
-typedef enum { SQUALL_SILU, SQUALL_RELU_SQUARED } squall_activation;
+typedef struct {
+  size_t struct_size;
+  int32_t count;      // of the experts that each row chooses, at most 64
+  bool sigmoid;       // an expert's score is the sigmoid of its logit, and not the softmax
+  squall_value *bias; // [1, experts]: added to the scores to choose by, but not to the weights
+  // Choose only within the best `kept_groups` of `groups`, which go by the sum of their `group_best` (1 or 2) best.
+  int32_t groups, kept_groups, group_best;
+  bool normalize; // the weights add up to 1
+  float scale;    // and are then multiplied by this; default 1
+} squall_route_options;
+#define SQUALL_ROUTE(...) SQUALL_STRUCT(squall_route_options, __VA_ARGS__)
+
+// From a logit for each of up to 1,024 experts, [rows, 2 * count]: the weights of the chosen experts, best first, and
+// then their numbers, as floats. Of equal experts the first comes first.
+SQUALL_API squall_value *squall_route(squall_graph *graph, const char *name, squall_value *logits,
+                                      const squall_route_options *options);
+
+typedef struct {
+  size_t struct_size;
+  squall_value *routes;          // as squall_route gives them. A number that is no expert's counts as the nearest
+  squall_value *weight, *second; // stacks of one shape, with a matrix for each expert; the second is optional
+  squall_value *bias;            // optional, one row: for each expert the biases of its weight, then of its second
+} squall_experts_options;
+#define SQUALL_EXPERTS(...) SQUALL_STRUCT(squall_experts_options, __VA_ARGS__)
+
+// The products with each row's chosen experts, side by side; and after them, those with the second stack.
+// x has the columns of one matrix, or that many for each choice. Only the chosen matrices are read.
+SQUALL_API squall_value *squall_matmul_experts(squall_graph *graph, const char *name, squall_value *x,
+                                               const squall_experts_options *options);
+
+// Weighted sums of the equal parts of a row: part i of the result = sum over j of weights[i * parts + j] * part j of x.
+// Weights of one row serve every row.
+SQUALL_API squall_value *squall_mix(squall_graph *graph, const char *name, squall_value *x, squall_value *weights,
+                                    int64_t parts);
+
+// Up to four values side by side. With an `order` of one row, column c of the result is column order[c] of that, or NaN
+// if there is no such column.
+SQUALL_API squall_value *squall_join(squall_graph *graph, const char *name, squall_value *const *values, size_t count,
+                                     squall_value *order);
+
+// A `b` of one row serves every row, and one of one column serves every column.
+SQUALL_API squall_value *squall_add(squall_graph *graph, const char *name, squall_value *a, squall_value *b);
+SQUALL_API squall_value *squall_multiply(squall_graph *graph, const char *name, squall_value *a, squall_value *b);
+
+SQUALL_API squall_value *squall_scale(squall_graph *graph, const char *name, squall_value *x, float factor);
+// Keeps x between -limit and limit: by cutting it off, or as limit * tanh(x / limit).
+SQUALL_API squall_value *squall_clamp(squall_graph *graph, const char *name, squall_value *x, float limit);
+SQUALL_API squall_value *squall_soft_cap(squall_graph *graph, const char *name, squall_value *x, float limit);
+
+typedef struct {
+  size_t struct_size;
+  float mean, deviation, rms; // how much of each
+} squall_statistic_options;
+#define SQUALL_STATISTIC(...) SQUALL_STRUCT(squall_statistic_options, __VA_ARGS__)
+
+// [rows, 1]: a weighted sum of a row's mean, its standard deviation (over n, not n - 1) and its root mean square.
+SQUALL_API squall_value *squall_statistic(squall_graph *graph, const char *name, squall_value *x,
+                                          const squall_statistic_options *options);
+
+typedef enum {
+  SQUALL_SILU,
+  SQUALL_RELU_SQUARED,
+  SQUALL_RELU,
+  SQUALL_GELU,      // with the error function
+  SQUALL_GELU_TANH, // its usual approximation
+  SQUALL_SIGMOID,
+  SQUALL_TANH,
+  SQUALL_CLAMPED_SILU, // gpt-oss's: x * sigmoid(1.702 x) of x up to 7. A GLU keeps `up` within 7 of 0, and adds 1 to it
+} squall_activation;
 
 SQUALL_API squall_value *squall_activate(squall_graph *graph, const char *name, squall_value *x,
                                          squall_activation activation);
@@ -154,14 +225,26 @@ typedef struct {
   squall_value *cache;
   squall_value *places; // I32 [rows, 2]: each token's sequence, and its index in that sequence
   squall_value *pages;  // I32 [sequences, pages]: each sequence's pages of the cache, in order
-  float scale;          // of the scores; default 1 / sqrt(key size)
-  int32_t window;       // the most tokens that one sees, itself included; default all
+
+  // Which tokens one sees. By default, its sequence up to itself.
+  squall_value *lengths; // I32 [rows, 1]: the length of each token's sequence, to see later tokens too
+  int32_t window;        // only those less than this far away; or if it is
+  bool chunked;          // only those in the same chunk of `window` tokens
+
+  // score = soft cap(scale * query . key) + bias - slope * distance
+  float scale;          // default 1 / sqrt(key size)
+  float soft_cap;       // as squall_soft_cap has it; default none
+  squall_value *bias;   // [rows, tokens], by the index of the key. -infinity hides a token, as does having no column
+  bool bias_by_head;    // it is [rows, heads * tokens]
+  squall_value *slopes; // [1, heads], for ALiBi
+  squall_value *sinks;  // [1, heads]: a score that takes its share of the softmax, and has no value
 } squall_attention_options;
 #define SQUALL_ATTENTION(...) SQUALL_STRUCT(squall_attention_options, __VA_ARGS__)
 
-// Causal attention. The task "name_store" puts the keys and values in the cache, unless both are NULL. Then each token
-// attends to its sequence up to itself. Consecutive query heads share a key head.
-// A place or page that does not exist gives unspecified numbers, and touches no other memory.
+// The task "name_store" puts the keys and values in the cache, and then each token attends. Without either it reads
+// what an earlier task stored, and a latent cache takes no values. Consecutive query heads share a key head.
+// A token that sees nothing gets zeros. A place or page that does not exist gives unspecified numbers, and touches no
+// other memory.
 SQUALL_API squall_value *squall_attention(squall_graph *graph, const char *name, squall_value *queries,
                                           squall_value *keys, squall_value *values,
                                           const squall_attention_options *options);

@@ -7,7 +7,7 @@
 enum {
   TABLE_ROWS = 101, // at most, of a gather
   SEQUENCES = 2,
-  MOST_BUFFERS = 32, // of a step: it has up to five tasks, of up to four inputs
+  MOST_BUFFERS = 32, // of a step: it has up to five tasks
 };
 
 typedef struct {
@@ -52,7 +52,7 @@ static sq_buffer *randomize(maker *m, sq_buffer *buffer, int64_t rows, float dev
 }
 
 static sq_buffer *add_matrix(maker *m, const sq_buffer *original) {
-  const squall_buffer_options options = {.role = SQUALL_WEIGHT, .rows = original->rows};
+  const squall_buffer_options options = {.role = SQUALL_WEIGHT, .rows = original->rows, .matrices = original->matrices};
   sq_buffer *buffer = add_buffer(m, original, options, SQ_CASE_PERIOD);
   if (buffer) buffer->period = SQ_CASE_PERIOD;
   return randomize(m, buffer, SQ_CASE_PERIOD, 1 / sqrtf((float)original->columns));
@@ -86,16 +86,37 @@ static sq_buffer *add_pages(maker *m, const sq_buffer *original) {
   return buffer;
 }
 
-// A gather's indices, rope's positions, or places in a cache.
+// A gather's indices, rope's positions, or places or lengths in a cache.
 static sq_buffer *add_integers(maker *m, const sq_task *task, const squall_value *value) {
   sq_buffer *buffer = add_rows(m, value->buffer, SQUALL_INPUT);
   for (int32_t row = 0; buffer && row < buffer->rows; row++) {
     int32_t *integers = (int32_t *)m->c->host[buffer->index] + row * buffer->columns + value->first;
-    if (uses_cache(task)) *integers++ = row <= buffer->rows * 2 / 3; // the sequence
-    *integers =
-        task->kind == SQ_GATHER ? (int32_t)(sq_random_bits(&m->random) % (uint64_t)m->table_rows) : m->depth + row;
+    if (value->columns == 2) *integers++ = row <= buffer->rows * 2 / 3; // the sequence
+    *integers = task->kind == SQ_GATHER ? (int32_t)(sq_random_bits(&m->random) % (uint64_t)m->table_rows)
+                : uses_cache(task) && value->columns == 1 ? m->depth + (int32_t)buffer->rows
+                                                          : m->depth + row;
   }
   return buffer;
+}
+
+// Makes the columns of a value from `first` whole numbers below `limit`.
+static void number_columns(maker *m, const sq_buffer *copy, const squall_value *value, int64_t first, int64_t limit) {
+  for (int64_t row = 0; copy && row < copy->rows; row++)
+    for (int64_t i = value->first + first; i < value->first + value->columns; i++)
+      ((float *)m->c->host[copy->index])[row * copy->columns + i] =
+          (float)(sq_random_bits(&m->random) % (uint64_t)limit);
+}
+
+static sq_buffer *add_floats(maker *m, const sq_task *task, size_t input) {
+  const squall_value *value = task->inputs[input];
+  sq_buffer *copy = randomize(m, add_rows(m, value->buffer, SQUALL_INPUT), m->c->rows, 1);
+  if (task->kind == SQ_EXPERTS && input == SQ_EXPERTS_ROUTES)
+    number_columns(m, copy, value, value->columns / 2, task->inputs[1]->buffer->matrices);
+  if (task->kind != SQ_JOIN || input != SQ_MAX_JOIN) return copy;
+  int64_t columns = 0;
+  for (size_t i = 0; i < SQ_MAX_JOIN; i++) columns += squall_columns(task->inputs[i]);
+  number_columns(m, copy, value, 0, columns);
+  return copy;
 }
 
 static sq_buffer *share(maker *m, const sq_buffer *original, sq_buffer *copy) {
@@ -105,14 +126,14 @@ static sq_buffer *share(maker *m, const sq_buffer *original, sq_buffer *copy) {
 
 static sq_buffer *copy_input(maker *m, const sq_task *task, size_t input) {
   const sq_buffer *original = task->inputs[input]->buffer;
-  if (task->kind == SQ_MATMUL && input > 0) return add_matrix(m, original);
+  if (input > 0 && input <= sq_weight_count(task)) return add_matrix(m, original);
   if (task->kind == SQ_GATHER && input == 0) return add_table(m, original);
   if (sq_buffer_is_cache(original)) return add_cache(m, original);
   if (uses_cache(task) && input == 3) return add_pages(m, original);
   if (original->type == SQUALL_I32) return add_integers(m, task, task->inputs[input]);
   for (size_t i = 0; i < m->c->graph->buffer_count; i++)
     if (m->originals[i] == original) return m->c->graph->buffers[i];
-  return share(m, original, randomize(m, add_rows(m, original, SQUALL_INPUT), m->c->rows, 1));
+  return share(m, original, add_floats(m, task, input));
 }
 
 static sq_buffer *copy_output(maker *m, const sq_task *task) {
@@ -129,7 +150,7 @@ static squall_value *view(const maker *m, sq_buffer *copy, const squall_value *o
 }
 
 static squall_status *copy_task(maker *m, const sq_task *original) {
-  squall_value *inputs[1 + SQ_MAX_STACK] = {0};
+  squall_value *inputs[SQ_MAX_INPUTS] = {0};
   for (size_t i = 0; i < original->input_count; i++)
     if (original->inputs[i]) inputs[i] = view(m, copy_input(m, original, i), original->inputs[i]);
   sq_task task = *original;
@@ -166,11 +187,13 @@ squall_status *sq_case_create(const sq_step *step, const sq_target *target, sq_c
 
 // Moves one page between rows of tokens and the layout of kernels/layouts.h.
 static void transpose_page(const squall_cache_options *shape, uint16_t *tokens, uint16_t *page, bool to_page) {
-  const int keys = shape->key_size, both = keys + shape->value_size;
+  const int keys = shape->key_size, both = sq_cached_size(shape);
   for (int token = 0; token < SQ_PAGE; token++) {
     for (int head = 0; head < shape->heads; head++) {
       for (int i = 0; i < both; i++, tokens++) {
-        const int place = i < keys ? i * SQ_PAGE + token : keys * SQ_PAGE + token * shape->value_size + i - keys;
+        const int place = shape->latent ? token * keys + i
+                          : i < keys    ? i * SQ_PAGE + token
+                                        : keys * SQ_PAGE + token * shape->value_size + i - keys;
         uint16_t *half = page + (size_t)head * SQ_PAGE * (size_t)both + place;
         *(to_page ? half : tokens) = *(to_page ? tokens : half);
       }

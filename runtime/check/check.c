@@ -138,7 +138,7 @@ static double largest_product_bytes(const squall_graph *graph) {
   double largest = 0;
   for (const sq_task *task = graph->tasks; task < graph->tasks + graph->task_count; task++) {
     double bytes = 0;
-    for (size_t i = 1; task->kind == SQ_MATMUL && i < task->input_count; i++)
+    for (size_t i = 1; i <= sq_weight_count(task); i++)
       bytes += (double)sq_buffer_bytes(task->inputs[i]->buffer, task->inputs[i]->buffer->rows);
     largest = fmax(largest, bytes);
   }

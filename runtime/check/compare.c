@@ -20,35 +20,13 @@ static double tolerance_of(const sq_step *step) {
   const sq_task *task = step->main;
   if (task->kind == SQ_ARGMAX || task->kind == SQ_TOP_K) return 0;
   // Rounding to 8 bits costs about 3e-5, and in the worst span, twenty times that after an activation.
-  if (task->kind == SQ_MATMUL && sq_quantized_weights(task)) return step->activation ? 1e-2 : 1e-3;
+  if (sq_quantized_weights(task)) return step->activation || step->mix ? 1e-2 : 1e-3;
   return step->store ? 1e-5 : 1e-6; // a key may round to the other of two halves
-}
-
-// Multiplies by one period of each weight, and repeats the products.
-static squall_status *multiply(const sq_case *c, const sq_task *task, int64_t rows) {
-  float *products = SQ_NEW(&c->graph->arena, float, (size_t)rows *SQ_CASE_PERIOD);
-  if (!products) return sq_out_of_memory();
-  float *out = c->host[task->output->buffer->index];
-  for (size_t i = 1; i < task->input_count; i++) {
-    const sq_buffer *weight = task->inputs[i]->buffer;
-    sq_buffer period = *weight, result = {.type = SQUALL_F32, .columns = SQ_CASE_PERIOD};
-    period.rows = sq_min(weight->rows, SQ_CASE_PERIOD);
-    squall_value *inputs[] = {task->inputs[0], &(squall_value){&period, 0, period.columns}};
-    const sq_task product = {task->name, SQ_MATMUL, inputs, &(squall_value){&result, 0, result.columns}, 2};
-    void *data[] = {c->host[inputs[0]->buffer->index], c->host[weight->index], products};
-    SQ_TRY(sq_task_reference(&product, data, rows));
-    for (int64_t row = 0; row < rows; row++)
-      for (int64_t column = 0; column < weight->rows; column++)
-        out[row * task->output->columns + column] = products[row * SQ_CASE_PERIOD + column % SQ_CASE_PERIOD];
-    out += weight->rows;
-  }
-  return NULL;
 }
 
 static squall_status *run_reference(const sq_case *c, const sq_task *task) {
   const int64_t rows = sq_task_rows(task)->rows;
-  if (task->kind == SQ_MATMUL) return multiply(c, task, rows);
-  void *data[2 + SQ_MAX_STACK] = {0};
+  void *data[SQ_MAX_INPUTS + 1] = {0};
   for (size_t i = 0; i < task->input_count; i++)
     if (task->inputs[i]) data[i] = c->host[task->inputs[i]->buffer->index];
   data[task->input_count] = c->host[task->output->buffer->index];

@@ -51,7 +51,7 @@ static squall_status *key_of(const sq_cl_device *cl, const squall_graph *graph, 
   sq_text shape = {0};
   sq_text_format(&shape, "%d %d", cl->device.target.gpu_shape, cl->device.target.threads);
   for (const sq_task *task = graph->tasks; task < graph->tasks + graph->task_count; task++) {
-    for (size_t i = 1; task->kind == SQ_MATMUL && i < task->input_count; i++) {
+    for (size_t i = 1; i <= sq_weight_count(task); i++) {
       const sq_buffer *weight = task->inputs[i]->buffer;
       sq_text_format(&shape, ", %d %" PRId64 " %" PRId64, weight->type, weight->rows, weight->columns);
     }

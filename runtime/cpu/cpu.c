@@ -106,7 +106,7 @@ static squall_status *cpu_launch(squall_device *device, const sq_launch *launch,
   }
   scalars_of(launch)[sq_kernels[launch->kernel].scalar_count].integer = rows;
   const grid g = {cpu->kernels[launch->kernel], launch->bound, launch->across};
-  sq_pool_run(cpu->pool, run_group, &g, launch->across * sq_divide_up(rows, launch->group_rows));
+  sq_pool_run(cpu->pool, run_group, &g, launch->across * sq_launch_height(launch, rows));
   return NULL;
 }
 

@@ -32,20 +32,27 @@ static inline int as_int(float x) {
   static void name##_entry(const void *arguments, int x, int y) {                                                      \
     table##_arguments a;                                                                                               \
     memcpy(&a, arguments, sizeof a);                                                                                   \
-    name(&a, NULL, x, y);                                                                                              \
+    float shared[shared_floats];                                                                                       \
+    name(&a, shared, x, y);                                                                                            \
   }
 
 #include "kernels/argmax.cl"
 #include "kernels/attention_cpu.cl"
 #include "kernels/elementwise.cl"
 #include "kernels/gather.cl"
+#include "kernels/join.cl"
 #include "kernels/matmul_cpu.cl"
 #include "kernels/matvec_cpu.cl"
 #include "kernels/merge.cl"
+#include "kernels/mix_parts.cl"
 #include "kernels/norm.cl"
 #include "kernels/peak.cl"
+#include "kernels/plain_attention.cl"
 #include "kernels/prepare.cl"
 #include "kernels/rope.cl"
+#include "kernels/route.cl"
+#include "kernels/sort.cl"
+#include "kernels/statistic.cl"
 #include "kernels/top.cl"
 
 #define ENTRY(name, table, shaped) name##_entry,

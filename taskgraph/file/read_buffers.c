@@ -114,12 +114,13 @@ static squall_status *add_recipe(squall_graph_file *file, json_t *json, const sq
 
 static squall_status *read_cache(squall_graph_file *file, json_t *json, const char *name) {
   sq_fields f = sq_fields_of(json, &file->variables);
-  sq_fields_allow(&f, "pages, heads, key_size, value_size");
+  sq_fields_allow(&f, "pages, heads, key_size, value_size, latent");
   squall_cache_options cache = {sizeof cache};
   cache.pages = (int32_t)sq_field_integer(&f, "pages", 1, SQ_MAX_DIMENSION);
   cache.heads = (int32_t)sq_field_integer(&f, "heads", 1, SQ_MAX_DIMENSION);
   cache.key_size = (int32_t)sq_field_integer(&f, "key_size", 1, SQ_MAX_HEAD_SIZE);
   cache.value_size = (int32_t)SQ_OPTIONAL(sq_field_integer, &f, cache.key_size, "value_size", 1, SQ_MAX_HEAD_SIZE);
+  cache.latent = sq_field_flag(&f, "latent");
   if (!f.status) squall_cache(file->graph, name, &cache);
   return f.status;
 }
@@ -138,6 +139,7 @@ static void read_matrix(squall_graph_file *file, sq_fields *f, const char *name)
   o.rows = SQ_OPTIONAL(sq_field_integer, f, 1, "rows", 1, SQ_MAX_DIMENSION);
   o.extent = sq_field(f, "extent") ? sq_field_extent(file, f, "extent") : NULL;
   o.columns = sq_field_integer(f, "columns", 1, SQ_MAX_DIMENSION);
+  o.matrices = SQ_OPTIONAL(sq_field_integer, f, 1, "matrices", 1, SQ_MAX_MATRICES);
   if (o.extent && sq_field(f, "rows")) sq_fields_refuse(f, "it can have \"rows\" or an \"extent\", and not both");
 
   json_t *data = o.role == SQUALL_INPUT || o.role == SQUALL_WEIGHT ? sq_field_any(f, "data") : sq_field(f, "data");
@@ -149,7 +151,8 @@ static void read_matrix(squall_graph_file *file, sq_fields *f, const char *name)
 
 static squall_status *read_buffer(squall_graph_file *file, json_t *json) {
   sq_fields f = sq_fields_of(json, &file->variables);
-  sq_fields_allow(&f, sq_field(&f, "cache") ? "name, cache" : "name, role, type, rows, extent, columns, data, cache");
+  sq_fields_allow(&f, sq_field(&f, "cache") ? "name, cache"
+                                            : "name, role, type, rows, extent, columns, matrices, data, cache");
   const char *name = sq_field_text(&f, "name");
   if (!*name) sq_fields_refuse(&f, "its name is empty");
   if (sq_field(&f, "cache"))

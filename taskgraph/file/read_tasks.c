@@ -75,6 +75,74 @@ static squall_value *matmul(reading *r) {
   return squall_matmul_stacked(r->graph, r->name, x, weights, json_array_size(list));
 }
 
+static squall_value *matmul_heads(reading *r) {
+  squall_value *x = operand(r, "x");
+  return squall_matmul_heads(r->graph, r->name, x, operand(r, "weight"));
+}
+
+static squall_value *matmul_experts(reading *r) {
+  squall_value *x = operand(r, "x");
+  squall_experts_options o = {sizeof o, .routes = operand(r, "routes")};
+  o.weight = operand(r, "weight");
+  o.second = optional_operand(r, "second");
+  o.bias = optional_operand(r, "bias");
+  return squall_matmul_experts(r->graph, r->name, x, &o);
+}
+
+static int32_t optional_count(reading *r, const char *key) {
+  return (int32_t)SQ_OPTIONAL(sq_field_integer, &r->f, 0, key, 1, SQ_MAX_CHOICES);
+}
+
+static squall_value *route(reading *r) {
+  squall_value *logits = operand(r, "logits");
+  squall_route_options o = {sizeof o, .bias = optional_operand(r, "bias")};
+  o.count = (int32_t)sq_field_integer(&r->f, "count", 1, SQ_MAX_CHOICES);
+  o.sigmoid = sq_field_flag(&r->f, "sigmoid");
+  o.groups = optional_count(r, "groups");
+  o.kept_groups = optional_count(r, "kept_groups");
+  o.group_best = optional_count(r, "group_best");
+  o.normalize = sq_field_flag(&r->f, "normalize");
+  o.scale = optional_factor(r, "scale");
+  return squall_route(r->graph, r->name, logits, &o);
+}
+
+static squall_value *mix(reading *r) {
+  squall_value *x = operand(r, "x"), *weights = operand(r, "weights");
+  return squall_mix(r->graph, r->name, x, weights, sq_field_integer(&r->f, "parts", 1, SQ_MAX_DIMENSION));
+}
+
+static squall_value *join(reading *r) {
+  const char *const *keys = sq_operand_words[SQ_FORM_JOIN];
+  squall_value *values[SQ_MAX_JOIN] = {0};
+  size_t count = SQ_MAX_JOIN;
+  while (count > 1 && !sq_field(&r->f, keys[count - 1])) count--;
+  for (size_t i = 0; i < count; i++) values[i] = operand(r, keys[i]);
+  return squall_join(r->graph, r->name, values, count, optional_operand(r, "order"));
+}
+
+static squall_value *multiply(reading *r) {
+  squall_value *a = operand(r, "a");
+  return squall_multiply(r->graph, r->name, a, operand(r, "b"));
+}
+
+static squall_value *
+with_constant(reading *r, squall_value *(*task)(squall_graph *, const char *, squall_value *, float), const char *key) {
+  squall_value *x = operand(r, "x");
+  return task(r->graph, r->name, x, (float)sq_field_real(&r->f, key));
+}
+
+static squall_value *scale(reading *r) { return with_constant(r, squall_scale, "factor"); }
+static squall_value *clamp(reading *r) { return with_constant(r, squall_clamp, "limit"); }
+static squall_value *soft_cap(reading *r) { return with_constant(r, squall_soft_cap, "limit"); }
+
+static squall_value *statistic(reading *r) {
+  squall_value *x = operand(r, "x");
+  squall_statistic_options o = {sizeof o, .mean = (float)SQ_OPTIONAL(sq_field_real, &r->f, 0, "mean")};
+  o.deviation = (float)SQ_OPTIONAL(sq_field_real, &r->f, 0, "deviation");
+  o.rms = (float)SQ_OPTIONAL(sq_field_real, &r->f, 0, "rms");
+  return squall_statistic(r->graph, r->name, x, &o);
+}
+
 static squall_value *add(reading *r) {
   squall_value *a = operand(r, "a");
   return squall_add(r->graph, r->name, a, operand(r, "b"));
@@ -107,12 +175,19 @@ static squall_value *rope(reading *r) {
 static squall_value *attention(reading *r) {
   const bool stores = sq_field(&r->f, "keys") || sq_field(&r->f, "values");
   squall_value *queries = operand(r, "queries"), *keys = stores ? operand(r, "keys") : NULL,
-               *values = stores ? operand(r, "values") : NULL;
+               *values = optional_operand(r, "values");
   squall_attention_options o = {sizeof o, .cache = operand(r, "cache")};
   o.places = operand(r, "places");
   o.pages = operand(r, "pages");
   o.scale = optional_factor(r, "scale");
   o.window = (int32_t)SQ_OPTIONAL(sq_field_integer, &r->f, 0, "window", 0, INT32_MAX);
+  o.chunked = sq_field_flag(&r->f, "chunked");
+  o.lengths = optional_operand(r, "lengths");
+  o.soft_cap = optional_factor(r, "soft_cap");
+  o.bias = optional_operand(r, "bias");
+  o.bias_by_head = sq_field_flag(&r->f, "bias_by_head");
+  o.slopes = optional_operand(r, "slopes");
+  o.sinks = optional_operand(r, "sinks");
   return squall_attention(r->graph, r->name, queries, keys, values, &o);
 }
 
@@ -137,11 +212,23 @@ static const struct {
     [SQ_FORM_GATHER] = {gather, BUILT_IN("table, indices")},
     [SQ_FORM_NORM] = {norm, BUILT_IN("x, weight, bias, epsilon, group, centered")},
     [SQ_FORM_MATMUL] = {matmul, BUILT_IN("x, weight")},
+    [SQ_FORM_MATMUL_HEADS] = {matmul_heads, BUILT_IN("x, weight")},
+    [SQ_FORM_MATMUL_EXPERTS] = {matmul_experts, BUILT_IN("x, routes, weight, second, bias")},
+    [SQ_FORM_ROUTE] = {route,
+                       BUILT_IN("logits, count, sigmoid, bias, groups, kept_groups, group_best, normalize, scale")},
+    [SQ_FORM_MIX] = {mix, BUILT_IN("x, weights, parts")},
+    [SQ_FORM_JOIN] = {join, BUILT_IN("a, b, c, d, order")},
     [SQ_FORM_ADD] = {add, BUILT_IN("a, b")},
+    [SQ_FORM_MULTIPLY] = {multiply, BUILT_IN("a, b")},
+    [SQ_FORM_SCALE] = {scale, BUILT_IN("x, factor")},
+    [SQ_FORM_CLAMP] = {clamp, BUILT_IN("x, limit")},
+    [SQ_FORM_SOFT_CAP] = {soft_cap, BUILT_IN("x, limit")},
+    [SQ_FORM_STATISTIC] = {statistic, BUILT_IN("x, mean, deviation, rms")},
     [SQ_FORM_ACTIVATE] = {activate, BUILT_IN("x, activation")},
     [SQ_FORM_GLU] = {glu, BUILT_IN("gate, up, activation")},
     [SQ_FORM_ROPE] = {rope, BUILT_IN("x, positions, frequencies, head_size, pairing, magnitude")},
-    [SQ_FORM_ATTENTION] = {attention, BUILT_IN("queries, keys, values, cache, places, pages, scale, window")},
+    [SQ_FORM_ATTENTION] = {attention, BUILT_IN("queries, keys, values, cache, places, pages, lengths, window, chunked, "
+                                               "scale, soft_cap, bias, bias_by_head, slopes, sinks")},
     [SQ_FORM_ARGMAX] = {argmax, BUILT_IN("x")},
     [SQ_FORM_TOP_K] = {top_k, BUILT_IN("x, count")},
     [SQ_FORM_KERNEL] = {kernel,

@@ -16,7 +16,17 @@ typedef enum {
   SQ_FORM_GATHER,
   SQ_FORM_NORM,
   SQ_FORM_MATMUL,
+  SQ_FORM_MATMUL_HEADS,
+  SQ_FORM_MATMUL_EXPERTS,
+  SQ_FORM_ROUTE,
+  SQ_FORM_MIX,
+  SQ_FORM_JOIN,
   SQ_FORM_ADD,
+  SQ_FORM_MULTIPLY,
+  SQ_FORM_SCALE,
+  SQ_FORM_CLAMP,
+  SQ_FORM_SOFT_CAP,
+  SQ_FORM_STATISTIC,
   SQ_FORM_ACTIVATE,
   SQ_FORM_GLU,
   SQ_FORM_ROPE,
@@ -26,7 +36,7 @@ typedef enum {
   SQ_FORM_KERNEL,
 } sq_form;
 
-enum { SQ_MAX_OPERANDS = 6 };
+enum { SQ_MAX_OPERANDS = SQ_MAX_INPUTS + 2 };
 extern const char *const sq_form_words[];
 // The fields that name a form's operands, in the order of its task's inputs. Each list ends with NULL.
 extern const char *const sq_operand_words[][SQ_MAX_OPERANDS + 1];

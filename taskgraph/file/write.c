@@ -7,7 +7,7 @@
 #include <string.h>
 
 // What tasks do with a buffer, where that decides how its data is written.
-typedef enum { OTHER_USE, RESULT, NORM_WEIGHT, FREQUENCIES } use;
+typedef enum { OTHER_USE, RESULT, NORM_WEIGHT, EXACT } use;
 
 typedef struct {
   const squall_graph *graph;
@@ -37,6 +37,10 @@ static void text_field(writer *w, const char *key, const char *string) {
 }
 
 static void integer_field(writer *w, const char *key, int64_t value) { PUT(w, ", \"%s\": %" PRId64, key, value); }
+
+static void flag_field(writer *w, const char *key, bool value) {
+  if (value) PUT(w, ", \"%s\": true", key);
+}
 
 static void real_field(writer *w, const char *key, double value, bool as_float) {
   PUT(w, ", \"%s\": ", key);
@@ -83,7 +87,7 @@ static sq_recipe recipe_for(const writer *w, const sq_buffer *buffer) {
   const sq_recipe *known = w->origin ? sq_names_find(&w->origin->recipes, buffer->name) : NULL;
   const use how = w->uses[buffer->index];
   if (known && known->kind != SQ_VALUES && known->kind != SQ_FORMULA) return *known;
-  if (known || !sq_buffer_is_bulk(buffer) || how == FREQUENCIES) return exact_recipe(buffer);
+  if (known || !sq_buffer_is_bulk(buffer) || how == EXACT) return exact_recipe(buffer);
   if (buffer->role != SQUALL_WEIGHT) return SQ_STANDARD_NORMAL;
   return (sq_recipe){SQ_NORMAL, how == NORM_WEIGHT, buffer->rows > 1 ? 1 / sqrt((double)buffer->columns) : 0.25, -1};
 }
@@ -139,8 +143,10 @@ static void write_data(writer *w, const sq_buffer *buffer) {
 static void write_buffer(writer *w, const sq_buffer *buffer) {
   const squall_cache_options *cache = &buffer->cache;
   if (sq_buffer_is_cache(buffer)) {
-    PUT(w, ", \"cache\": {\"pages\": %d, \"heads\": %d, \"key_size\": %d, \"value_size\": %d}", cache->pages,
+    PUT(w, ", \"cache\": {\"pages\": %d, \"heads\": %d, \"key_size\": %d, \"value_size\": %d", cache->pages,
         cache->heads, cache->key_size, cache->value_size);
+    flag_field(w, "latent", cache->latent);
+    PUT(w, "}");
     return;
   }
   text_field(w, "role", sq_role_words[buffer->role]);
@@ -150,6 +156,7 @@ static void write_buffer(writer *w, const sq_buffer *buffer) {
   else if (buffer->rows > 1)
     integer_field(w, "rows", buffer->rows);
   integer_field(w, "columns", buffer->columns);
+  if (buffer->matrices > 1) integer_field(w, "matrices", buffer->matrices);
   if (buffer->data || buffer->role == SQUALL_INPUT || buffer->role == SQUALL_WEIGHT) write_data(w, buffer);
 }
 
@@ -247,12 +254,32 @@ static void write_operands(writer *w, const sq_task *task) {
   }
 }
 
+static void write_attention(writer *w, const sq_task *task) {
+  real_field(w, "scale", task->attention.scale, true);
+  if (task->attention.window) integer_field(w, "window", task->attention.window);
+  flag_field(w, "chunked", task->attention.chunked);
+  if (task->attention.soft_cap > 0) real_field(w, "soft_cap", task->attention.soft_cap, true);
+  flag_field(w, "bias_by_head", task->attention.bias_tokens < squall_columns(task->inputs[SQ_ATTENTION_BIAS]));
+}
+
+static void write_route(writer *w, const squall_route_options *o) {
+  integer_field(w, "count", o->count);
+  flag_field(w, "sigmoid", o->sigmoid);
+  if (o->groups > 1) {
+    integer_field(w, "groups", o->groups);
+    integer_field(w, "kept_groups", o->kept_groups);
+    integer_field(w, "group_best", o->group_best);
+  }
+  flag_field(w, "normalize", o->normalize);
+  if (o->scale != 1) real_field(w, "scale", o->scale, true);
+}
+
 static void write_settings(writer *w, const sq_task *task) {
   switch (task->kind) {
   case SQ_NORM:
     real_field(w, "epsilon", task->norm.epsilon, true);
     if (task->norm.group != task->output->columns) integer_field(w, "group", task->norm.group);
-    if (task->norm.centered) PUT(w, ", \"centered\": true");
+    flag_field(w, "centered", task->norm.centered);
     break;
   case SQ_TOP_K: integer_field(w, "count", task->output->columns / 2); break;
   case SQ_ACTIVATE: text_field(w, "activation", sq_activation_words[task->activation]); break;
@@ -261,9 +288,16 @@ static void write_settings(writer *w, const sq_task *task) {
     text_field(w, "pairing", sq_pairing_words[task->rope.pairing]);
     if (task->rope.magnitude != 1) real_field(w, "magnitude", task->rope.magnitude, true);
     break;
-  case SQ_ATTENTION:
-    real_field(w, "scale", task->attention.scale, true);
-    if (task->attention.window) integer_field(w, "window", task->attention.window);
+  case SQ_ATTENTION: write_attention(w, task); break;
+  case SQ_ROUTE: write_route(w, &task->route); break;
+  case SQ_MIX: integer_field(w, "parts", task->parts); break;
+  case SQ_SCALE: real_field(w, "factor", task->constant, true); break;
+  case SQ_CLAMP:
+  case SQ_SOFT_CAP: real_field(w, "limit", task->constant, true); break;
+  case SQ_STATISTIC:
+    real_field(w, "mean", task->statistic.mean, true);
+    real_field(w, "deviation", task->statistic.deviation, true);
+    real_field(w, "rms", task->statistic.rms, true);
     break;
   case SQ_USER_KERNEL: write_kernel(w, task->kernel); break;
   default: break;
@@ -279,18 +313,23 @@ static void write_tasks(writer *w) {
     text_field(w, "kind", sq_form_words[sq_task_form(task)]);
     write_operands(w, task);
     write_settings(w, task);
-    if (task->kind != SQ_USER_KERNEL && task->output->buffer->role == SQUALL_OUTPUT) PUT(w, ", \"output\": true");
+    flag_field(w, "output", task->kind != SQ_USER_KERNEL && task->output->buffer->role == SQUALL_OUTPUT);
     PUT(w, "}");
   }
   PUT(w, "\n  ]\n");
 }
 
+static void note_use(use *uses, const squall_value *vector, use how) {
+  if (vector && uses[vector->buffer->index] == OTHER_USE) uses[vector->buffer->index] = how;
+}
+
 static void find_uses(const squall_graph *graph, use *uses) {
   for (const sq_task *task = graph->tasks; task < graph->tasks + graph->task_count; task++) {
     if (task->kind != SQ_STORE && task->kind != SQ_USER_KERNEL) uses[task->output->buffer->index] = RESULT;
-    if (task->kind != SQ_NORM && task->kind != SQ_ROPE) continue;
-    use *vector = &uses[task->inputs[task->kind == SQ_NORM ? 1 : 2]->buffer->index];
-    if (*vector == OTHER_USE) *vector = task->kind == SQ_NORM ? NORM_WEIGHT : FREQUENCIES;
+    if (task->kind == SQ_NORM) note_use(uses, task->inputs[1], NORM_WEIGHT);
+    if (task->kind == SQ_ROPE) note_use(uses, task->inputs[2], EXACT);
+    if (task->kind == SQ_JOIN) note_use(uses, task->inputs[SQ_MAX_JOIN], EXACT);
+    if (task->kind == SQ_ATTENTION) note_use(uses, task->inputs[SQ_ATTENTION_SLOPES], EXACT);
   }
 }
 

@@ -1,0 +1,51 @@
+// The reference for routing.
+#include "taskgraph/reference_call.h"
+
+#include <math.h>
+
+// The first of the largest keys, which is then struck out: NaN marks a key that is no candidate.
+static int64_t take_best(double *keys, int64_t count, double *key) {
+  int64_t best = -1;
+  for (int64_t i = 0; i < count; i++)
+    if (!isnan(keys[i]) && (best < 0 || keys[i] > keys[best])) best = i;
+  *key = keys[best];
+  keys[best] = NAN;
+  return best;
+}
+
+static void keep_best_groups(const squall_route_options *o, double *keys, int64_t experts) {
+  const int64_t size = experts / o->groups;
+  double groups[SQ_MAX_CHOICES] = {0}, copy[SQ_MAX_MATRICES], key;
+  for (int64_t i = 0; i < experts; i++) copy[i] = keys[i];
+  for (int64_t group = 0; group < o->groups; group++) {
+    for (int i = 0; i < o->group_best; i++) {
+      take_best(copy + group * size, size, &key);
+      groups[group] += key;
+    }
+  }
+  for (int i = 0; i < o->kept_groups; i++) take_best(groups, o->groups, &key);
+  for (int64_t i = 0; i < experts; i++)
+    if (!isnan(groups[i / size])) keys[i] = NAN;
+}
+
+void sq_reference_route(const call *c) {
+  const squall_route_options *o = &c->task->route;
+  const float *logits = input(c, 0), *bias = optional_input(c, 1);
+  const int64_t experts = c->task->inputs[0]->columns;
+  double scores[SQ_MAX_MATRICES], keys[SQ_MAX_MATRICES], largest = -INFINITY, total = 0, chosen = 0, key;
+  for (int64_t i = 0; i < experts; i++) largest = fmax(largest, logits[i]);
+  for (int64_t i = 0; i < experts; i++) total += exp(logits[i] - largest);
+  for (int64_t i = 0; i < experts; i++) {
+    scores[i] = o->sigmoid ? 1 / (1 + exp(-(double)logits[i])) : exp(logits[i] - largest) / total;
+    keys[i] = fmin(fmax(scores[i] + (bias ? bias[i] : 0), -1e30), 1e30);
+  }
+  keep_best_groups(o, keys, experts);
+
+  float *weights = output(c), *numbers = weights + o->count;
+  for (int i = 0; i < o->count; i++) {
+    numbers[i] = (float)take_best(keys, experts, &key);
+    chosen += scores[(size_t)numbers[i]];
+  }
+  for (int i = 0; i < o->count; i++)
+    weights[i] = (float)(scores[(size_t)numbers[i]] * o->scale / (o->normalize ? chosen + 1e-20 : 1));
+}
