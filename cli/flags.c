@@ -145,6 +145,8 @@ const sq_flag sq_flags[] = {
      "auto (default), gpu, cpu or portable; cpu/avx2 adds a dialect", SQ_WORD, AT(device.kernels)},
     {SQ_FLAGS_ENGINE, NULL, "--gemm", "auto|clblast", "force CLBlast for a prompt's float matrices",
      SQ_WORD, AT(device.gemm)},
+    {SQ_FLAGS_ENGINE, "-fa", "--flash-attn", "auto|on|off", "off takes plain attention, as a second opinion", SQ_CHOICE,
+     AT(device.flash_attention)},
     {SQ_FLAGS_ENGINE, NULL, "--specialize", "auto|on|off", "bake sizes into kernels; auto does for all but tiny models",
      SQ_CHOICE, AT(device.specialize)},
     {SQ_FLAGS_ENGINE, NULL, "--no-fuse", NULL, "a launch for each task", SQ_SWITCH, AT(device.no_fuse)},

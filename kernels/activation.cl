@@ -20,22 +20,21 @@ INLINE vfloat normal_below(vfloat x) {
 }
 
 INLINE vfloat activated(int activation, vfloat x) {
-  if (activation == SQ_NO_ACTIVATION) return x;
-  if (activation == SQ_RELU_SQUARED || activation == SQ_RELU)
-    return blend(x < 0.F, splat(0), activation == SQ_RELU ? x : x * x);
-  if (activation == SQ_GELU) return x * normal_below(x);
-
-  // The rest are sigmoids.
-  if (activation == SQ_CLAMPED_SILU) x = at_most(x, 7);
-  const vfloat steep = activation == SQ_GELU_TANH ? x * (1.59576912F + 0.0713548163F * x * x)
-                                                  : x * (activation == SQ_CLAMPED_SILU ? 1.702F
-                                                         : activation == SQ_TANH       ? 2.F
-                                                                                       : 1.F);
-  const vfloat share = sigmoid_of(steep);
-  return activation == SQ_SIGMOID ? share : activation == SQ_TANH ? 2 * share - 1 : x * share;
+  switch (activation) {
+  case SQ_SILU: return x / (1 + vexp(-x));
+  case SQ_RELU_SQUARED: return blend(x < 0.F, splat(0), x * x);
+  case SQ_RELU: return blend(x < 0.F, splat(0), x);
+  case SQ_GELU: return x * normal_below(x);
+  case SQ_GELU_TANH: return x * sigmoid_of(x * (1.59576912F + 0.0713548163F * x * x));
+  case SQ_SIGMOID: return sigmoid_of(x);
+  case SQ_TANH: return tanh_of(x);
+  case SQ_CLAMPED_SILU: return at_most(x, 7) * sigmoid_of(1.702F * at_most(x, 7));
+  default: return x;
+  }
 }
 
 // What a GLU multiplies its activated gate by.
 INLINE vfloat gated_operand(int activation, vfloat up) {
-  return activation == SQ_CLAMPED_SILU ? clamped(up, 7) + 1 : up;
+  if (activation == SQ_CLAMPED_SILU) return clamped(up, 7) + 1;
+  return up;
 }

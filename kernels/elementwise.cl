@@ -8,16 +8,17 @@ INLINE void elementwise(const elementwise_arguments *a, shared_space float *shar
   global float *out = a->out + (size_t)row * a->columns + first;
   FOR_COLUMNS(i, count) {
     vfloat v = load_some(x + i, count - i);
-    const vfloat w =
-        a->other_columns == 1 ? splat(*other) : load_some(other + first + i, a->other_columns ? count - i : 0);
+    vfloat w = load_some(other + first + i, a->other_columns > 1 ? count - i : 0);
+    if (a->other_columns == 1) w = splat(*other);
     switch (a->operation) {
     case SQ_ADDS: v += w; break;
     case SQ_MULTIPLIES: v *= w; break;
     case SQ_SCALES: v *= a->number; break;
     case SQ_CLAMPS: v = clamped(v, a->number); break;
     case SQ_SOFT_CAPS: v = soft_capped(v, a->number); break;
-    default: v = activated(a->activation, v) * (a->operation == SQ_GATES ? gated_operand(a->activation, w) : splat(1));
+    default: v = activated(a->activation, v);
     }
+    if (a->operation == SQ_GATES) v *= gated_operand(a->activation, w);
     store_some(out + i, v, count - i);
   }
 }

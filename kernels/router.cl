@@ -31,7 +31,7 @@ typedef struct {
 
 INLINE float score_of(scoring s, int expert) {
   const vfloat logit = splat(s.logits[expert]);
-  return lane_of(s.sigmoid ? sigmoid_of(logit) : vexp(logit - s.peak) * s.scale, 0);
+  return s.sigmoid ? lane_of(sigmoid_of(logit), 0) : lane_of(vexp(logit - s.peak), 0) * s.scale;
 }
 
 INLINE scoring measure_logits(const route_arguments *a, int row, shared_space float *shared) {

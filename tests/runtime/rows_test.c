@@ -29,9 +29,36 @@ static void elementwise(squall_device *device) {
   squall_output(t.g, squall_add(t.g, "biased", b, trial_vector(&t, "bias", COLUMNS, 0)));
   squall_output(t.g, squall_glu(t.g, "glu", a, b, SQUALL_SILU));
   squall_output(t.g, squall_activate(t.g, "squared", a, SQUALL_RELU_SQUARED));
+  squall_output(t.g, squall_multiply(t.g, "product", a, b));
+  squall_output(t.g, squall_multiply(t.g, "by_column", a, squall_slice(t.g, b, 5, 1)));
+  squall_output(t.g, squall_add(t.g, "with_column", a, squall_slice(t.g, b, 7, 1)));
+  squall_output(t.g, squall_scale(t.g, "scaled", b, -0.3F));
+  squall_output(t.g, squall_clamp(t.g, "clamped", a, 2.5F));
+  squall_output(t.g, squall_soft_cap(t.g, "capped", a, 5));
+  for (squall_activation kind = SQUALL_RELU; kind <= SQUALL_CLAMPED_SILU; kind++)
+    squall_output(t.g, squall_glu(t.g, (char[]){(char)('a' + kind), '\0'}, a, b, kind));
   trial_end(&t, device, 1e-12);
 }
 ON_EVERY_VARIANT(elementwise, elementwise)
+
+static void regrouping(squall_device *device) {
+  enum { PART = 4096 + 3, ORDERED = 300 };
+  trial t = trial_begin();
+  squall_value *x = trial_floats(&t, "x", (int64_t)3 * PART, 1, NULL), *w = trial_floats(&t, "w", 7, 1, NULL);
+  squall_value *mixed = squall_mix(t.g, "mixed", x, squall_slice(t.g, w, 1, 6), 3);
+  squall_output(t.g, squall_add(t.g, "residual", squall_slice(t.g, x, 2, (int64_t)2 * PART), mixed));
+  squall_output(t.g, squall_mix(t.g, "fixed", w, trial_vector(&t, "weights", 21, 0), 7));
+
+  float *order;
+  squall_value *columns = squall_constant(t.g, "order", ORDERED, &order);
+  for (int i = 0; i < ORDERED; i++) order[i] = (float)(i * 7 % 69);
+  squall_value *values[] = {squall_slice(t.g, x, 9, 50), w, squall_slice(t.g, w, 2, 1), squall_slice(t.g, x, 1, 11)};
+  squall_output(t.g, squall_join(t.g, "ordered", values, 4, columns));
+  squall_output(t.g, squall_join(t.g, "joined", (squall_value *[]){w, x}, 2, NULL));
+  squall_output(t.g, squall_statistic(t.g, "statistic", w, SQUALL_STATISTIC(.mean = 0.5F, .deviation = 2, .rms = 3)));
+  trial_end(&t, device, 1e-11);
+}
+ON_EVERY_VARIANT(regrouping, regrouping)
 
 static void argmax(squall_device *device) {
   enum { COLUMNS = 1301 };

@@ -90,7 +90,10 @@ Test(fusion, keeps_a_result_that_something_else_needs) {
   begin();
   squall_value *h = rms("norm", x, 0), *product = squall_matmul(t.g, "product", h, matrix("w", SQUALL_F32, 64));
   squall_add(t.g, "residual", h, squall_output(t.g, product));
-  assert_steps("norm product residual");
+  sq_step steps[3];
+  sq_fuse(t.g, has_one_kind_of_weights, NULL, steps);
+  cr_assert(sq_step_keeps(&steps[0], steps[0].norm));
+  assert_steps("norm+product residual");
 }
 
 Test(fusion, leaves_what_a_kernel_cannot_do) {
