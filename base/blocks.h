@@ -15,11 +15,11 @@
 
 #include "base/formats.h"
 
-SQ_CODEC sq_format sq_format_of(int type) {
+SQ_CODEC sq_block_format sq_format_of(int type) {
 #define SQ_FORMAT_CASE(name, number, chunks, bytes, parts, minimums, rest)                                             \
-  if (SQ_IS(name)) return (sq_format){chunks, bytes, parts, minimums, SQ_SEVEN rest};
+  if (SQ_IS(name)) return (sq_block_format){chunks, bytes, parts, minimums, SQ_SEVEN rest};
   SQ_FORMATS(SQ_FORMAT_CASE)
-  return (sq_format){1};
+  return (sq_block_format){1};
 }
 
 // `count` bits, which lie within one word, from bit `bit` of the words at byte `at`.
@@ -193,7 +193,7 @@ SQ_CODEC sq_real sq_minimum(int type, sq_block b, unsigned chunk, unsigned part)
 
 // The weight at byte `place` of a line's levels.
 SQ_CODEC sq_real sq_weight(int type, sq_word levels, unsigned place, sq_real scale, sq_real minimum) {
-  const sq_format format = sq_format_of(type);
+  const sq_block_format format = sq_format_of(type);
   const sq_word level = levels >> (int)(8 * place) & 255;
   return scale * sq_real_of(format.top == 255 ? (level ^ 128) - 128 : level - format.zero) - minimum;
 }

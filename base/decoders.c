@@ -5,7 +5,7 @@
 #include <string.h>
 
 SQ_CODEC void decode(int type, sq_block restrict block, float *restrict values, size_t count) {
-  const sq_format format = sq_format_of(type);
+  const sq_block_format format = sq_format_of(type);
   for (const float *end = values + count; values < end; block += format.bytes) {
     for (unsigned part = 0; part < 2U * format.chunks; part++, values += 16) {
       const float scale = sq_scale(type, block, part / 2, part % 2);

@@ -13,9 +13,10 @@ typedef struct {
   int scale_at;            // the block's half scale, or -1. That of its minimums follows
   int words_at, words_end; // the bytes between these are read as 32-bit words, and the others as narrower fields
   int planes_at, planes;   // where a device wants the levels in another order: their first byte, and their bits
-} sq_format;
+} sq_block_format;
 
-// X(name, GGUF's number, the fields of sq_format). OpenCL C has no variadic macros, so the last seven are one argument.
+// X(name, GGUF's number, the fields of sq_block_format). OpenCL C has no variadic macros, so the last seven are one
+// argument.
 // clang-format off
 #define SQ_SEVEN(a, b, c, d, e, f, g) a, b, c, d, e, f, g
 #define SQ_FORMATS(X) \

@@ -13,7 +13,7 @@ typedef struct {
 
 // Sets a block's half scales, and returns what its values then are. The deviation is from zero.
 static moments set_scales(const sq_type_info *info, uint8_t *block, double scale, double minimum_scale) {
-  const sq_format format = sq_format_of((int)info->type);
+  const sq_block_format format = sq_format_of((int)info->type);
   const uint16_t halves[] = {sq_float_to_half((float)scale), sq_float_to_half((float)minimum_scale)};
   if (info->type == SQUALL_IQ1_M) {
     for (int i = 0; i < 4; i++) block[49 + 2 * i] = (uint8_t)((block[49 + 2 * i] & 15) | halves[0] >> 4 * i << 4);

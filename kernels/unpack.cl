@@ -13,7 +13,7 @@ SQ_CODEC float squall_unpack(int type, const global void *weight, size_t index) 
   if (type == SQUALL_F32) return ((const global float *)weight)[index];
   if (type == SQUALL_F16) return vload_half(index, (const global half *)weight);
   if (type == SQUALL_BF16) return as_float((uint)((const global ushort *)weight)[index] << 16);
-  const sq_format format = sq_format_of(type);
+  const sq_block_format format = sq_format_of(type);
   if (!format.bytes) return NAN;
   const sq_block block = (sq_block)weight + index / 32 / format.chunks * format.bytes;
   const uint chunk = index / 32 % format.chunks, line = index % 32 / 4;

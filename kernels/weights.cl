@@ -107,7 +107,7 @@ INLINE vint plane_of(strip b, int at, int bits, int width, uint line) {
 
 // The levels of columns 4 * line to 4 * line + 3 of a chunk, a byte each.
 INLINE vint levels_of(int layout, strip s, int chunk, int line) {
-  const sq_format f = sq_format_of(layout);
+  const sq_block_format f = sq_format_of(layout);
   const strip b = block_of(layout, s, chunk);
   if (!f.planes) return sq_levels(layout, b, place_of(layout, chunk), line);
   const int at = f.planes_at + 4 * f.planes * (int)place_of(layout, chunk);

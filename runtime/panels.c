@@ -38,7 +38,7 @@ SQ_CODEC void put_planes(int type, const uint8_t *block, unsigned chunk, int bit
 }
 
 SQ_CODEC void pack_blocks(int type, const uint8_t *restrict from, size_t count, size_t lane, uint8_t *restrict to) {
-  const sq_format f = sq_format_of(type);
+  const sq_block_format f = sq_format_of(type);
   const size_t chunk_bytes = 4 * (size_t)f.planes, planes_at = (size_t)(f.planes ? f.planes_at : f.words_at);
   for (; count > 0;
        count -= (size_t)f.chunks * SQ_CHUNK_COLUMNS, from += f.bytes, to += (size_t)f.bytes * SQ_PANEL_ROWS) {
