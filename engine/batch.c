@@ -106,7 +106,9 @@ static squall_status *run_steps(squall_context *c, const squall_batch *batch) {
   for (size_t i = 0; i < batch->count; i++) {
     squall_sequence *sequence = sequence_at(batch, i);
     while (sequence->now.cached < sequence->now.length) SQ_TRY(add_to_step(c, sequence, false));
-    sq_sequence_append(sequence, batch->tokens[i], batch->positions ? batch->positions[i] : sequence->now.length);
+    const int32_t position = batch->positions ? batch->positions[i] : sequence->now.length;
+    SQ_TRY(sq_check_position(&c->model, position));
+    sq_sequence_append(sequence, batch->tokens[i], position);
     SQ_TRY(add_to_step(c, sequence, is_output(batch, i)));
   }
   return c->step_tokens ? run_step(c) : NULL;

@@ -30,6 +30,7 @@ static squall_status *fill_page_tables(const squall_planner *p) {
 
 // The tokens belong to sequence 0.
 static squall_status *fill_inputs(const squall_planner *p, int32_t depth) {
+  SQ_TRY(sq_check_position(p, depth + (int32_t)p->tokens->capacity - 1));
   const squall_step *step = &p->step;
   int32_t *tokens = zeros_for(p->graph, step->tokens), *positions = zeros_for(p->graph, step->positions),
           *places = zeros_for(p->graph, step->places), *outputs = zeros_for(p->graph, step->outputs);

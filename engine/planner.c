@@ -24,6 +24,19 @@ bool squall_planner_reads_hugging_face(const squall_planner *planner) {
   return planner->source.checkpoint && planner->source.checkpoint->format == SQ_FORMAT_HUGGING_FACE;
 }
 
+void squall_planner_limit_positions(squall_planner *planner, int32_t count, const char *tensor) {
+  planner->position_count = count;
+  if (!(planner->position_table = sq_arena_format(&planner->graph->arena, "%s", tensor)))
+    sq_graph_record(planner->graph, sq_out_of_memory());
+}
+
+squall_status *sq_check_position(const squall_planner *planner, int32_t position) {
+  if (!planner->position_table || (position >= 0 && position < planner->position_count)) return NULL;
+  return sq_fail(position < 0 ? SQUALL_INVALID_ARGUMENT : SQUALL_CONTEXT_FULL,
+                 "the model has no position %d: its tensor %s has %d rows, and no sequence can be longer", position,
+                 planner->position_table, planner->position_count);
+}
+
 void squall_planner_enter_layer(squall_planner *planner, int32_t layer) {
   char name[32];
   snprintf(name, sizeof name, "blk.%d", layer);
@@ -96,6 +109,7 @@ static void add_step(squall_planner *p, sq_step_limits limits) {
   const int64_t batch = sq_min(limits.batch_size, p->context_size);
   p->tokens = squall_graph_extent(p->graph, "tokens", batch);
   p->outputs = squall_graph_extent(p->graph, "outputs", sq_min(batch, STEP_OUTPUTS));
+  p->step.context_size = p->context_size;
   p->step.tokens = input(p, "tokens", p->tokens, 1);
   p->step.positions = input(p, "positions", p->tokens, 1);
   p->step.places = input(p, "places", p->tokens, 2);

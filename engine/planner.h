@@ -40,6 +40,8 @@ struct squall_planner {
   int32_t context_size, max_sequences;
   bool keep_past_windows;
   sq_page_group *page_groups; // a list
+  const char *position_table; // the tensor that positions index, or NULL
+  int32_t position_count;
 
   sq_names used;              // the bytes that were taken from each of the file's tensors, as a size_t
   sq_tensor_view **requested; // every tensor that was asked for, once
@@ -55,6 +57,9 @@ squall_status *sq_planner_defaults(const squall_planner_descriptor *descriptor, 
 
 // Builds the graph. On success, the caller frees `planner->graph`, whose arena holds the rest.
 squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limits, squall_planner *planner);
+
+// Fails if the model has a table of positions, and this one is not in it.
+squall_status *sq_check_position(const squall_planner *planner, int32_t position);
 
 // The aliases of `gguf`, one for each call, from the descriptor's list and then the usual one. Either may be NULL.
 // Start with `*cursor` at 0. NULL after the last.

@@ -88,6 +88,20 @@ float squall_key_real(squall_planner *planner, const char *key, float fallback) 
   return 1;
 }
 
+bool squall_key_reals(squall_planner *planner, const char *key, int32_t count, float *values) {
+  char spelling[KEY_BYTES];
+  const sq_meta *entry = find_entry(planner, key, spelling);
+  if (!entry || squall_graph_failed(planner->graph)) return false;
+  bool valid = (entry->kind == SQ_META_REAL || entry->kind == SQ_META_INTEGER) && entry->count == (size_t)count;
+  for (int32_t i = 0; valid && i < count; i++) {
+    const double value = entry->kind == SQ_META_REAL ? entry->reals[i] : (double)entry->integers[i];
+    if ((valid = fabs(value) <= FLT_MAX)) values[i] = (float)value;
+  }
+  if (!valid)
+    squall_graph_fail(planner->graph, SQUALL_BAD_FILE, "the key %s must hold %d finite numbers", entry->key, count);
+  return valid;
+}
+
 bool squall_key_flag(squall_planner *planner, const char *key, bool fallback) {
   size_t index;
   const sq_meta *entry = find(planner, key, false, 1U << SQ_META_BOOL, "true or false", &index);

@@ -160,12 +160,16 @@ static bool has_transform(const lookup *found, squall_transform transform) {
   return false;
 }
 
-static sq_head_sizes head_sizes(squall_planner *p, const lookup *found) {
+static sq_head_sizes head_sizes(squall_planner *p, const lookup *found, const sq_tensor_view *view) {
   sq_head_sizes sizes = {1, 1, 1, 1};
   if (!has_transform(found, SQUALL_INTERLEAVE_ROPE) && !has_transform(found, SQUALL_REGROUP_QKV)) return sizes;
   sizes.heads = squall_key_size(p, "attention.head_count", 0);
-  sizes.key_heads = squall_key_size(p, "attention.head_count_kv", sizes.heads);
   sizes.head_size = squall_key_size(p, "attention.key_length", squall_key_size(p, "embedding_length", 0) / sizes.heads);
+  if (has_transform(found, SQUALL_REGROUP_QKV)) {
+    // Folders seldom have a key for it, and the planner has worked it out to ask for this many rows.
+    const int64_t rows = view->is_vector ? sq_tensor_columns(&view->tensor) : sq_tensor_rows(&view->tensor);
+    sizes.key_heads = (int32_t)sq_max((rows / sizes.head_size - sizes.heads) / 2, 1);
+  }
   if (has_transform(found, SQUALL_INTERLEAVE_ROPE)) {
     const float fraction = fminf(fmaxf(squall_key_real(p, "rope.dimension_fraction", 1), 0), 1);
     sizes.rope_size = squall_key_size(p, "rope.dimension_count", (int32_t)((float)sizes.head_size * fraction));
@@ -189,7 +193,7 @@ static void find_parts(squall_planner *p, const lookup *found, sq_tensor_view *v
 
 static void bind_to_file(squall_planner *p, const lookup *found, sq_tensor_view *view) {
   find_parts(p, found, view);
-  const sq_head_sizes sizes = head_sizes(p, found);
+  const sq_head_sizes sizes = head_sizes(p, found, view);
   if (!squall_graph_failed(p->graph))
     sq_graph_record(p->graph, sq_view_resolve(view, found->transforms, sizes, &p->graph->arena));
   if (squall_graph_failed(p->graph)) return;

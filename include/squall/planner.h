@@ -70,9 +70,12 @@ typedef struct {
   squall_value *tokens, *positions; // I32 [tokens, 1]
   squall_value *places;             // I32 [tokens, 2]: for squall_attention
   squall_value *outputs;            // I32 [outputs, 1]: the tokens that need logits
+  int32_t context_size;             // the most tokens that a sequence can reach
 } squall_step;
 
 SQUALL_API const squall_step *squall_planner_step(const squall_planner *planner);
+// Says that positions index a tensor of `count` rows. A batch with any other position is then refused in its name.
+SQUALL_API void squall_planner_limit_positions(squall_planner *planner, int32_t count, const char *tensor);
 
 typedef struct {
   squall_value *table; // I32 [sequences, pages]: for squall_attention
@@ -97,6 +100,8 @@ SQUALL_API int32_t squall_key_count(squall_planner *planner, const char *key, in
 SQUALL_API float squall_key_real(squall_planner *planner, const char *key, float fallback);      // required if NAN
 SQUALL_API bool squall_key_flag(squall_planner *planner, const char *key, bool fallback);
 SQUALL_API const char *squall_key_text(squall_planner *planner, const char *key, const char *fallback);
+// A list of `count` numbers, the same for every layer. False if the key is missing, and after a failure.
+SQUALL_API bool squall_key_reals(squall_planner *planner, const char *key, int32_t count, float *values);
 
 // Tensors, by GGUF's name and in GGUF's form, whatever the file's. Asking for one that is missing, or that has another
 // shape, is a failure.
