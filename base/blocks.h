@@ -5,6 +5,7 @@
 //   sq_block, sq_word, sq_real   a block, and 32 bits or a float of each of its rows. Shifts may be signed
 //   SQ_CODEC, SQ_IS(name)        how functions are declared, and whether `type` is that one
 //   sq_word_at, sq_short_at, sq_byte_at, sq_half_at   a block's field, by its offset in the file
+//   sq_skip                      a block less its first bytes, so that offsets from there can be constants
 //   sq_real_of, sq_real_from_bits                     conversions
 //   sq_look_up                   replaces each byte, below 16, by that byte of four words
 //   SQ_ENTRY(codebook, index)    a word of codebooks.h
@@ -58,11 +59,11 @@ SQ_CODEC sq_word sq_trits(sq_block b, unsigned chunk, unsigned line) {
 }
 
 // A line's signs, where 8 weights store seven, and the last makes the count of minuses even.
-SQ_CODEC sq_word sq_even_signs(sq_word seven, unsigned line) {
+SQ_CODEC sq_word sq_even_signs(sq_word seven, unsigned side) {
   sq_word parity = seven ^ seven << 4;
   parity ^= parity << 2;
   parity ^= parity << 1;
-  return (seven | (parity & 128)) >> (int)(line % 2 * 4) & 15;
+  return (seven | (parity & 128)) >> (int)(side * 4) & 15;
 }
 
 // Codes of four bits: a sign, over one half of a codebook's entry.
@@ -82,30 +83,36 @@ SQ_CODEC sq_word sq_signed_codes(sq_word entry, unsigned side, sq_word signs) {
 
 // The types whose blocks hold indices into a codebook, which has entries of 8 weights, or of 4 for IQ3.
 SQ_CODEC sq_word sq_codebook_codes(int type, sq_block b, unsigned chunk, unsigned line) {
-  const unsigned four = chunk * 8 + line, eight = four / 2, side = line % 2; // this line's place in the block
-  if (SQ_IS(IQ3_S))
-    return sq_signed_codes(SQ_ENTRY(sq_iq3_s, sq_bits(b, 2, 8 * four, 8) | sq_bits(b, 66, four, 1) << 8), 0,
-                           sq_bits(b, 74, 4 * four, 4));
+  const unsigned pair = line / 2, side = line % 2;
+  const sq_block by_4 = sq_skip(b, 4 * chunk), by_8 = sq_skip(b, 8 * chunk); // for fields of that many bytes a chunk
+  if (SQ_IS(IQ3_S)) {
+    const sq_word index = sq_bits(by_8, 2, 8 * line, 8) | (sq_bits(b, 66, 8 * chunk, 8) >> (int)line & 1) << 8;
+    return sq_signed_codes(SQ_ENTRY(sq_iq3_s, index), 0, sq_bits(by_4, 74, 4 * line, 4));
+  }
   if (SQ_IS(IQ3_XXS))
-    return sq_signed_codes(SQ_ENTRY(sq_iq3_xxs, sq_bits(b, 2, 8 * four, 8)), 0,
-                           sq_even_signs(sq_bits(b, 66, 32 * chunk + line / 2 * 7, 7), line));
-  if (SQ_IS(IQ2_S))
-    return sq_signed_codes(SQ_ENTRY(sq_iq2_s, sq_bits(b, 2, 8 * eight, 8) | sq_bits(b, 66, 2 * eight, 2) << 8), side,
-                           sq_bits(b, 34, 4 * four, 4));
+    return sq_signed_codes(SQ_ENTRY(sq_iq3_xxs, sq_bits(by_8, 2, 8 * line, 8)), 0,
+                           sq_even_signs(sq_bits(by_4, 66, 7 * pair, 7), side));
+  if (SQ_IS(IQ2_S)) {
+    const sq_word index = sq_bits(by_4, 2, 8 * pair, 8) | (sq_bits(b, 66, 8 * chunk, 8) >> (int)(2 * pair) & 3) << 8;
+    return sq_signed_codes(SQ_ENTRY(sq_iq2_s, index), side, sq_bits(by_4, 34, 4 * line, 4));
+  }
   if (SQ_IS(IQ2_XS))
-    return sq_signed_codes(SQ_ENTRY(sq_iq2_xs, sq_bits(b, 2, 16 * eight, 9)), side,
-                           sq_even_signs(sq_bits(b, 2, 16 * eight + 9, 7), line));
+    return sq_signed_codes(SQ_ENTRY(sq_iq2_xs, sq_bits(by_8, 2, 16 * pair, 9)), side,
+                           sq_even_signs(sq_bits(by_8, 2, 16 * pair + 9, 7), side));
   if (SQ_IS(IQ2_XXS))
-    return sq_signed_codes(SQ_ENTRY(sq_iq2_xxs, sq_bits(b, 2, 64 * chunk + line / 2 * 8, 8)), side,
-                           sq_even_signs(sq_bits(b, 6, 64 * chunk + line / 2 * 7, 7), line));
+    return sq_signed_codes(SQ_ENTRY(sq_iq2_xxs, sq_bits(by_8, 2, 8 * pair, 8)), side,
+                           sq_even_signs(sq_bits(by_8, 6, 7 * pair, 7), side));
   // IQ1 has one sign for several weights: that of an eighth, which is added to them.
-  if (SQ_IS(IQ1_S))
-    return sq_signed_codes(
-        SQ_ENTRY(sq_iq1, sq_bits(b, 2, 8 * eight, 8) | sq_bits(b, 34, 16 * chunk + line / 2 * 3, 3) << 8), side,
-        sq_bits(b, 34, 16 * chunk + 15, 1) * 15);
-  if (SQ_IS(IQ1_M))
-    return sq_signed_codes(SQ_ENTRY(sq_iq1, sq_bits(b, 0, 8 * eight, 8) | sq_bits(b, 32, 4 * eight, 3) << 8), side,
-                           sq_bits(b, 32, 4 * eight + 3, 1) * 15);
+  if (SQ_IS(IQ1_S)) {
+    const sq_word more = sq_bits(b, 34, 16 * chunk, 16);
+    const sq_word index = sq_bits(by_4, 2, 8 * pair, 8) | (more >> (int)(3 * pair) & 7) << 8;
+    return sq_byte_bits(SQ_ENTRY(sq_iq1, index), 4 * side, 2) | (more >> 15) * 0x08080808;
+  }
+  if (SQ_IS(IQ1_M)) {
+    const sq_word more = sq_bits(b, 32, 16 * chunk, 16) >> (int)(4 * pair);
+    const sq_word index = sq_bits(by_4, 0, 8 * pair, 8) | (more & 7) << 8;
+    return sq_byte_bits(SQ_ENTRY(sq_iq1, index), 4 * side, 2) | (more & 8) * 0x01010101;
+  }
   return sq_word_at(b, 0);
 }
 
@@ -125,7 +132,7 @@ SQ_CODEC sq_word sq_levels(int type, sq_block b, unsigned chunk, unsigned line) 
   if (SQ_IS(TQ1_0)) return sq_trits(b, chunk, line);
   if (SQ_IS(MXFP4)) return SQ_SIGNED_LEVELS(sq_nibbles(b, 1, line), 12, 0, 1, 2, 3, 4, 6, 8, 12);
   if (SQ_IS(IQ4_NL) || SQ_IS(IQ4_XS))
-    return SQ_LEVELS(sq_nibbles(b, SQ_IS(IQ4_NL) ? 2 : 8 + 16 * (int)chunk, line), 0, -127, -104, -83, -65, -49, -35,
+    return SQ_LEVELS(sq_nibbles(sq_skip(b, 16 * chunk), SQ_IS(IQ4_NL) ? 2 : 8, line), 0, -127, -104, -83, -65, -49, -35,
                      -22, -10, 1, 13, 25, 38, 53, 69, 89, 113);
 
   const sq_word codes = sq_codebook_codes(type, b, chunk, line);

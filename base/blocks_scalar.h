@@ -21,6 +21,7 @@ typedef const global uchar *sq_block;
 typedef const uint8_t *sq_block;
 #endif
 
+SQ_CODEC sq_block sq_skip(sq_block b, unsigned bytes) { return b + bytes; }
 SQ_CODEC sq_word sq_byte_at(sq_block b, int at) { return b[at]; }
 SQ_CODEC sq_word sq_short_at(sq_block b, int at) { return sq_byte_at(b + at, 0) | sq_byte_at(b + at, 1) << 8; }
 SQ_CODEC sq_word sq_word_at(sq_block b, int at) { return sq_short_at(b + at, 0) | sq_short_at(b + at, 2) << 16; }

@@ -10,15 +10,18 @@ INLINE void matmul(const product_arguments *all, shared_space float *shared, int
   const band b = band_at(a, index, SQ_CPU_MATMUL_ROWS, 0);
 
   for (int row = b.work.row; row < smaller(b.work.row + SQ_CPU_MATMUL_ROWS, b.rows); row += TILE_ROWS) {
-    for (int token = first; token < end; token += SQ_TILE_TOKENS) {
-      tile passes[2];
+    for (int token = first; token < end; token += ROW_OF_TILES * SQ_TILE_TOKENS) {
+      const int count = smaller(ROW_OF_TILES, (end - token + SQ_TILE_TOKENS - 1) / SQ_TILE_TOKENS);
+      tile tiles[2][ROW_OF_TILES];
       for (int pass = 0; pass < pass_count(a); pass++) {
         tile_work work = band_at(a, index, SQ_CPU_MATMUL_ROWS, pass).work;
         work.row = row;
-        passes[pass] = empty_tile();
-        add_chunks(&passes[pass], (tile_size){SQ_TILE_TOKENS, TILE_STRIPS}, work, a->prepared + token * token_bytes);
+        fill_tiles(tiles[pass], count, work, a->prepared + token * token_bytes);
       }
-      write_tiles(a, b, token, row, passes);
+      for (int i = 0; i < count; i++) {
+        const tile passes[2] = {tiles[0][i], tiles[pass_count(a) - 1][i]};
+        write_tiles(a, b, token + i * SQ_TILE_TOKENS, row, passes);
+      }
     }
   }
 }

@@ -48,10 +48,11 @@ INLINE void stage_lines(int layout, tile_work work, int chunk, int line, local s
     to[0].levels[word] = v.x, to[1].levels[word] = v.y, to[2].levels[word] = v.z, to[3].levels[word] = v.w;
   }
   if (line >= SCALED_PARTS) return;
-  const vfloat scales = scales_of(layout, s, chunk, 4 * line), minimums = minimums_of(layout, s, chunk, 4 * line);
+  const vfloat scales = scales_of(layout, s, chunk, 4 * line),
+               minimums = minimum_eighths_of(layout, s, chunk, 4 * line);
   UNROLL for (int row = 0; row < LANES; row++) {
     to[row].scales[line] = lane_of(scales, row);
-    if (HAS_MINIMUMS) to[row].minimum_eighths[line] = lane_of(minimums, row) * 0.125F;
+    if (HAS_MINIMUMS) to[row].minimum_eighths[line] = lane_of(minimums, row);
   }
 }
 

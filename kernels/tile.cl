@@ -48,9 +48,16 @@ INLINE void add_float_chunk(tile *to, tile_size size, int layout, const strip *s
 #define UNROLL_LINES UNROLL
 #endif
 
-// x is [token]. Products are summed as integers for as long as their scales stay the same.
-INLINE void add_quantized_chunk(tile *to, tile_size size, int layout, const strip *strips, int chunk,
-                                const prepared_space sq_quantized_chunk *x) {
+// A tile's chunk of quantised weights, unpacked so that many tokens can share that work.
+typedef struct {
+  vint levels[8][TILE_STRIPS];
+  vfloat scales[2][TILE_STRIPS], minimum_eighths[2][TILE_STRIPS];
+} unpacked_chunk;
+
+// The weights come from `unpacked`, or if `is_packed` from chunk `chunk` of `strips`. x is [token]. Products are summed
+// as integers for as long as their scales stay the same.
+INLINE void add_quantized_chunk(tile *to, tile_size size, int layout, bool is_packed, const strip *strips, int chunk,
+                                const unpacked_chunk *unpacked, const prepared_space sq_quantized_chunk *x) {
   const bool is_signed = has_signed_levels(layout);
   const float zero_eighths = (float)(is_signed ? SIGNED_OFFSET : sq_format_of(layout).zero) / 8;
   vint runs[TILE_TOKENS][TILE_STRIPS], totals[TILE_TOKENS][TILE_STRIPS];
@@ -58,7 +65,7 @@ INLINE void add_quantized_chunk(tile *to, tile_size size, int layout, const stri
 
   UNROLL_LINES for (int line = 0; line < 8; line++) {
     vint levels[TILE_STRIPS];
-    FOR_STRIPS(s) levels[s] = levels_of(layout, strips[s], chunk, line);
+    FOR_STRIPS(s) { levels[s] = is_packed ? levels_of(layout, strips[s], chunk, line) : unpacked->levels[line][s]; }
     FOR_TOKENS(t) FOR_STRIPS(s) {
       if (is_signed)
         totals[t][s] = dot_signed(totals[t][s], levels[s], x[t].levels[line]);
@@ -74,8 +81,11 @@ INLINE void add_quantized_chunk(tile *to, tile_size size, int layout, const stri
 
     const int part = lines_per_scale(layout) == 8 ? 2 : line / 4;
     vfloat scales[TILE_STRIPS], minimum_eighths[TILE_STRIPS];
-    FOR_STRIPS(s) scales[s] = scales_of(layout, strips[s], chunk, line);
-    FOR_STRIPS(s) minimum_eighths[s] = minimums_of(layout, strips[s], chunk, line) * 0.125F;
+    FOR_STRIPS(s) {
+      scales[s] = is_packed ? scales_of(layout, strips[s], chunk, line) : unpacked->scales[part % 2][s];
+      minimum_eighths[s] =
+          is_packed ? minimum_eighths_of(layout, strips[s], chunk, line) : unpacked->minimum_eighths[part % 2][s];
+    }
     FOR_TOKENS(t) FOR_STRIPS(s) {
       const vfloat total = to_float(totals[t][s]);
       const float offset = x[t].offsets[part] * zero_eighths;
@@ -93,34 +103,40 @@ typedef struct {
   int first_chunk, end_chunk, chunk_step;
 } tile_work;
 
-INLINE void add_chunks_in(int layout, tile *to, tile_size size, tile_work work, const prepared_space uchar *x) {
-  const bool quantized = sq_layout_is_quantized(layout);
-  const size_t x_step = (size_t)work.chunk_step * size.tokens * sq_prepared_bytes(quantized);
-  strip strips[TILE_STRIPS];
+INLINE void find_strips(int layout, tile_size size, tile_work work, strip *strips) {
   FOR_STRIPS(s) strips[s] = strip_at(layout, work.matrix, work.columns, work.row + s * LANES);
   // Tiles are aligned, and saying so saves registers.
   if (TILE_ROWS <= SQ_PANEL_ROWS) FOR_STRIPS(s) strips[s] = (strip){strips[0].panel, strips[0].lane + s * LANES};
   if (TILE_ROWS >= SQ_PANEL_ROWS) FOR_STRIPS(s) strips[s].lane = s * LANES % SQ_PANEL_ROWS;
+}
 
-  tile sums = *to;
+INLINE void fetch_later_chunk(int layout, tile_size size, const strip *strips, int chunk) {
+  FOR_STRIPS(s) {
+    const global uchar *ahead = chunk_of(layout, strips[s], chunk) + SQ_FETCH_AHEAD_BYTES;
+    UNROLL for (int line = 0; line < 32; line++) {
+      if (s * LANES % SQ_PANEL_ROWS == 0 && line * SQ_LINE_BYTES < sq_chunk_bytes(layout))
+        fetch_ahead(ahead + line * SQ_LINE_BYTES);
+    }
+  }
+}
+
+INLINE void add_chunks_in(int layout, tile *to, tile_size size, tile_work work, const prepared_space uchar *x) {
+  const bool quantized = sq_layout_is_quantized(layout);
+  const size_t x_step = (size_t)work.chunk_step * size.tokens * sq_prepared_bytes(quantized);
+  strip strips[TILE_STRIPS];
+  find_strips(layout, size, work, strips);
+
+  tile sums = empty_tile();
+  FOR_TOKENS(t) FOR_STRIPS(s) sums.sums[t][s] = to->sums[t][s];
   for (int chunk = work.first_chunk; chunk < work.end_chunk; chunk += work.chunk_step, x += x_step) {
-    if (size.tokens == 1) FOR_STRIPS(s) {
-        const global uchar *ahead = chunk_of(layout, strips[s], chunk) + SQ_FETCH_AHEAD_BYTES;
-        UNROLL for (int line = 0; line < 32; line++) {
-          if (s * LANES % SQ_PANEL_ROWS == 0 && line * SQ_LINE_BYTES < sq_chunk_bytes(layout))
-            fetch_ahead(ahead + line * SQ_LINE_BYTES);
-        }
-      }
+    if (size.tokens == 1) fetch_later_chunk(layout, size, strips, chunk);
     if (quantized)
-      add_quantized_chunk(&sums, size, layout, strips, chunk, (const prepared_space sq_quantized_chunk *)x);
+      add_quantized_chunk(&sums, size, layout, true, strips, chunk, 0, (const prepared_space sq_quantized_chunk *)x);
     else
       add_float_chunk(&sums, size, layout, strips, chunk, (const prepared_space float *)x);
   }
-  if (size.tokens == 1 && !quantized) FOR_STRIPS(s) {
-      sums.sums[0][s] += sums.sums[1][s];
-      sums.sums[1][s] = splat(0);
-    }
-  *to = sums;
+  if (size.tokens == 1 && !quantized) FOR_STRIPS(s) sums.sums[0][s] += sums.sums[1][s];
+  FOR_TOKENS(t) FOR_STRIPS(s) to->sums[t][s] = sums.sums[t][s];
 }
 
 // Adds the products of some chunks to a tile. x holds the first chunk's prepared tokens.
@@ -128,20 +144,8 @@ INLINE void add_chunks_in(int layout, tile *to, tile_size size, tile_work work, 
 INLINE void add_chunks(tile *to, tile_size size, tile_work work, const prepared_space uchar *x) {
   IN_ITS_LAYOUT(work.layout, add_chunks_in, to, size, work, x);
 }
-#else
-// The CPU executor has every layout, so its callers share two loops for each: for one token, and for a whole tile.
-#define LOOP(name, tokens)                                                                                             \
-  static void add_##tokens##_##name(tile *to, const tile_work *work, const uchar *x) {                                 \
-    add_chunks_in(SQ_LAYOUT_##name, to, (tile_size){tokens, TILE_STRIPS}, *work, x);                                   \
-  }
-#define LOOPS(name, ...) LOOP(name, 1) LOOP(name, TILE_TOKENS)
-#define LOOP_NAMES(name, ...) {add_1_##name, add_TILE_TOKENS_##name},
-#define EVERY_LAYOUT(X) X(F32, ) X(F16, ) X(BF16, ) SQ_FORMATS(X)
-EVERY_LAYOUT(LOOPS)
+#endif
 
-INLINE void add_chunks(tile *to, tile_size size, tile_work work, const uchar *x) {
-  static void (*const loops[][2])(tile *, const tile_work *, const uchar *) = {EVERY_LAYOUT(LOOP_NAMES)};
-  if (size.strips != TILE_STRIPS || (size.tokens != 1 && size.tokens != TILE_TOKENS)) __builtin_trap();
-  loops[work.layout][size.tokens > 1](to, &work, x);
-}
+#if !GPU_SHAPE
+#include "kernels/tile_cpu.cl"
 #endif

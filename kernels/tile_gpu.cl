@@ -11,8 +11,8 @@ INLINE void add_tokens(int layout, tile *to, int tokens, tile_work work, const p
     vint levels[8];
     UNROLL for (int line = 0; line < 8; line++) levels[line] = signed_levels_of(layout, s, chunk, line);
     const vfloat scales[2] = {scales_of(layout, s, chunk, 0), scales_of(layout, s, chunk, 4)};
-    const vfloat minimum_eighths[2] = {minimums_of(layout, s, chunk, 0) * 0.125F,
-                                       minimums_of(layout, s, chunk, 4) * 0.125F};
+    const vfloat minimum_eighths[2] = {minimum_eighths_of(layout, s, chunk, 0),
+                                       minimum_eighths_of(layout, s, chunk, 4)};
     UNROLL for (int t = 0; t < BLOCK_TOKENS; t++) {
       if (t >= tokens) continue;
       vint total = splat_int(0);

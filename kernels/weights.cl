@@ -71,6 +71,7 @@ typedef vfloat sq_real;
 INLINE const global uchar *field_at(strip b, int at, int width) {
   return b.panel + at * SQ_PANEL_ROWS + b.lane * width;
 }
+INLINE strip sq_skip(strip b, uint bytes) { return (strip){b.panel + (size_t)bytes * SQ_PANEL_ROWS, b.lane}; }
 INLINE vint sq_byte_at(strip b, int at) { return load_signed_bytes(field_at(b, at, 1)) & 255; }
 INLINE vint sq_short_at(strip b, int at) { return load_ushorts((const global ushort *)field_at(b, at, 2)); }
 INLINE vfloat sq_half_at(strip b, int at) { return load_aligned_halves((const global ushort *)field_at(b, at, 2)); }
@@ -98,10 +99,10 @@ INLINE strip block_of(int layout, strip s, int chunk) {
 }
 
 // The plane of `width` bits, if levels of `bits` bits have one, moved to its place in them.
-INLINE vint plane_of(strip b, int at, int bits, int width, uint line) {
+INLINE vint plane_of(strip planes, int bits, int width, uint line) {
   if (!(bits & width)) return splat_int(0);
   const int first = bits & -2 * width, shift = (int)(line / width * width) - first;
-  const vint word = sq_word_at(b, at + 4 * (first + (int)(line % width)));
+  const vint word = sq_word_at(planes, 4 * (first + (int)(line % width)));
   return (shift < 0 ? word << -shift : word >> shift) & (((1 << width) - 1) << first) * 0x01010101;
 }
 
@@ -110,8 +111,8 @@ INLINE vint levels_of(int layout, strip s, int chunk, int line) {
   const sq_block_format f = sq_format_of(layout);
   const strip b = block_of(layout, s, chunk);
   if (!f.planes) return sq_levels(layout, b, place_of(layout, chunk), line);
-  const int at = f.planes_at + 4 * f.planes * (int)place_of(layout, chunk);
-  return plane_of(b, at, f.planes, 4, line) | plane_of(b, at, f.planes, 2, line) | plane_of(b, at, f.planes, 1, line);
+  const strip p = sq_skip(b, f.planes_at + 4 * f.planes * place_of(layout, chunk));
+  return plane_of(p, f.planes, 4, line) | plane_of(p, f.planes, 2, line) | plane_of(p, f.planes, 1, line);
 }
 
 #if GPU_SHAPE
@@ -130,4 +131,9 @@ INLINE vfloat scales_of(int layout, strip s, int chunk, int line) {
 INLINE vfloat minimums_of(int layout, strip s, int chunk, int line) {
   if (!sq_format_of(layout).has_minimums) return splat(0);
   return sq_minimum(layout, block_of(layout, s, chunk), place_of(layout, chunk), (uint)line / 4);
+}
+
+// What a prepared chunk's offset is multiplied by.
+INLINE vfloat minimum_eighths_of(int layout, strip s, int chunk, int line) {
+  return minimums_of(layout, s, chunk, line) * 0.125F;
 }
