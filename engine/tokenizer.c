@@ -3,6 +3,7 @@
 
 #include "base/api.h"
 #include "base/utf8.h"
+#include "engine/grammar/trie.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,7 @@ squall_status *squall_tokenizer_create(const squall_model *model, squall_tokeniz
 
 void squall_tokenizer_free(squall_tokenizer *tokenizer) {
   if (!tokenizer) return;
+  sq_trie_free(tokenizer->trie);
   sq_tokenizer_free(tokenizer->tokenizer);
   free(tokenizer);
 }

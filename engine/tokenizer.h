@@ -10,6 +10,7 @@
 struct squall_tokenizer {
   const squall_model *model;
   sq_tokenizer *tokenizer;
+  struct sq_trie *_Atomic trie; // for grammars, once one has needed it
 };
 
 #endif

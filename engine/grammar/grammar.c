@@ -1,26 +1,40 @@
-// The grammar interface, which refuses every grammar until the compiler is in place.
-#include "base/status.h"
-#include "engine/grammar/matcher.h"
+// The public grammar, from either of its notations.
+#include "engine/grammar/grammar.h"
 
-#pragma GCC diagnostic ignored "-Wunused-parameter"
+#include "base/utf8.h"
+#include "models/grammar/gbnf.h"
+#include "models/grammar/schema.h"
 
-static squall_status *refuse(void) { return sq_fail(SQUALL_UNSUPPORTED, "grammars are not supported yet"); }
+#include <stdlib.h>
+#include <string.h>
+
+typedef squall_status *compile_fn(sq_span text, sq_rules *rules);
+
+static squall_status *create(compile_fn *compile, sq_span text, squall_grammar **grammar) {
+  *grammar = NULL;
+  if (!text.size) text = sq_span_of("");
+  SQ_TRY(sq_utf8_check(text));
+  if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0) text = (sq_span){text.data + 3, text.size - 3};
+  squall_grammar *made = calloc(1, sizeof *made);
+  if (!made) return sq_out_of_memory();
+  squall_status *status = compile(text, &made->rules);
+  if (status)
+    squall_grammar_free(made);
+  else
+    *grammar = made;
+  return status;
+}
 
 squall_status *squall_grammar_from_gbnf(const char *text, size_t size, squall_grammar **grammar) {
-  *grammar = NULL;
-  return refuse();
+  return create(sq_gbnf_compile, (sq_span){text, size}, grammar);
 }
+
 squall_status *squall_grammar_from_schema(const char *text, size_t size, squall_grammar **grammar) {
-  return squall_grammar_from_gbnf(text, size, grammar);
+  return create(sq_schema_compile, (sq_span){text, size}, grammar);
 }
-void squall_grammar_free(squall_grammar *grammar) {}
-squall_status *sq_matcher_create(const squall_grammar *grammar, const squall_tokenizer *tokenizer,
-                                 sq_matcher **matcher) {
-  *matcher = NULL;
-  return refuse();
+
+void squall_grammar_free(squall_grammar *grammar) {
+  if (!grammar) return;
+  sq_arena_free(&grammar->rules.arena);
+  free(grammar);
 }
-void sq_matcher_free(sq_matcher *matcher) {}
-void sq_matcher_reset(sq_matcher *matcher, bool continues) {}
-bool sq_matcher_allows(sq_matcher *matcher, squall_token token) { return false; }
-squall_status *sq_matcher_mask(sq_matcher *matcher, float *logits, size_t count) { return refuse(); }
-squall_status *sq_matcher_accept(sq_matcher *matcher, squall_token token) { return refuse(); }
