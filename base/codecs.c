@@ -1,9 +1,8 @@
-// Scalar codecs. Inner loops have fixed lengths and no branches, so that the compiler can vectorise them.
+// The codecs of the float types.
 #include "base/codecs.h"
 
 #include "base/types.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -13,7 +12,7 @@ typedef struct __attribute__((packed)) {
   uint16_t bits;
 } unaligned_16;
 
-enum { MAGNITUDE_BITS = 0x7fffffff, INFINITY_BITS = 0x7f800000 };
+enum { INFINITY_BITS = 0x7f800000 };
 
 static uint32_t bits_of(float value) {
   uint32_t bits;
@@ -76,118 +75,5 @@ void sq_encode_bf16(const float *values, void *blocks, size_t count) {
   for (size_t i = 0; i < count; i++) {
     const uint32_t bits = bits_of(values[i]);
     tops[i].bits = (uint16_t)(isnan(values[i]) ? bits >> 16 | 0x40 : round_off(bits, 16));
-  }
-}
-
-// Magnitudes order as their bits do. A NaN beats them all, so it reaches the block's scale and is not lost.
-static inline float largest_magnitude(const float *values, int count) {
-  int32_t largest = 0;
-  for (int i = 0; i < count; i++) {
-    const int32_t magnitude = (int32_t)(bits_of(values[i]) & MAGNITUDE_BITS);
-    largest = magnitude > largest ? magnitude : largest;
-  }
-  return float_of((uint32_t)largest);
-}
-
-// The first value of the largest magnitude, with its sign.
-static inline float extreme(const float *values, int count) {
-  const uint32_t largest = bits_of(largest_magnitude(values, count));
-  while ((bits_of(*values) & MAGNITUDE_BITS) != largest) values++;
-  return *values;
-}
-
-// Divides values by a block's scale. All become zero if the scale is zero or not finite, so all convert to integers.
-static inline void divide(const float *restrict values, float scale, float *restrict quotients, int count) {
-  if (!(fabsf(scale) >= FLT_MIN && isfinite(scale))) {
-    memset(quotients, 0, (size_t)count * sizeof *quotients);
-    return;
-  }
-  const float inverse = 1 / scale;
-  for (int i = 0; i < count; i++) quotients[i] = values[i] * inverse;
-}
-
-// Halves go away from zero, as in roundf. Adding the float just below 0.5 gets that right for every input.
-static inline int nearest(float value) { return (int)(value + copysignf(0x1.fffffep-2F, value)); }
-
-static inline int clamp(int value, int low, int high) { return value < low ? low : value > high ? high : value; }
-
-void sq_encode_q8_0(const float *values, void *blocks, size_t count) {
-  for (sq_block_q8_0 *block = blocks; count >= 32; block++, values += 32, count -= 32) {
-    const float scale = largest_magnitude(values, 32) / 127;
-    float steps[32];
-    divide(values, scale, steps, 32);
-    block->scale = sq_float_to_half(scale);
-    for (int i = 0; i < 32; i++) block->bytes[i] = (int8_t)nearest(steps[i]);
-  }
-}
-
-void sq_encode_q4_0(const float *values, void *blocks, size_t count) {
-  for (sq_block_q4_0 *block = blocks; count >= 32; block++, values += 32, count -= 32) {
-    // Steps run from -8 to 7, and the scale's sign gives the longer side to the extreme value.
-    const float scale = extreme(values, 32) / -8;
-    float steps[32];
-    divide(values, scale, steps, 32);
-    block->scale = sq_float_to_half(scale);
-    for (int i = 0; i < 16; i++)
-      block->nibbles[i] =
-          (uint8_t)(clamp((int)(steps[i] + 8.5F), 0, 15) | clamp((int)(steps[i + 16] + 8.5F), 0, 15) << 4);
-  }
-}
-
-// A block's scale is the power of two that brings its largest value to between 4 and 8, of which four bits reach 6.
-void sq_encode_mxfp4(const float *values, void *blocks, size_t count) {
-  static const float midpoints[] = {0.5F, 1.5F, 2.5F, 3.5F, 5, 7, 10}; // between the doubled magnitudes
-  for (uint8_t *block = blocks; count >= 32; block += 17, values += 32, count -= 32) {
-    const float largest = largest_magnitude(values, 32);
-    block[0] = isfinite(largest) ? (uint8_t)clamp((int)(bits_of(largest) >> 23) - 2, 0, 254) : 255;
-    const double inverse = ldexp(1, 128 - block[0]);
-    uint8_t codes[32] = {0};
-    for (int i = 0; i < 32; i++) {
-      const float steps = (float)(fabsf(values[i]) * inverse);
-      for (int j = 0; j < 7; j++) codes[i] += !(steps <= midpoints[j]);
-      codes[i] |= (uint8_t)((codes[i] && values[i] < 0) << 3);
-    }
-    for (int i = 0; i < 16; i++) block[1 + i] = (uint8_t)(codes[i] | codes[i + 16] << 4);
-  }
-}
-
-// Q6_K stores each half of a block as four runs of 32 levels. Runs 0 and 1 have their low four bits in the low nibbles
-// of 64 bytes, and runs 2 and 3 in the high nibbles. Run r has its high two bits at bit 2r of 32 more bytes.
-typedef struct {
-  int low, low_shift, high, high_shift;
-} q6_k_run;
-
-static q6_k_run q6_k_run_at(int first_level) {
-  const int half = first_level / 128, run = first_level / 32 % 4;
-  return (q6_k_run){64 * half + 32 * (run % 2), 4 * (run / 2), 32 * half, 2 * run};
-}
-
-static void q6_k_store_levels(sq_block_q6_k *restrict block, const uint8_t levels[restrict 256]) {
-  memset(block->low, 0, sizeof block->low);
-  memset(block->high, 0, sizeof block->high);
-  for (int first = 0; first < 256; first += 32) {
-    const q6_k_run run = q6_k_run_at(first);
-    for (int i = 0; i < 32; i++) {
-      block->low[run.low + i] |= (uint8_t)((levels[first + i] & 15) << run.low_shift);
-      block->high[run.high + i] |= (uint8_t)(levels[first + i] >> 4 << run.high_shift);
-    }
-  }
-}
-
-void sq_encode_q6_k(const float *values, void *blocks, size_t count) {
-  for (sq_block_q6_k *block = blocks; count >= 256; block++, values += 256, count -= 256) {
-    float ideal_scales[16], scale_steps[16], steps[16];
-    for (size_t group = 0; group < 16; group++) ideal_scales[group] = extreme(values + 16 * group, 16) / -32;
-    block->scale = sq_float_to_half(extreme(ideal_scales, 16) / -128);
-    // Each stage divides by the scale as it is stored, which makes up for the rounding of the stage before.
-    const float scale = sq_half_to_float(block->scale);
-    divide(ideal_scales, scale, scale_steps, 16);
-    uint8_t levels[256];
-    for (size_t group = 0; group < 16; group++) {
-      block->scales[group] = (int8_t)clamp(nearest(scale_steps[group]), -128, 127);
-      divide(values + 16 * group, scale * (float)block->scales[group], steps, 16);
-      for (size_t i = 0; i < 16; i++) levels[16 * group + i] = (uint8_t)(clamp(nearest(steps[i]), -32, 31) + 32);
-    }
-    q6_k_store_levels(block, levels);
   }
 }

@@ -10,8 +10,7 @@ typedef void sq_decode_fn(const void *blocks, float *values, size_t count);
 typedef void sq_encode_fn(const float *values, void *blocks, size_t count);
 
 sq_decode_fn sq_decode_f32, sq_decode_f16, sq_decode_bf16;
-sq_encode_fn sq_encode_f32, sq_encode_f16, sq_encode_bf16, sq_encode_q8_0, sq_encode_q4_0, sq_encode_q6_k;
-sq_encode_fn sq_encode_mxfp4;
+sq_encode_fn sq_encode_f32, sq_encode_f16, sq_encode_bf16;
 
 #define SQ_DECODER(name, ...) sq_decode_fn sq_decode_##name;
 SQ_FORMATS(SQ_DECODER)

@@ -1,7 +1,7 @@
 // The table of element types: every one that GGUF numbers, so that a file of any type can be checked and described.
 #include "base/types.h"
 
-#include "base/codecs.h"
+#include "base/quantize.h"
 #include "base/status.h"
 
 #include <strings.h>
@@ -14,15 +14,15 @@ static const sq_type_info types[] = {
     {"F32", SQUALL_F32, 1, 4, sq_decode_f32, sq_encode_f32},
     {"F16", SQUALL_F16, 1, 2, sq_decode_f16, sq_encode_f16},
     {QUANTIZED(Q4_0), sq_encode_q4_0},
-    {QUANTIZED(Q4_1)},
-    {QUANTIZED(Q5_0)},
-    {QUANTIZED(Q5_1)},
+    {QUANTIZED(Q4_1), sq_encode_q4_1},
+    {QUANTIZED(Q5_0), sq_encode_q5_0},
+    {QUANTIZED(Q5_1), sq_encode_q5_1},
     {QUANTIZED(Q8_0), sq_encode_q8_0},
     {"Q8_1", 9, 32, 40},
     {QUANTIZED(Q2_K)},
     {QUANTIZED(Q3_K)},
-    {QUANTIZED(Q4_K)},
-    {QUANTIZED(Q5_K)},
+    {QUANTIZED(Q4_K), sq_encode_q4_k},
+    {QUANTIZED(Q5_K), sq_encode_q5_k},
     {QUANTIZED(Q6_K), sq_encode_q6_k},
     {"Q8_K", 15, 256, 292},
     {QUANTIZED(IQ2_XXS)},

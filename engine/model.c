@@ -2,6 +2,7 @@
 #include "engine/model.h"
 
 #include "base/api.h"
+#include "engine/convert.h"
 #include "models/tokenizer/tokenizer.h"
 
 #include <float.h>
@@ -12,28 +13,40 @@
 #include <string.h>
 #include <utf8proc.h>
 
+static squall_status *open_files(squall_model *model, const char *path, const squall_model_options *options) {
+  SQ_TRY(sq_checkpoint_open(path, &model->original));
+  model->checkpoint = model->original;
+  SQ_TRY(sq_tokenizer_override_pre(model->original, options->pre_tokenizer));
+  if (!options->quantize) return NULL;
+  squall_convert_options quantize;
+  sq_checkpoint *converted;
+  SQ_STRUCT_READ(&quantize, options->quantize);
+  SQ_TRY(sq_open_converted(model, &quantize, &converted));
+  model->checkpoint = converted;
+  return NULL;
+}
+
 squall_status *squall_model_open(const char *path, const squall_model_options *options, squall_model **model) {
   if (model) *model = NULL;
   if (!path || !model)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "squall_model_open needs a path and a place for the model");
   squall_model_options chosen;
   SQ_STRUCT_READ(&chosen, options);
-  sq_checkpoint *checkpoint;
-  SQ_TRY(sq_checkpoint_open(path, &checkpoint));
-  squall_status *status = sq_tokenizer_override_pre(checkpoint, chosen.pre_tokenizer);
-  *model = status ? NULL : malloc(sizeof **model);
-  if (!*model) {
-    sq_checkpoint_free(checkpoint);
-    return status ? status : sq_out_of_memory();
-  }
-  **model =
-      (squall_model){.checkpoint = checkpoint, .warner = {chosen.warn, chosen.warn_user}, .plugins = chosen.plugins};
-  return NULL;
+  squall_model *made = malloc(sizeof *made);
+  if (!made) return sq_out_of_memory();
+  *made = (squall_model){.warner = {chosen.warn, chosen.warn_user}, .plugins = chosen.plugins};
+  squall_status *status = open_files(made, path, &chosen);
+  if (status)
+    squall_model_free(made);
+  else
+    *model = made;
+  return status;
 }
 
 void squall_model_free(squall_model *model) {
   if (!model) return;
-  sq_checkpoint_free(model->checkpoint);
+  if (model->checkpoint != model->original) sq_checkpoint_free(model->checkpoint);
+  sq_checkpoint_free(model->original);
   free(model);
 }
 

@@ -8,6 +8,7 @@
 
 struct squall_model {
   sq_checkpoint *checkpoint;
+  sq_checkpoint *original; // the same, unless the weights were quantised while loading. It has the tokenizer
   sq_warner warner;
   const squall_plugins *plugins;
 };

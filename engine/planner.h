@@ -2,6 +2,7 @@
 #ifndef SQ_ENGINE_PLANNER_H
 #define SQ_ENGINE_PLANNER_H
 
+#include "engine/planner_answers.h"
 #include "engine/tensor_view.h"
 #include "taskgraph/graph.h"
 
@@ -14,6 +15,7 @@ typedef struct {
   const sq_checkpoint *checkpoint; // NULL to invent a model from `settings` alone
   sq_metadata settings;            // keys without the architecture, which override the file's
   const char *optional_tensors;    // without a checkpoint: "all", or the names that exist, separated by commas
+  bool keep_answers;
 } sq_model_source;
 
 typedef struct {
@@ -46,7 +48,8 @@ struct squall_planner {
   sq_names used;              // the bytes that were taken from each of the file's tensors, as a size_t
   sq_tensor_view **requested; // every tensor that was asked for, once
   size_t requested_count;
-  sq_names requests; // the same, by GGUF's name
+  sq_names requests;  // the same, by GGUF's name
+  sq_answers answers; // if the source keeps them
 };
 
 // The planner of a model's architecture, with no settings.

@@ -58,11 +58,17 @@ static const sq_meta *find(squall_planner *p, const char *key, bool required, un
   return NULL;
 }
 
+static void note(squall_planner *p, const char *key, bool stated, sq_meta_kind kind, double number, const char *text) {
+  const sq_answer answer = {key, p->layer, stated, kind, number, text};
+  if (p->source.keep_answers) sq_graph_record(p->graph, sq_answers_add(&p->answers, &p->graph->arena, answer));
+}
+
 // After a failure the answer is 1, which is safe to divide by.
 static int32_t integer(squall_planner *p, const char *key, int32_t fallback, int32_t least, int32_t most) {
   size_t index;
   const sq_meta *entry = find(p, key, fallback < least, 1U << SQ_META_INTEGER, "a whole number", &index);
   const int64_t value = entry ? entry->integers[index] : fallback;
+  note(p, key, entry, SQ_META_INTEGER, (double)value, NULL);
   if (value >= least && value <= most) return (int32_t)value;
   squall_graph_fail(p->graph, SQUALL_BAD_FILE, "the key %s is %" PRId64 ", which is outside %d to %d",
                     entry ? entry->key : key, value, least, most);
@@ -81,8 +87,10 @@ float squall_key_real(squall_planner *planner, const char *key, float fallback) 
   size_t index;
   const sq_meta *entry =
       find(planner, key, isnan(fallback), 1U << SQ_META_REAL | 1U << SQ_META_INTEGER, "a number", &index);
+  if (!entry) note(planner, key, false, SQ_META_REAL, fallback, NULL);
   if (!entry) return isnan(fallback) ? 1 : fallback;
   const double value = entry->kind == SQ_META_REAL ? entry->reals[index] : (double)entry->integers[index];
+  note(planner, key, true, SQ_META_REAL, value, NULL);
   if (fabs(value) <= FLT_MAX) return (float)value;
   squall_graph_fail(planner->graph, SQUALL_BAD_FILE, "the key %s is %g, and must be finite", entry->key, value);
   return 1;
@@ -105,7 +113,9 @@ bool squall_key_reals(squall_planner *planner, const char *key, int32_t count, f
 bool squall_key_flag(squall_planner *planner, const char *key, bool fallback) {
   size_t index;
   const sq_meta *entry = find(planner, key, false, 1U << SQ_META_BOOL, "true or false", &index);
-  return entry ? entry->integers[index] != 0 : fallback;
+  const bool value = entry ? entry->integers[index] != 0 : fallback;
+  note(planner, key, entry, SQ_META_BOOL, value, NULL);
+  return value;
 }
 
 const char *squall_key_text(squall_planner *planner, const char *key, const char *fallback) {
@@ -119,5 +129,6 @@ const char *squall_key_text(squall_planner *planner, const char *key, const char
   }
   const char *text = sq_arena_copy(&planner->graph->arena, span.data, span.size);
   if (!text) sq_graph_record(planner->graph, sq_out_of_memory());
+  note(planner, key, true, SQ_META_STRING, 0, text);
   return text ? text : fallback;
 }

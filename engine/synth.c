@@ -2,10 +2,12 @@
 // Weights have unit gain, norms are near 1 and biases are real, so that a wrong mask or a dropped tensor shows.
 #include "base/api.h"
 #include "base/numbers.h"
+#include "engine/mix.h"
 #include "engine/planner.h"
 #include "engine/plugin.h"
 #include "engine/synth_metadata.h"
 #include "models/gguf_writer.h"
+#include "runtime/host.h"
 
 #include <squall/model.h>
 
@@ -75,36 +77,20 @@ static squall_status *fill_rows(void *user, const sq_tensor *tensor, int64_t fir
   return NULL;
 }
 
-// As in real files: vectors are F32, the matrix that makes Q4_0's logits is Q6_K, and a matrix whose rows are not whole
-// blocks gets the next type that fits.
-static squall_type type_for(const squall_planner *p, const sq_tensor_view *view, squall_type wanted) {
-  const sq_tensor *tensor = &view->tensor;
-  if (view->is_vector || sq_tensor_rows(tensor) == 1) return SQUALL_F32;
-  const char *output = sq_names_find(&p->requests, "output.weight") ? "output.weight" : "token_embd.weight";
-  const bool finer = wanted == SQUALL_Q4_0 && strcmp(tensor->name, output) == 0;
-  const squall_type choices[] = {finer ? SQUALL_Q6_K : wanted, SQUALL_Q8_0};
-  for (size_t i = 0; i < SQ_COUNT(choices); i++)
-    if (sq_tensor_columns(tensor) % sq_type(choices[i])->block_size == 0) return choices[i];
-  return SQUALL_F16;
-}
-
-static squall_status *write_model(squall_planner *p, const char *name, const char *path, squall_type type,
+static squall_status *write_model(squall_planner *p, const char *name, const char *path, const sq_mix *mix,
                                   uint64_t seed) {
   sq_metadata metadata = {0};
-  SQ_TRY(sq_synth_metadata(&p->source, name, type, (size_t)p->logits->columns, &p->graph->arena, &metadata));
-  sq_tensor *tensors = SQ_NEW(&p->graph->arena, sq_tensor, p->requested_count);
-  if (!tensors) return sq_out_of_memory();
-  for (size_t i = 0; i < p->requested_count; i++) {
-    tensors[i] = p->requested[i]->tensor;
-    tensors[i].type = type_for(p, p->requested[i], type);
-  }
-  return sq_gguf_write(path, &metadata, tensors, p->requested_count, fill_rows, &(invention){p, seed});
+  sq_metadata_builder builder = {&metadata, &p->graph->arena};
+  sq_tensor *tensors;
+  sq_synth_metadata(&p->source, name, (size_t)p->logits->columns, &builder);
+  SQ_TRY(sq_mix_apply(mix, p->requested, p->requested_count, &builder, &tensors));
+  const sq_gguf_filler filler = {fill_rows, &(invention){p, seed}, sq_host_threads()};
+  return sq_gguf_write_with(path, &metadata, tensors, p->requested_count, &filler);
 }
 
 static squall_status *synth(const char *name, const char *path, const squall_synth_options *options, sq_arena *arena) {
-  const sq_type_info *type = sq_type_named(options->type ? options->type : "f32");
-  if (!type || !type->decode)
-    return sq_fail(SQUALL_UNSUPPORTED, "cannot write the type %s; try f32, f16, q8_0 or q4_k", options->type);
+  sq_mix mix;
+  SQ_TRY(sq_mix_find(options->type ? options->type : "f32", true, &mix));
   sq_model_source source = {.optional_tensors = "all"};
   const squall_shape *shape;
   SQ_TRY(find_shape(options->plugins, name, &source.descriptor, &shape));
@@ -114,7 +100,7 @@ static squall_status *synth(const char *name, const char *path, const squall_syn
 
   squall_planner planner;
   SQ_TRY(sq_plan_model(&source, (sq_step_limits){.batch_size = 1, .max_sequences = 1}, &planner));
-  squall_status *status = write_model(&planner, name, path, type->type, options->seed);
+  squall_status *status = write_model(&planner, name, path, &mix, options->seed);
   squall_graph_free(planner.graph);
   return status;
 }

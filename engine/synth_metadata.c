@@ -4,49 +4,43 @@
 #include <jansson.h>
 #include <string.h>
 
-static squall_status *set_scalar(sq_metadata *metadata, sq_arena *arena, const char *key, sq_meta_kind kind,
-                                 const void *value, size_t size) {
-  const sq_meta entry = {key, kind, .count = 1, .integers = (const int64_t *)sq_arena_copy(arena, value, size)};
-  return key && entry.integers ? sq_metadata_set(metadata, arena, entry) : sq_out_of_memory();
-}
-
-static squall_status *set_integer(sq_metadata *metadata, sq_arena *arena, const char *key, int64_t value) {
-  return set_scalar(metadata, arena, key, SQ_META_INTEGER, &value, sizeof value);
-}
-
-static squall_status *set_text(sq_metadata *metadata, sq_arena *arena, const char *key, const char *text) {
-  const sq_span span = sq_span_of(text);
-  return set_scalar(metadata, arena, key, SQ_META_STRING, &span, sizeof span);
-}
-
-static squall_status *set_list(sq_metadata *metadata, sq_arena *arena, const char *key, const json_t *list) {
-  int64_t *integers = SQ_NEW(arena, int64_t, json_array_size(list));
-  if (!integers) return sq_out_of_memory();
-  for (size_t i = 0; i < json_array_size(list); i++) {
-    if (!json_is_integer(json_array_get(list, i)))
-      return sq_fail(SQUALL_INVALID_ARGUMENT, "%s: a list takes whole numbers", key);
-    integers[i] = json_integer_value(json_array_get(list, i));
+// Of whole numbers, of any numbers, or of flags.
+static squall_status *put_list(sq_metadata_builder *builder, const char *key, const json_t *list) {
+  sq_meta entry = {key, json_is_boolean(json_array_get(list, 0)) ? SQ_META_BOOL : SQ_META_INTEGER, true,
+                   json_array_size(list)};
+  int64_t *integers = SQ_NEW(builder->arena, int64_t, entry.count);
+  double *reals = SQ_NEW(builder->arena, double, entry.count);
+  if (!integers || !reals) return sq_out_of_memory();
+  for (size_t i = 0; i < entry.count; i++) {
+    const json_t *item = json_array_get(list, i);
+    if (!(entry.kind == SQ_META_BOOL ? json_is_boolean(item) : json_is_number(item)))
+      return sq_fail(SQUALL_INVALID_ARGUMENT, "%s: a list takes numbers, or true and false", key);
+    if (json_is_real(item)) entry.kind = SQ_META_REAL;
+    integers[i] = json_is_true(item) + json_integer_value(item);
+    reals[i] = json_number_value(item);
   }
-  return sq_metadata_set(metadata, arena,
-                         (sq_meta){key, SQ_META_INTEGER, true, json_array_size(list), .integers = integers});
+  entry.integers = integers;
+  if (entry.kind == SQ_META_REAL) entry.reals = reals;
+  sq_put_entry(builder, entry);
+  return builder->status;
 }
 
 static squall_status *set_value(sq_metadata *metadata, sq_arena *arena, const char *key, const char *text) {
+  sq_metadata_builder builder = {metadata, arena};
   json_t *json = json_loads(text, JSON_DECODE_ANY, NULL);
   const sq_meta *old = sq_metadata_find(metadata, key);
-  const double real = json_number_value(json);
-  const int64_t flag = json_is_true(json);
-  squall_status *status;
   if (json_is_real(json) || (json_is_integer(json) && old && old->kind == SQ_META_REAL))
-    status = set_scalar(metadata, arena, key, SQ_META_REAL, &real, sizeof real);
+    sq_put_real(&builder, key, json_number_value(json));
   else if (json_is_integer(json))
-    status = set_integer(metadata, arena, key, json_integer_value(json));
+    sq_put_integer(&builder, key, json_integer_value(json));
   else if (json_is_boolean(json))
-    status = set_scalar(metadata, arena, key, SQ_META_BOOL, &flag, sizeof flag);
+    sq_put_flag(&builder, key, json_is_true(json));
+  else if (json_is_array(json))
+    builder.status = put_list(&builder, key, json);
   else
-    status = json_is_array(json) ? set_list(metadata, arena, key, json) : set_text(metadata, arena, key, text);
+    sq_put_text(&builder, key, text);
   json_decref(json);
-  return status;
+  return builder.status;
 }
 
 squall_status *sq_synth_settings(sq_model_source *source, const char *settings, sq_arena *arena) {
@@ -75,7 +69,8 @@ static const char *token_text(sq_arena *arena, size_t id) {
   return id == SPACE ? "\u2581" : sq_arena_format(arena, "\u2581t%zu", id);
 }
 
-static squall_status *set_vocabulary(sq_metadata *metadata, sq_arena *arena, size_t size) {
+static squall_status *put_vocabulary(sq_metadata_builder *builder, size_t size) {
+  sq_arena *arena = builder->arena;
   if (size < LEAST_VOCABULARY)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "vocab_size is %zu, and the bytes and controls need %d", size,
                    LEAST_VOCABULARY);
@@ -92,43 +87,29 @@ static squall_status *set_vocabulary(sq_metadata *metadata, sq_arena *arena, siz
                 : id < SPACE      ? BYTE_TOKEN
                                   : NORMAL_TOKEN;
   }
-  SQ_TRY(set_text(metadata, arena, "tokenizer.ggml.model", "llama"));
-  SQ_TRY(sq_metadata_set(metadata, arena,
-                         (sq_meta){"tokenizer.ggml.tokens", SQ_META_STRING, true, size, .strings = texts}));
-  SQ_TRY(
-      sq_metadata_set(metadata, arena, (sq_meta){"tokenizer.ggml.scores", SQ_META_REAL, true, size, .reals = scores}));
-  SQ_TRY(sq_metadata_set(metadata, arena,
-                         (sq_meta){"tokenizer.ggml.token_type", SQ_META_INTEGER, true, size, .integers = types}));
-  SQ_TRY(set_integer(metadata, arena, "tokenizer.ggml.unknown_token_id", UNKNOWN));
-  SQ_TRY(set_integer(metadata, arena, "tokenizer.ggml.bos_token_id", BEGIN));
-  SQ_TRY(set_integer(metadata, arena, "tokenizer.ggml.eos_token_id", END));
-  return set_text(metadata, arena, "tokenizer.chat_template",
-                  "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ m.content }}{{ eos_token }}{% endfor %}"
-                  "{% if add_generation_prompt %}assistant:{% endif %}");
+  sq_put_text(builder, "tokenizer.ggml.model", "llama");
+  sq_put_entry(builder, (sq_meta){"tokenizer.ggml.tokens", SQ_META_STRING, true, size, .strings = texts});
+  sq_put_entry(builder, (sq_meta){"tokenizer.ggml.scores", SQ_META_REAL, true, size, .reals = scores});
+  sq_put_entry(builder, (sq_meta){"tokenizer.ggml.token_type", SQ_META_INTEGER, true, size, .integers = types});
+  sq_put_integer(builder, "tokenizer.ggml.unknown_token_id", UNKNOWN);
+  sq_put_integer(builder, "tokenizer.ggml.bos_token_id", BEGIN);
+  sq_put_integer(builder, "tokenizer.ggml.eos_token_id", END);
+  sq_put_text(builder, "tokenizer.chat_template",
+              "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ m.content }}{{ eos_token }}{% endfor %}"
+              "{% if add_generation_prompt %}assistant:{% endif %}");
+  return builder->status;
 }
 
-// GGUF's general.file_type, which has numbers of its own.
-static int64_t file_type(squall_type type) {
-  static const int64_t numbers[] = {
-      [SQUALL_F16] = 1,     [SQUALL_Q4_0] = 2,     [SQUALL_Q8_0] = 7,    [SQUALL_Q4_1] = 3,     [SQUALL_Q5_0] = 8,
-      [SQUALL_Q5_1] = 9,    [SQUALL_Q2_K] = 10,    [SQUALL_Q3_K] = 11,   [SQUALL_Q4_K] = 14,    [SQUALL_Q5_K] = 16,
-      [SQUALL_Q6_K] = 18,   [SQUALL_IQ2_XXS] = 19, [SQUALL_IQ2_XS] = 20, [SQUALL_IQ3_XXS] = 23, [SQUALL_IQ1_S] = 24,
-      [SQUALL_IQ4_NL] = 25, [SQUALL_IQ3_S] = 26,   [SQUALL_IQ2_S] = 28,  [SQUALL_IQ4_XS] = 30,  [SQUALL_IQ1_M] = 31,
-      [SQUALL_BF16] = 32,   [SQUALL_TQ1_0] = 36,   [SQUALL_TQ2_0] = 37,  [SQUALL_MXFP4] = 38};
-  return numbers[type];
-}
-
-squall_status *sq_synth_metadata(const sq_model_source *source, const char *name, squall_type type,
-                                 size_t vocabulary_size, sq_arena *arena, sq_metadata *metadata) {
+void sq_synth_metadata(const sq_model_source *source, const char *name, size_t vocabulary_size,
+                       sq_metadata_builder *builder) {
   const char *architecture = source->descriptor->architecture;
-  SQ_TRY(set_text(metadata, arena, "general.architecture", architecture));
-  SQ_TRY(set_text(metadata, arena, "general.name", name));
-  SQ_TRY(set_text(metadata, arena, "general.description", "Random weights, from squall synth"));
-  SQ_TRY(set_integer(metadata, arena, "general.file_type", file_type(type)));
+  sq_put_text(builder, "general.architecture", architecture);
+  sq_put_text(builder, "general.name", name);
+  sq_put_text(builder, "general.description", "Random weights, from squall synth");
   for (size_t i = 0; i < source->settings.count; i++) {
     sq_meta entry = source->settings.entries[i];
-    if (!(entry.key = sq_arena_format(arena, "%s.%s", architecture, entry.key))) return sq_out_of_memory();
-    SQ_TRY(sq_metadata_set(metadata, arena, entry));
+    entry.key = sq_arena_format(builder->arena, "%s.%s", architecture, entry.key);
+    sq_put_entry(builder, entry);
   }
-  return set_vocabulary(metadata, arena, vocabulary_size);
+  if (!builder->status) builder->status = put_vocabulary(builder, vocabulary_size);
 }

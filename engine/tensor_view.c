@@ -12,12 +12,6 @@
 
 enum { SHAPE_BYTES = SQ_MAX_RANK * 24, MAX_BLOCK = 256, TILE_ROWS = 32, MXFP4_VALUES = 32 };
 
-int64_t sq_tensor_rows(const sq_tensor *tensor) {
-  int64_t rows = 1;
-  for (int axis = 0; axis < tensor->rank - 1; axis++) rows *= tensor->shape[axis];
-  return rows;
-}
-
 static const char *shape_text(const sq_tensor *tensor, char *text) {
   int size = 0;
   for (int i = 0; i < tensor->rank; i++) size += sprintf(text + size, "%s%" PRId64, i ? ", " : "", tensor->shape[i]);

@@ -30,10 +30,6 @@ typedef struct {
   int32_t heads, key_heads, head_size, rope_size;
 } sq_head_sizes;
 
-static inline int64_t sq_tensor_columns(const sq_tensor *tensor) { return tensor->shape[tensor->rank - 1]; }
-// Of all its matrices together.
-int64_t sq_tensor_rows(const sq_tensor *tensor);
-
 // Given the wanted shape and the parts, checks that the transforms lead from one to the other, and fills in the rest.
 // `transforms` ends with SQUALL_AS_STORED or after SQUALL_MAX_TRANSFORMS.
 squall_status *sq_view_resolve(sq_tensor_view *view, const squall_transform *transforms, sq_head_sizes sizes,

@@ -13,7 +13,7 @@ squall_status *squall_tokenizer_create(const squall_model *model, squall_tokeniz
   squall_tokenizer *made = calloc(1, sizeof *made);
   if (!made) return sq_out_of_memory();
   made->model = model;
-  squall_status *status = sq_tokenizer_load(model->checkpoint, &model->warner, &made->tokenizer);
+  squall_status *status = sq_tokenizer_load(model->original, &model->warner, &made->tokenizer);
   if (status)
     free(made);
   else

@@ -17,6 +17,17 @@ typedef struct {
   size_t bytes;
 } sq_tensor;
 
+static inline int64_t sq_tensor_columns(const sq_tensor *tensor) {
+  return tensor->rank ? tensor->shape[tensor->rank - 1] : 1;
+}
+
+// Of all its matrices together.
+static inline int64_t sq_tensor_rows(const sq_tensor *tensor) {
+  int64_t rows = 1;
+  for (int axis = 0; axis < tensor->rank - 1; axis++) rows *= tensor->shape[axis];
+  return rows;
+}
+
 typedef enum { SQ_FORMAT_GGUF, SQ_FORMAT_HUGGING_FACE } sq_format;
 
 typedef struct {

@@ -1,17 +1,19 @@
-// Writing GGUF. The header is built in memory; tensor data streams through a small buffer.
+// Writing GGUF. The header is built in memory; tensor data streams through a small buffer for each thread.
 #include "models/gguf_writer.h"
 
 #include "base/numbers.h"
 #include "models/formats.h"
 #include "models/gguf.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
   VERSION = 3,
   MAX_TENSOR_NAME_BYTES = 63, // what llama.cpp takes
-  PIECE_BYTES = 1 << 20,
+  PIECE_VALUES = 1 << 19,
+  MAX_THREADS = 256,
 };
 
 // Integers that llama.cpp wants in other types than the usual ones.
@@ -109,37 +111,107 @@ static squall_status *write_padding(sq_new_file *file, int64_t size, int64_t ali
   return NULL;
 }
 
-static squall_status *write_data(sq_new_file *file, const sq_tensor *tensor, int64_t alignment, sq_gguf_rows_fn *rows,
-                                 void *user) {
-  const int64_t row_bytes = (int64_t)sq_type_bytes(tensor->type, tensor->rank ? tensor->shape[tensor->rank - 1] : 1);
-  if (row_bytes == 0) return NULL;
-  int64_t row_count = 1;
-  for (int axis = 0; axis < tensor->rank - 1; axis++) row_count *= tensor->shape[axis];
+// Threads take pieces in the file's order, fill them at the same time, and write them in turn.
+typedef struct {
+  const sq_gguf_filler *filler;
+  sq_new_file file;
+  int64_t alignment;
 
-  const int64_t piece_rows = sq_divide_up(PIECE_BYTES, row_bytes);
-  void *piece = malloc((size_t)(piece_rows * row_bytes));
-  if (!piece) return sq_out_of_memory();
-  squall_status *status = NULL;
-  for (int64_t first = 0; first < row_count && !status; first += piece_rows) {
-    const int64_t count = sq_min(piece_rows, row_count - first);
-    status = rows(user, tensor, first, count, piece);
-    if (!status) status = sq_new_file_write(file, piece, (size_t)(count * row_bytes));
+  pthread_mutex_t lock; // of all below, and of the file
+  pthread_cond_t turned;
+  const sq_tensor *tensor, *end; // the next piece's, and one past the last
+  int64_t row;
+  uint64_t taken, written; // pieces
+  uint64_t done, total;    // bytes
+  squall_status *status;
+} writing;
+
+typedef struct {
+  const sq_tensor *tensor;
+  int64_t first, count; // rows
+  size_t bytes;
+  uint64_t turn;
+} piece;
+
+static size_t data_bytes(const sq_tensor *tensor, int64_t rows) {
+  return (size_t)rows * sq_type_bytes(tensor->type, sq_tensor_columns(tensor));
+}
+
+static bool take_piece(writing *w, piece *p) {
+  for (; w->tensor < w->end && data_bytes(w->tensor, sq_tensor_rows(w->tensor) - w->row) == 0; w->tensor++) w->row = 0;
+  if (w->status || w->tensor == w->end) return false;
+  const int64_t count =
+      sq_min(sq_divide_up(PIECE_VALUES, sq_tensor_columns(w->tensor)), sq_tensor_rows(w->tensor) - w->row);
+  *p = (piece){w->tensor, w->row, count, data_bytes(w->tensor, count), w->taken++};
+  w->row += count;
+  return true;
+}
+
+static squall_status *report(const writing *w) {
+  if (!w->filler->progress || w->filler->progress(w->filler->progress_user, w->done, w->total)) return NULL;
+  return sq_fail(SQUALL_IO_ERROR, "the writing of %s was stopped", w->file.path);
+}
+
+static squall_status *write_piece(writing *w, const piece *p, const void *data) {
+  const int64_t end = p->first + p->count;
+  SQ_TRY(sq_new_file_write(&w->file, data, p->bytes));
+  if (end == sq_tensor_rows(p->tensor))
+    SQ_TRY(write_padding(&w->file, (int64_t)data_bytes(p->tensor, end), w->alignment));
+  w->done += p->bytes;
+  return report(w);
+}
+
+static void *work(void *shared) {
+  writing *w = shared;
+  pthread_mutex_lock(&w->lock);
+  for (piece p; take_piece(w, &p);) {
+    pthread_mutex_unlock(&w->lock);
+    void *data = malloc(p.bytes);
+    squall_status *status =
+        data ? w->filler->rows(w->filler->user, p.tensor, p.first, p.count, data) : sq_out_of_memory();
+    pthread_mutex_lock(&w->lock);
+    while (w->written != p.turn) pthread_cond_wait(&w->turned, &w->lock);
+    if (w->status)
+      squall_status_free(status);
+    else
+      w->status = status ? status : write_piece(w, &p, data);
+    free(data);
+    w->written++;
+    pthread_cond_broadcast(&w->turned);
   }
-  free(piece);
-  return status ? status : write_padding(file, row_count * row_bytes, alignment);
+  pthread_mutex_unlock(&w->lock);
+  return NULL;
+}
+
+// A thread that cannot start leaves its share to the others.
+static squall_status *write_tensors(writing *w) {
+  for (const sq_tensor *tensor = w->tensor; tensor < w->end; tensor++)
+    w->total += data_bytes(tensor, sq_tensor_rows(tensor));
+  SQ_TRY(report(w));
+  pthread_t threads[MAX_THREADS];
+  int started = 0;
+  while (started < sq_min(w->filler->threads - 1, MAX_THREADS) && pthread_create(&threads[started], NULL, work, w) == 0)
+    started++;
+  work(w);
+  while (started > 0) pthread_join(threads[--started], NULL);
+  return w->status;
+}
+
+squall_status *sq_gguf_write_with(const char *path, const sq_metadata *metadata, const sq_tensor *tensors, size_t count,
+                                  const sq_gguf_filler *filler) {
+  sq_text header = {0};
+  writing w = {filler, .lock = PTHREAD_MUTEX_INITIALIZER, .turned = PTHREAD_COND_INITIALIZER, .tensor = tensors,
+               .end = count ? tensors + count : tensors};
+  squall_status *status =
+      sq_annotate(build_header(&header, metadata, tensors, count, &w.alignment), "cannot write %s", path);
+  if (!status) status = sq_new_file_open(path, &w.file);
+  if (!status) status = sq_new_file_write(&w.file, header.data, header.size);
+  if (!status) status = write_padding(&w.file, (int64_t)header.size, w.alignment);
+  sq_text_free(&header);
+  return sq_new_file_close(&w.file, status ? status : write_tensors(&w));
 }
 
 squall_status *sq_gguf_write(const char *path, const sq_metadata *metadata, const sq_tensor *tensors, size_t count,
                              sq_gguf_rows_fn *rows, void *user) {
-  sq_text header = {0};
-  sq_new_file file = {0};
-  int64_t alignment;
-  squall_status *status =
-      sq_annotate(build_header(&header, metadata, tensors, count, &alignment), "cannot write %s", path);
-  if (!status) status = sq_new_file_open(path, &file);
-  if (!status) status = sq_new_file_write(&file, header.data, header.size);
-  if (!status) status = write_padding(&file, (int64_t)header.size, alignment);
-  for (size_t i = 0; i < count && !status; i++) status = write_data(&file, &tensors[i], alignment, rows, user);
-  sq_text_free(&header);
-  return sq_new_file_close(&file, status);
+  return sq_gguf_write_with(path, metadata, tensors, count, &(sq_gguf_filler){rows, user});
 }

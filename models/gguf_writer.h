@@ -4,7 +4,7 @@
 
 #include "models/checkpoint.h"
 
-// Fills `data` with `count` rows of `tensor`, from row `first`. Tensors and their rows are asked for in order.
+// Fills `data` with `count` rows of `tensor`, one of the caller's, from row `first`.
 typedef squall_status *sq_gguf_rows_fn(void *user, const sq_tensor *tensor, int64_t first, int64_t count, void *data);
 
 // Writes the file whole or not at all. Of each tensor it reads the name, type, rank and shape.
@@ -12,5 +12,18 @@ typedef squall_status *sq_gguf_rows_fn(void *user, const sq_tensor *tensor, int6
 // fit.
 squall_status *sq_gguf_write(const char *path, const sq_metadata *metadata, const sq_tensor *tensors, size_t count,
                              sq_gguf_rows_fn *rows, void *user);
+
+typedef struct {
+  sq_gguf_rows_fn *rows;
+  void *user;
+  int threads; // that call `rows` at once. One asks for tensors and their rows in order
+  // Hears of the bytes of tensors, one call at a time, from any of the threads. False stops the writing.
+  bool (*progress)(void *user, uint64_t done, uint64_t total);
+  void *progress_user;
+} sq_gguf_filler;
+
+// The same, with threads and progress.
+squall_status *sq_gguf_write_with(const char *path, const sq_metadata *metadata, const sq_tensor *tensors, size_t count,
+                                  const sq_gguf_filler *filler);
 
 #endif

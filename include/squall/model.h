@@ -11,10 +11,22 @@ typedef struct squall_plugins squall_plugins;
 
 typedef struct {
   size_t struct_size;
+  const char *type; // a mix such as "q4_k_m"; by default BF16 for a model that has it, and otherwise F16
+  int32_t threads;  // default: every core
+  // Hears of the bytes that are written, one call at a time, from any thread. If it returns false, the work fails.
+  bool (*progress)(void *user, uint64_t done, uint64_t total);
+  void *progress_user;
+} squall_convert_options;
+#define SQUALL_CONVERT_OPTIONS(...) SQUALL_STRUCT(squall_convert_options, __VA_ARGS__)
+
+typedef struct {
+  size_t struct_size;
   squall_warning_fn *warn; // also gets the warnings of tokenizers and contexts made from the model
   void *warn_user;
   const squall_plugins *plugins; // must outlive the model
   const char *pre_tokenizer;     // in place of a GGUF file's tokenizer.ggml.pre, such as "qwen2"
+  // Converts the weights first. The result is kept under $XDG_CACHE_HOME/squall, until the model's files change.
+  const squall_convert_options *quantize;
 } squall_model_options;
 #define SQUALL_MODEL_OPTIONS(...) SQUALL_STRUCT(squall_model_options, __VA_ARGS__)
 
@@ -67,9 +79,15 @@ typedef struct {
 // Describes an architecture that a planner serves; false past the last index.
 SQUALL_API bool squall_architecture(const squall_plugins *plugins, size_t index, squall_architecture_info *info);
 
+// Writes a folder or a GGUF file of floats as one GGUF file, with its tokenizer and chat template, whole or not at all.
+SQUALL_API squall_status *squall_convert(const squall_model *model, const char *path,
+                                         const squall_convert_options *options);
+// A type that squall_convert takes; NULL past the last index.
+SQUALL_API const char *squall_convert_type(size_t index);
+
 typedef struct {
   size_t struct_size;
-  const char *type; // of the matrices, such as "q4_0"; default "f32"
+  const char *type; // one of squall_convert's, or a single type such as "iq4_nl"; default "f32"
   uint64_t seed;
   const char *const *settings; // "key=value" changes to the metadata, such as "block_count=4"; ends with NULL
   const squall_plugins *plugins;

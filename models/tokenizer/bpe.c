@@ -14,15 +14,11 @@ enum {
 #define NO_MERGE UINT32_MAX
 
 typedef struct {
-  squall_token left, right, merged;
-} merge;
-
-typedef struct {
   sq_word_model base;
   const sq_vocabulary *vocabulary;
   sq_bpe_options options;
   squall_token characters[DIRECT_CHARACTERS], bytes[256];
-  merge *merges; // by rank
+  sq_merge *merges; // by rank
   size_t merge_count;
   uint32_t *slots; // a hash table of ranks by their two halves, with linear probing
   size_t slot_count;
@@ -201,7 +197,7 @@ squall_status *sq_bpe_create(sq_arena *arena, const sq_vocabulary *vocabulary, s
   made->options = options;
   made->slot_count = sq_slots_for(options.merge_count);
   made->slots = SQ_NEW(arena, uint32_t, made->slot_count);
-  made->merges = SQ_NEW(arena, merge, options.merge_count + 1);
+  made->merges = SQ_NEW(arena, sq_merge, options.merge_count + 1);
   if (!made->slots || !made->merges) return sq_out_of_memory();
   for (size_t i = 0; i < made->slot_count; i++) made->slots[i] = NO_MERGE;
 
@@ -223,7 +219,7 @@ squall_status *sq_bpe_add_merge(sq_word_model *word_model, sq_span joined, size_
                      SQ_EXCERPT(parts[0]), SQ_EXCERPT(parts[1]), SQ_EXCERPT(parts[i]));
   }
   if (model->vocabulary->entries[ids[2]].kind == SQ_TOKEN_CONTROL) return NULL;
-  model->merges[model->merge_count] = (merge){ids[0], ids[1], ids[2]};
+  model->merges[model->merge_count] = (sq_merge){ids[0], ids[1], ids[2]};
   *slot_of(model, ids[0], ids[1]) = (uint32_t)model->merge_count++;
   return NULL;
 }
@@ -238,4 +234,11 @@ squall_status *sq_bpe_add_spaced_merge(sq_word_model *model, sq_span written, sq
   sq_text_append(scratch, space + 1, written.size - cut - 1);
   SQ_TRY(sq_text_status(scratch));
   return sq_bpe_add_merge(model, (sq_span){scratch->data, scratch->size}, cut);
+}
+
+bool sq_bpe_describe(const sq_word_model *word_model, sq_bpe_description *description) {
+  if (word_model->encode != encode) return false;
+  const bpe *model = (const bpe *)word_model;
+  *description = (sq_bpe_description){model->options, model->merges, model->merge_count};
+  return true;
 }

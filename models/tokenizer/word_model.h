@@ -43,6 +43,19 @@ squall_status *sq_bpe_add_merge(sq_word_model *word_model, sq_span joined, size_
 squall_status *sq_bpe_add_spaced_merge(sq_word_model *model, sq_span written, sq_text *scratch);
 
 typedef struct {
+  squall_token left, right, merged;
+} sq_merge;
+
+typedef struct {
+  sq_bpe_options options;
+  const sq_merge *merges; // by rank
+  size_t merge_count;
+} sq_bpe_description;
+
+// False if the model is of another kind.
+bool sq_bpe_describe(const sq_word_model *word_model, sq_bpe_description *description);
+
+typedef struct {
   sq_span first_prefix, later_prefix; // how the vocabulary marks a word's first piece, and the others: "" and "##"
   size_t max_characters;              // a longer word is unknown
   squall_token unknown;

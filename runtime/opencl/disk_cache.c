@@ -7,7 +7,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-static squall_status *find_folder(sq_text *path, const char *folder) {
+squall_status *sq_disk_cache_folder(sq_text *path, const char *folder) {
   const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
   if (cache && *cache == '/')
     sq_text_format(path, "%s/squall/%s", cache, folder);
@@ -19,7 +19,7 @@ static squall_status *find_folder(sq_text *path, const char *folder) {
 }
 
 static squall_status *read_entry(sq_text *path, const char *folder, const sq_key *key, sq_text *contents) {
-  SQ_TRY(find_folder(path, folder));
+  SQ_TRY(sq_disk_cache_folder(path, folder));
   sq_text_format(path, "/%s", key->text);
   SQ_TRY(sq_text_status(path));
   return sq_file_read(path->data, contents);
@@ -42,7 +42,7 @@ bool sq_disk_cache_load(const char *folder, const sq_key *key, sq_text *contents
 }
 
 static squall_status *write_entry(sq_text *path, const char *folder, const sq_key *key, const void *data, size_t size) {
-  SQ_TRY(find_folder(path, folder));
+  SQ_TRY(sq_disk_cache_folder(path, folder));
   SQ_TRY(sq_make_folders(path->data));
   sq_text_format(path, "/%s", key->text);
   SQ_TRY(sq_text_status(path));

@@ -9,6 +9,10 @@
 #define SQ_CACHED_PROGRAMS "programs"
 #define SQ_CACHED_CHECKS "checks"
 #define SQ_CACHED_TUNINGS "tunings"
+#define SQ_CACHED_MODELS "models" // whose files are plain GGUF
+
+// Appends the path of one of them.
+squall_status *sq_disk_cache_folder(sq_text *path, const char *folder);
 
 typedef struct {
   char text[33]; // a hash, in hexadecimal
