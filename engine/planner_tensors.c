@@ -233,22 +233,24 @@ static const sq_tensor_view *request(squall_planner *p, const char *name, sq_ten
   return squall_graph_failed(p->graph) ? NULL : view;
 }
 
+static squall_status *read_view(const void *view, int64_t first, int64_t count, void *rows) {
+  sq_view_read(view, first, count, rows);
+  return NULL;
+}
+
 static squall_value *weight(squall_planner *p, const char *name, sq_tensor wanted) {
   const sq_tensor_view *view = request(p, name, wanted, false);
   if (!view) return NULL;
   const sq_tensor *tensor = &view->tensor;
   squall_value *value = squall_graph_find(p->graph, tensor->name); // tied weights are stored once
   if (value) return value;
-  void *made = NULL;
-  if (view->part_count && !tensor->data) {
-    if (!(made = sq_arena_alloc(&p->graph->arena, 1, tensor->bytes)))
-      return sq_graph_record(p->graph, sq_out_of_memory());
-    sq_view_read(view, 0, sq_tensor_rows(tensor), made);
-  }
-  return sq_graph_add_buffer(p->graph, tensor->name,
-                             SQUALL_BUFFER(.role = SQUALL_WEIGHT, .type = tensor->type, .rows = sq_tensor_rows(tensor),
-                                           .columns = sq_tensor_columns(tensor), .data = made ? made : tensor->data,
-                                           .mapped = tensor->data != NULL));
+  value = sq_graph_add_buffer(p->graph, tensor->name,
+                              SQUALL_BUFFER(.role = SQUALL_WEIGHT, .type = tensor->type, .rows = sq_tensor_rows(tensor),
+                                            .columns = sq_tensor_columns(tensor),
+                                            .matrices = wanted.rank == 3 ? wanted.shape[0] : 0, .data = tensor->data,
+                                            .mapped = tensor->data != NULL));
+  if (value && view->part_count && !tensor->data) value->buffer->source = (sq_row_source){read_view, view};
+  return value;
 }
 
 squall_value *squall_tensor_matrix(squall_planner *planner, const char *name, int64_t rows, int64_t columns) {
