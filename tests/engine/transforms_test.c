@@ -86,6 +86,7 @@ Test(transforms, heads_are_interleaved_and_regrouped) {
   float bias[8];
   squall_tensor_matrix(p, "attn_k.weight", 12, 1);
   assert_values("0, 2, 1, 3, 4, 5, 6, 8, 7, 9, 10, 11"); // four of a head's six values turn
+  sq_put_integer(&(sq_metadata_builder){&p->source.settings, &p->graph->arena}, "attention.key_length", 1);
   squall_tensor_matrix(p, "attn_qkv.weight", 8, 2);
   assert_values("0 1, 2 3, 8 9, 10 11, 4 5, 12 13, 6 7, 14 15");
   squall_tensor_vector(p, "attn_qkv.bias", 8, bias);
