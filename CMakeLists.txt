@@ -49,7 +49,6 @@ endif()
 add_library(squall_objects OBJECT ${library_sources} embedded_kernels.c)
 set(library_dependencies PkgConfig::SQUALL_DEPENDENCIES Threads::Threads m ${CMAKE_DL_LIBS})
 target_link_libraries(squall_objects PUBLIC ${library_dependencies})
-squall_embed_kernels(squall_objects planners/blocks/regroup.cl)
 
 add_library(squall_shared SHARED)
 target_link_libraries(squall_shared PRIVATE squall_objects)

@@ -168,7 +168,8 @@ static sq_head_sizes head_sizes(squall_planner *p, const lookup *found, const sq
   if (has_transform(found, SQUALL_REGROUP_QKV)) {
     // Folders seldom have a key for it, and the planner has worked it out to ask for this many rows.
     const int64_t rows = view->is_vector ? sq_tensor_columns(&view->tensor) : sq_tensor_rows(&view->tensor);
-    sizes.key_heads = (int32_t)sq_max((rows / sizes.head_size - sizes.heads) / 2, 1);
+    const int64_t implied = sq_max((rows / sizes.head_size - sizes.heads) / 2, 1);
+    sizes.key_heads = squall_key_size(p, "attention.head_count_kv", (int32_t)implied);
   }
   if (has_transform(found, SQUALL_INTERLEAVE_ROPE)) {
     const float fraction = fminf(fmaxf(squall_key_real(p, "rope.dimension_fraction", 1), 0), 1);

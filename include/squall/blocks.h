@@ -7,8 +7,14 @@
 // Whether a model has a tensor.
 typedef enum { SQUALL_ABSENT, SQUALL_OPTIONAL, SQUALL_REQUIRED } squall_presence;
 
+// Refuses a model whose key, if it is there, has the other value: a variant that the planner does not compute.
+SQUALL_API void squall_require_flag(squall_planner *planner, const char *key, bool value);
+
 // The rows of token_embd for the step's tokens.
 SQUALL_API squall_value *squall_embedding(squall_planner *planner);
+
+// Adds the rows of position_embd, which has context_length of them. A later position is then an error.
+SQUALL_API squall_value *squall_learned_positions(squall_planner *planner, squall_value *x);
 
 // Takes x through each layer, and then keeps the rows that need logits.
 typedef squall_value *squall_layer_fn(squall_planner *planner, squall_value *x);
@@ -26,12 +32,28 @@ SQUALL_API squall_value *squall_linear(squall_planner *planner, const char *name
 SQUALL_API squall_value *squall_residual(squall_planner *planner, const char *name, squall_value *x,
                                          squall_value *change);
 
-// Rope as the metadata describes it: its base, its width, and linear, YaRN or Llama 3 scaling. `factors` is whether the
-// tensor rope_freqs divides the frequencies.
-SQUALL_API squall_value *squall_rotary(squall_planner *planner, const char *name, squall_value *x, int32_t head_size,
-                                       squall_rope_pairing pairing, squall_presence factors);
+typedef struct {
+  size_t struct_size;
+  int32_t head_size;
+  squall_rope_pairing pairing;
+  squall_presence factors;      // the tensor rope_freqs, which divides the frequencies
+  squall_presence long_factors; // LongRoPE's: rope_factors_short, or beyond the original context rope_factors_long
+  float unscaled_base; // in place of the metadata's base and of all its scaling, as in Gemma 3's sliding layers
+} squall_rotary_options;
+#define SQUALL_ROTARY(...) SQUALL_STRUCT(squall_rotary_options, __VA_ARGS__)
+
+// Rope as the metadata describes it: its base, its width, and linear, YaRN, LongRoPE or Llama 3 scaling.
+SQUALL_API squall_value *squall_rotary(squall_planner *planner, const char *name, squall_value *x,
+                                       const squall_rotary_options *options);
 
 typedef enum { SQUALL_NO_NORM, SQUALL_RMS_NORM, SQUALL_LAYER_NORM } squall_norm_kind;
+
+// What the norms attn_q_norm and attn_k_norm take in.
+typedef enum {
+  SQUALL_QK_NORM_HEADS,       // each head, with one weight for all heads
+  SQUALL_QK_NORM_OWN_WEIGHTS, // each head, with a weight of its own: [heads, key size]
+  SQUALL_QK_NORM_WHOLE,       // all the queries together, and all the keys
+} squall_qk_norm_span;
 
 // How a model stores the weights of its queries, keys and values.
 typedef enum {
@@ -44,26 +66,42 @@ typedef struct {
   size_t struct_size;
   squall_rope_pairing rope;
   squall_presence rope_factors, qkv_bias, output_bias;
-  squall_norm_kind qk_norm; // of each head, before rope
+  squall_norm_kind qk_norm; // before rope
   int32_t window;           // default: none
   squall_qkv_layout qkv;
+  int32_t key_heads; // where attention.head_count_kv is missing; default: one for each query head
+  float clamp;       // the largest magnitude of a query's, key's or value's element; default: none
+  squall_qk_norm_span qk_norm_span;
+  bool value_norm; // an RMS norm without weights, on each head
+  bool no_rope;
+  float rope_unscaled_base; // these two as in squall_rotary_options
+  squall_presence rope_long_factors;
+  float scale, soft_cap; // of the scores, as in squall_attention_options
+  float alibi;           // ALiBi's largest bias, usually 8: the slopes fall towards 2^-alibi; default: none
+  squall_presence sinks; // the tensor attn_sinks: for each head, the score of a token that has no value
+  // Attends to the cache of the layer this many before, which has the same window, and computes only queries.
+  int32_t cache_layers_back;
 } squall_self_attention_options;
 #define SQUALL_SELF_ATTENTION(...) SQUALL_STRUCT(squall_self_attention_options, __VA_ARGS__)
 
-// The tasks qkv, qkv_bias, qkv_regroup, qk_norm, rope, attention_store, attention and attn_output, as far as the
-// options call for them.
+// The tasks qkv, qkv_bias, qkv_regroup, qkv_clamp, qk_norm, v_norm, rope, attention_store, attention and attn_output,
+// as far as the options call for them.
 SQUALL_API squall_value *squall_self_attention(squall_planner *planner, squall_value *x,
                                                const squall_self_attention_options *options);
 
 typedef struct {
   size_t struct_size;
-  squall_activation activation;
+  squall_activation activation; // a folder's hidden_act must agree, though it may choose the other form of GELU
   squall_presence bias;
-  bool ungated; // down(activation(up(x))), and not down(activation(gate(x)) * up(x))
+  bool ungated;    // down(activation(up(x))), and not down(activation(gate(x)) * up(x))
+  bool gate_in_up; // ffn_up holds the gate's rows and then its own, as in Phi-3
+  int32_t width;   // default: feed_forward_length, which for an ungated network is by default 4 times x's width
+  squall_presence activation_scales; // the tensor ffn.act.scales, which divides what ffn_down takes
+  const char *suffix;                // of the names of tensors and tasks: "_shexp" gives ffn_up_shexp
 } squall_ffn_options;
 #define SQUALL_FFN(...) SQUALL_STRUCT(squall_ffn_options, __VA_ARGS__)
 
-// The tasks ffn_gate_up and ffn_glu, or ffn_up and ffn_activation; and then ffn_down.
+// The tasks ffn_gate_up and ffn_glu, or ffn_up and ffn_activation; ffn_scaled; and then ffn_down.
 SQUALL_API squall_value *squall_ffn(squall_planner *planner, squall_value *x, const squall_ffn_options *options);
 
 #endif

@@ -1,6 +1,12 @@
 // The frame of a decoder: the embedding, the stack of layers, and the logits.
 #include "planners/blocks/parts.h"
 
+void squall_require_flag(squall_planner *planner, const char *key, bool value) {
+  if (squall_key_flag(planner, key, value) != value)
+    squall_graph_fail(squall_planner_graph(planner), SQUALL_UNSUPPORTED, "the key %s is %s, which is not supported",
+                      key, value ? "false" : "true");
+}
+
 // A folder with tied weights may store them under either name.
 static const char *table_name(squall_planner *p) {
   const bool as_output = squall_key_flag(p, "tie_word_embeddings", false) && squall_tensor_exists(p, "output.weight") &&
@@ -20,6 +26,16 @@ static squall_value *token_table(squall_planner *p) {
 squall_value *squall_embedding(squall_planner *planner) {
   return squall_gather(squall_planner_graph(planner), "embedding", token_table(planner),
                        squall_planner_step(planner)->tokens);
+}
+
+squall_value *squall_learned_positions(squall_planner *planner, squall_value *x) {
+  static const char name[] = "position_embd.weight";
+  squall_graph *g = squall_planner_graph(planner);
+  const int32_t rows = squall_key_size(planner, "context_length", 0);
+  squall_value *table = squall_tensor_matrix(planner, name, rows, squall_columns(x));
+  squall_planner_limit_positions(planner, rows, name);
+  return squall_add(g, "positioned", x,
+                    squall_gather(g, "position_embedding", table, squall_planner_step(planner)->positions));
 }
 
 squall_value *squall_layers(squall_planner *planner, squall_value *x, squall_layer_fn *layer) {

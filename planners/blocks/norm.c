@@ -3,33 +3,74 @@
 
 #include <math.h>
 
-static squall_value *repeated(squall_planner *p, const char *name, const char *suffix, int64_t columns,
-                              const sq_part *parts, size_t count, int64_t group) {
+// Each part has a norm of its own, over groups of its columns.
+typedef struct {
+  squall_norm_kind kind;
+  const sq_part *parts;
+  size_t count;
+  int64_t group;
+  bool own_weights; // a part has a vector for each group, and not one for all
+} norms;
+
+// The parts' weights or biases, as wide as the parts.
+static squall_value *vectors(squall_planner *p, const char *name, const char *suffix, int64_t columns, const norms *n) {
   float *values;
   squall_value *vector = squall_constant(squall_planner_graph(p), SUFFIXED(name, suffix), columns, &values);
-  for (size_t i = 0; vector && i < count; values += parts[i++].size) {
-    squall_tensor_vector(p, SUFFIXED(parts[i].name, suffix), group, values);
-    for (int64_t column = group; column < parts[i].size; column++) values[column] = values[column - group];
+  for (const sq_part *part = n->parts; vector && part < n->parts + n->count; values += part++->size) {
+    if (n->own_weights) {
+      squall_tensor_vectors(p, SUFFIXED(part->name, suffix), part->size / n->group, n->group, values);
+      continue;
+    }
+    squall_tensor_vector(p, SUFFIXED(part->name, suffix), n->group, values);
+    for (int64_t column = n->group; column < part->size; column++) values[column] = values[column - n->group];
   }
   return vector;
 }
 
-squall_value *sq_norms(squall_planner *p, const char *name, squall_value *x, const sq_part *parts, size_t count,
-                       int64_t group, squall_norm_kind kind) {
-  const bool centered = kind == SQUALL_LAYER_NORM;
-  squall_norm_options options = {sizeof options, .group = group, .centered = centered};
-  options.epsilon =
-      squall_key_real(p, centered ? "attention.layer_norm_epsilon" : "attention.layer_norm_rms_epsilon", NAN);
-  options.weight = repeated(p, name, ".weight", squall_columns(x), parts, count, group);
-  if (centered && squall_tensor_exists(p, SUFFIXED(parts[0].name, ".bias")))
-    options.bias = repeated(p, name, ".bias", squall_columns(x), parts, count, group);
+static float epsilon(squall_planner *p, bool centered) {
+  return squall_key_real(p, centered ? "attention.layer_norm_epsilon" : "attention.layer_norm_rms_epsilon", NAN);
+}
+
+static squall_value *normalize(squall_planner *p, const char *name, squall_value *x, const norms *n) {
+  const bool centered = n->kind == SQUALL_LAYER_NORM;
+  squall_norm_options options = {sizeof options, .epsilon = epsilon(p, centered), .group = n->group,
+                                 .centered = centered};
+  options.weight = vectors(p, name, ".weight", squall_columns(x), n);
+  if (centered && squall_tensor_exists(p, SUFFIXED(n->parts[0].name, ".bias")))
+    options.bias = vectors(p, name, ".bias", squall_columns(x), n);
   return squall_norm(squall_planner_graph(p), name, x, &options);
 }
 
+static squall_value *normalize_rows(squall_planner *p, const char *name, squall_value *x, squall_norm_kind kind) {
+  return normalize(p, name, x, &(norms){kind, &(sq_part){name, squall_columns(x)}, 1, squall_columns(x)});
+}
+
 squall_value *squall_rms_norm(squall_planner *planner, const char *name, squall_value *x) {
-  return sq_norms(planner, name, x, &(sq_part){name, squall_columns(x)}, 1, squall_columns(x), SQUALL_RMS_NORM);
+  return normalize_rows(planner, name, x, SQUALL_RMS_NORM);
 }
 
 squall_value *squall_layer_norm(squall_planner *planner, const char *name, squall_value *x) {
-  return sq_norms(planner, name, x, &(sq_part){name, squall_columns(x)}, 1, squall_columns(x), SQUALL_LAYER_NORM);
+  return normalize_rows(planner, name, x, SQUALL_LAYER_NORM);
+}
+
+squall_value *sq_qk_norm(squall_planner *p, squall_value *x, const sq_part *parts, size_t count, int64_t key_size,
+                         squall_norm_kind kind, squall_qk_norm_span span) {
+  squall_graph *g = squall_planner_graph(p);
+  const int64_t q = parts[0].size, k = parts[count - 1].size, group = span == SQUALL_QK_NORM_WHOLE ? q : key_size;
+  if (group <= k)
+    return normalize(p, "qk_norm", x, &(norms){kind, parts, count, group, span == SQUALL_QK_NORM_OWN_WEIGHTS});
+
+  // One task has groups of one size.
+  squall_value *both[2];
+  both[0] = normalize_rows(p, parts[0].name, squall_slice(g, x, 0, q), kind);
+  both[1] = normalize_rows(p, parts[1].name, squall_slice(g, x, q, k), kind);
+  return squall_join(g, "qk_norm", both, 2, NULL);
+}
+
+squall_value *sq_plain_norm(squall_planner *p, const char *name, squall_value *x, int64_t group) {
+  squall_graph *g = squall_planner_graph(p);
+  float *values;
+  squall_value *ones = squall_constant(g, SUFFIXED(name, ".weight"), squall_columns(x), &values);
+  for (int64_t i = 0; ones && i < squall_columns(x); i++) values[i] = 1;
+  return squall_norm(g, name, x, SQUALL_NORM(.weight = ones, .epsilon = epsilon(p, false), .group = group));
 }

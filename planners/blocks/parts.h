@@ -37,11 +37,11 @@ squall_value *sq_linears(squall_planner *p, const char *name, squall_value *x, c
 squall_value *sq_add_biases(squall_planner *p, const char *name, squall_value *x, const sq_part *parts, size_t count,
                             squall_presence bias);
 
-// x holds a share of each part for each of `heads`, a head at a time. The result has the parts side by side.
-squall_value *sq_regroup(squall_graph *g, const char *name, squall_value *x, int32_t heads, const sq_part parts[3]);
+// A norm of the queries and keys in x, which may lack the keys. A part's name is that of its norm.
+squall_value *sq_qk_norm(squall_planner *p, squall_value *x, const sq_part *parts, size_t count, int64_t key_size,
+                         squall_norm_kind kind, squall_qk_norm_span span);
 
-// A norm over groups of columns. Each part's vectors are one group long, and repeat over its columns.
-squall_value *sq_norms(squall_planner *p, const char *name, squall_value *x, const sq_part *parts, size_t count,
-                       int64_t group, squall_norm_kind kind);
+// An RMS norm of each group of columns, without weights.
+squall_value *sq_plain_norm(squall_planner *p, const char *name, squall_value *x, int64_t group);
 
 #endif

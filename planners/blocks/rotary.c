@@ -10,6 +10,7 @@ typedef struct {
   double base;
   float factor;    // by which the context is stretched
   float magnitude; // of the turned columns
+  bool long_rope;
 } rope;
 
 static double clamp01(double x) { return fmin(fmax(x, 0), 1); }
@@ -65,6 +66,30 @@ static bool folder_scales_by(squall_planner *p, const char *type) {
   return strcmp(squall_key_text(p, "rope.scaling.folder_type", ""), type) == 0;
 }
 
+// LongRoPE (Ding et al., 2024) has two sets of divisors: tensors in GGUF, and lists in a folder's configuration. Keys
+// that were turned by one are of no use to the other, so the context's size chooses once. False if there are none.
+static bool read_long_rope(rope *r, squall_presence presence, float *divisors) {
+  static const char *const tensors[] = {"/rope_factors_short.weight", "/rope_factors_long.weight"};
+  static const char *const keys[] = {"rope.longrope.short_factors", "rope.longrope.long_factors"};
+  const bool listed = presence && squall_key_reals(r->p, keys[0], r->pairs, divisors);
+  if (!listed && !sq_is_present(r->p, tensors[0], presence)) return false;
+  const bool is_long = squall_planner_step(r->p)->context_size > original_context(r->p);
+  const bool order[] = {!is_long, is_long}; // the last one stays
+  for (int i = 0; i < 2; i++)
+    if (!squall_key_reals(r->p, keys[order[i]], r->pairs, divisors))
+      squall_tensor_vector(r->p, tensors[order[i]], r->pairs, divisors);
+  return true;
+}
+
+// GGUF files state what a folder leaves to follow from the two contexts.
+static float long_rope_magnitude(squall_planner *p) {
+  if (!squall_planner_reads_hugging_face(p)) return 1;
+  const double original = original_context(p);
+  const double factor =
+      squall_key_real(p, "rope.longrope.factor", (float)(squall_key_size(p, "context_length", 0) / original));
+  return squall_key_real(p, "rope.longrope.magnitude", factor > 1 ? (float)sqrt(1 + log(factor) / log(original)) : 1);
+}
+
 // A folder may leave YaRN's factor to follow from the two contexts. Old GGUF files have a key of their own for it.
 static float implied_factor(squall_planner *p) {
   if (!folder_scales_by(p, "yarn")) return squall_key_real(p, "rope.scale_linear", 1);
@@ -72,10 +97,12 @@ static float implied_factor(squall_planner *p) {
 }
 
 static void scale(rope *r) {
+  r->magnitude = squall_key_real(r->p, "rope.scaling.attn_factor", r->long_rope ? long_rope_magnitude(r->p) : 1);
   const char *type = squall_key_text(r->p, "rope.scaling.type", "linear");
+  // The divisors are all of LongRoPE's scaling. Phi-3's folders have also called it "su" and "yarn".
+  if (r->long_rope && (strcmp(type, "longrope") == 0 || folder_scales_by(r->p, type))) return;
   r->factor = squall_key_real(r->p, "rope.scaling.factor", implied_factor(r->p));
   if (r->factor == 0) r->factor = 1; // as some GGUF files say "none"
-  r->magnitude = squall_key_real(r->p, "rope.scaling.attn_factor", 1);
 
   // GGUF has Llama 3's scaling as a tensor of factors, which stays when another scaling is asked for. So does this.
   if (folder_scales_by(r->p, "llama3")) scale_llama3(r);
@@ -88,24 +115,32 @@ static void scale(rope *r) {
                       type);
 }
 
-squall_value *squall_rotary(squall_planner *planner, const char *name, squall_value *x, int32_t head_size,
-                            squall_rope_pairing pairing, squall_presence factors) {
+squall_value *squall_rotary(squall_planner *planner, const char *name, squall_value *x,
+                            const squall_rotary_options *options) {
+  squall_rotary_options o = {0};
+  READ_OPTIONS(&o, options);
   squall_graph *g = squall_planner_graph(planner);
   const float fraction = fminf(fmaxf(squall_key_real(planner, "rope.dimension_fraction", 1), 0), 1);
-  const int32_t width = squall_key_size(planner, "rope.dimension_count", (int32_t)((float)head_size * fraction));
-  if (width % 2 || width > head_size)
+  const int32_t width = squall_key_size(planner, "rope.dimension_count", (int32_t)((float)o.head_size * fraction));
+  if (width % 2 || width > o.head_size)
     return squall_graph_fail(g, SQUALL_BAD_FILE,
                              "rope.dimension_count is %d, and must be even and at most the key size, %d", width,
-                             head_size);
-  rope r = {planner, .pairs = width / 2, .base = squall_key_real(planner, "rope.freq_base", 10000)};
+                             o.head_size);
+  const bool scaled = o.unscaled_base == 0;
+  rope r = {planner, .pairs = width / 2,
+            .base = scaled ? squall_key_real(planner, "rope.freq_base", 10000) : o.unscaled_base, .factor = 1,
+            .magnitude = 1};
   squall_value *frequencies = squall_constant(g, SUFFIXED(name, ".frequencies"), r.pairs, &r.frequencies);
   if (!frequencies) return NULL;
 
-  const bool divided = sq_is_present(planner, "/rope_freqs.weight", factors);
-  if (divided) squall_tensor_vector(planner, "/rope_freqs.weight", r.pairs, r.frequencies);
+  bool divided = scaled && sq_is_present(planner, "/rope_freqs.weight", o.factors);
+  if (divided)
+    squall_tensor_vector(planner, "/rope_freqs.weight", r.pairs, r.frequencies);
+  else if (scaled)
+    divided = r.long_rope = read_long_rope(&r, o.long_factors, r.frequencies);
   for (int32_t i = 0; i < r.pairs; i++)
     r.frequencies[i] = (float)(pow(r.base, -(double)i / r.pairs) / (divided ? r.frequencies[i] : 1));
-  scale(&r);
+  if (scaled) scale(&r);
   for (int32_t i = 0; i < r.pairs; i++)
     if (!isfinite(r.frequencies[i]) || r.frequencies[i] < 0)
       return squall_graph_fail(g, SQUALL_BAD_FILE, "rope's base (%g) and scaling (%g) give pair %d the frequency %g",
@@ -113,5 +148,5 @@ squall_value *squall_rotary(squall_planner *planner, const char *name, squall_va
 
   return squall_rope(g, name, x,
                      SQUALL_ROPE(.positions = squall_planner_step(planner)->positions, .frequencies = frequencies,
-                                 .head_size = head_size, .pairing = pairing, .magnitude = r.magnitude));
+                                 .head_size = o.head_size, .pairing = o.pairing, .magnitude = r.magnitude));
 }
