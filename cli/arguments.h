@@ -28,7 +28,8 @@ typedef struct {
   float yarn_extrapolation; // negative for the file's
   sq_integers tokens;
   sq_words settings, plugins;
-  const char *only; // a pattern of task names, or of kernels
+  const char *quant; // the type to convert to
+  const char *only;  // a pattern of task names, or of kernels
   float tune_seconds;
   squall_plan_options plan;
   squall_device_options device;
@@ -75,6 +76,8 @@ enum {
   SQ_FLAGS_DIFF = 1 << 15,
   SQ_FLAGS_SELFTEST = 1 << 16,
   SQ_FLAGS_TUNE = 1 << 17,
+  SQ_FLAGS_CONVERT = 1 << 18,
+  SQ_FLAGS_QUANT = 1 << 19,
 };
 
 typedef enum {

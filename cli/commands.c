@@ -3,7 +3,11 @@
 
 #define SMALL_MODEL "HuggingFaceTB/SmolLM2-135M-Instruct"
 
-enum { OPENS = SQ_FLAGS_MODEL | SQ_FLAGS_PLUGINS, COMPUTES = OPENS | SQ_FLAGS_PLACE | SQ_FLAGS_ENGINE };
+enum {
+  READS = SQ_FLAGS_MODEL | SQ_FLAGS_PLUGINS,
+  OPENS = READS | SQ_FLAGS_QUANT,
+  COMPUTES = OPENS | SQ_FLAGS_PLACE | SQ_FLAGS_ENGINE,
+};
 
 // clang-format off
 const sq_command sq_commands[] = {
@@ -55,12 +59,15 @@ const sq_command sq_commands[] = {
     {"logits", sq_command_logits, "MODEL", "--tokens ID,... -o FILE", SQ_FLAGS_LOGITS | COMPUTES,
      "write float32 logits, [tokens, vocabulary], as a NumPy file",
      {"model.gguf --tokens 1,2,3 -o logits.npy", "model.gguf --tokens 1,2,3 -o decoded.npy -b 1"}},
-    {"tokenize", sq_command_tokenize, "MODEL", "[-p TEXT | -f FILE]", SQ_FLAGS_TOKENIZE | OPENS,
+    {"tokenize", sq_command_tokenize, "MODEL", "[-p TEXT | -f FILE]", SQ_FLAGS_TOKENIZE | READS,
      "print a text's tokens as a JSON array",
      {"model.gguf -p \"Hello, world\"", "model.gguf -f text.txt --no-bos --no-parse-special"}},
-    {"template", sq_command_template, "[MODEL]", "--request FILE", SQ_FLAGS_TEMPLATE | OPENS,
+    {"template", sq_command_template, "[MODEL]", "--request FILE", SQ_FLAGS_TEMPLATE | READS,
      "print the prompt that a chat template makes of a request",
      {"model.gguf --request request.json", "--chat-template-file chat.jinja --request request.json"}},
+    {"convert", sq_command_convert, "MODEL", "-o FILE", SQ_FLAGS_CONVERT | READS,
+     "write a Hugging Face folder or a GGUF file of floats as GGUF, in any mix of types",
+     {SMALL_MODEL " -o smol.gguf --type q8_0", "model-f16.gguf -o model-q4_k_m.gguf --type q4_k_m"}},
     {"synth", sq_command_synth, "NAME", "-o FILE", SQ_FLAGS_SYNTH | SQ_FLAGS_PLUGINS,
      "write a model of random weights: a tiny architecture, or a real shape",
      {"qwen2 -o tiny.gguf", "llama -o deep.gguf --seed 7 --set block_count=4",

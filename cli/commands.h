@@ -19,6 +19,7 @@ squall_status *sq_command_perplexity(const sq_arguments *arguments);
 squall_status *sq_command_logits(const sq_arguments *arguments);
 squall_status *sq_command_tokenize(const sq_arguments *arguments);
 squall_status *sq_command_template(const sq_arguments *arguments);
+squall_status *sq_command_convert(const sq_arguments *arguments);
 squall_status *sq_command_synth(const sq_arguments *arguments);
 squall_status *sq_command_planners(const sq_arguments *arguments);
 

@@ -51,9 +51,12 @@ const sq_flag sq_flags[] = {
      SQ_SWITCH, AT(no_parse_special)},
 
     {SQ_FLAGS_LOGITS, NULL, "--tokens", "ID,...", "the tokens to run", SQ_INTEGERS, AT(tokens), 0, INT32_MAX},
-    {SQ_FLAGS_LOGITS | SQ_FLAGS_SYNTH | SQ_FLAGS_GRAPH, "-o", "--output", "FILE", "the file to write",
+    {SQ_FLAGS_LOGITS | SQ_FLAGS_SYNTH | SQ_FLAGS_GRAPH | SQ_FLAGS_CONVERT, "-o", "--output", "FILE", "the file to write",
      SQ_WORD, AT(output)},
-    {SQ_FLAGS_SYNTH, NULL, "--type", "TYPE", "of the matrices: f32 (default), f16, bf16, q8_0, q6_k or q4_0",
+    {SQ_FLAGS_CONVERT, NULL, "--type", "TYPE", "q4_k_m, q5_k_m, q6_k, q8_0, q4_0, f32, ... (default: f16 or bf16)",
+     SQ_WORD, AT(quant)},
+
+    {SQ_FLAGS_SYNTH, NULL, "--type", "TYPE", "f32 (default), a mix such as q4_k_m, or any single type",
      SQ_WORD, AT(synth.type)},
     {SQ_FLAGS_SYNTH, "-s", "--seed", "S", "chooses the weights (default 0)", SQ_SEED, AT(synth.seed)},
     {SQ_FLAGS_SYNTH, NULL, "--set", "KEY=VALUE", "change the metadata; may repeat", SQ_WORDS, AT(settings)},
@@ -123,6 +126,8 @@ const sq_flag sq_flags[] = {
     {SQ_FLAGS_JSON, NULL, "--json", NULL, "print JSON", SQ_SWITCH, AT(json)},
 
     {SQ_FLAGS_MODEL, "-m", "--model", "MODEL", "another way to name the model", SQ_WORD, AT(operand)},
+    {SQ_FLAGS_QUANT, NULL, "--quant", "TYPE", "quantise float weights while loading, such as q4_k_m, and cache them",
+     SQ_WORD, AT(quant)},
     {SQ_FLAGS_MODEL, NULL, "--revision", "REV", "a hub model's branch, tag or commit (default main)",
      SQ_WORD, AT(revision)},
     {SQ_FLAGS_MODEL, NULL, "--pre-tokenizer", "NAME", "override a GGUF file's tokenizer.ggml.pre, such as llama-bpe",
@@ -132,7 +137,7 @@ const sq_flag sq_flags[] = {
 
     {SQ_FLAGS_PLACE | SQ_FLAGS_GRAPH | SQ_FLAGS_SELFTEST, "-dev", "--device", "ID",
      "auto (default), cpu, opencl[:N], or part of a name", SQ_WORD, AT(device.id)},
-    {SQ_FLAGS_PLACE, "-t", "--threads", "N", "CPU threads, through OpenCL too (default: every core)",
+    {SQ_FLAGS_PLACE | SQ_FLAGS_CONVERT, "-t", "--threads", "N", "CPU threads, through OpenCL too (default: every core)",
      SQ_INTEGER, AT(device.threads), 1, MOST_THREADS},
     {SQ_FLAGS_RUN | SQ_FLAGS_LOGITS, "-c", "--ctx-size", "N", "tokens of context (default: as trained, at most 32768)",
      SQ_INTEGER, AT(context.context_size), 0, MOST_TOKENS},

@@ -9,6 +9,7 @@ static squall_status *tokenize(sq_session *session) {
   sq_span text;
   SQ_TRY(sq_read_input(arguments, &text));
   if (!text.data) return sq_fail(SQ_WRONG_USAGE, "there is no text: give -p TEXT or -f FILE, or pipe it in");
+  session->as_stored = true;
   SQ_TRY(sq_session_open_model(session));
   SQ_TRY(squall_tokenizer_create(session->model, &session->tokenizer));
   sq_integers tokens;
@@ -30,6 +31,7 @@ static squall_status *render(sq_session *session) {
   SQ_TRY(sq_read_string(session->arena, arguments->request, &request));
   SQ_TRY(sq_read_string(session->arena, arguments->template_file, &source));
   if (arguments->operand) {
+    session->as_stored = true;
     SQ_TRY(sq_session_open_model(session));
     SQ_TRY(squall_tokenizer_create(session->model, &session->tokenizer));
   }

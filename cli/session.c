@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "cli/console.h"
+#include "cli/convert.h"
 #include "cli/drivers.h"
 #include "cli/hub/hub.h"
 
@@ -43,12 +44,19 @@ squall_status *sq_session_load_plugins(sq_session *session) {
 }
 
 squall_status *sq_session_open_model(sq_session *session) {
+  const sq_arguments *arguments = session->arguments;
+  const char *named;
+  SQ_TRY(sq_check_convert_type(session->arena, arguments->quant));
   SQ_TRY(sq_session_load_plugins(session));
-  SQ_TRY(sq_locate_model(session->arena, session->arguments->operand, session->arguments->revision, &session->path));
-  return squall_model_open(session->path,
-                           SQUALL_MODEL_OPTIONS(.warn = sq_note_warning, .plugins = session->plugins,
-                                                .pre_tokenizer = session->arguments->pre_tokenizer),
-                           &session->model);
+  SQ_TRY(sq_locate_model(session->arena, arguments->operand, arguments->revision, &session->path, &named));
+  session->quant = arguments->quant ? arguments->quant : named;
+  sq_conversion conversion;
+  sq_conversion_start(&conversion, session);
+  const squall_model_options *options =
+      SQUALL_MODEL_OPTIONS(.warn = sq_note_warning, .plugins = session->plugins,
+                           .pre_tokenizer = arguments->pre_tokenizer,
+                           .quantize = session->quant && !session->as_stored ? &conversion.options : NULL);
+  return sq_conversion_end(&conversion, squall_model_open(session->path, options, &session->model));
 }
 
 squall_status *sq_session_summarize(sq_session *session) {

@@ -8,7 +8,8 @@
 typedef struct {
   const sq_arguments *arguments;
   sq_arena *arena;
-  const char *path; // of the model
+  const char *path;  // of the model
+  const char *quant; // the type that the command line or the model's name asks for, or NULL
   squall_plugins *plugins;
   squall_model *model;
   squall_model_summary summary;
@@ -19,6 +20,7 @@ typedef struct {
   squall_device_info device_info;
   squall_context *context;
   squall_sequence *sequence;
+  bool as_stored;        // opens the model without quantising it
   bool quiet;            // opens devices without saying which
   bool may_leave_device; // for the CPU, if its kernels fail their check: the user chose neither
 } sq_session;

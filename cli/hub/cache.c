@@ -109,7 +109,12 @@ const char *sq_cache_find(const sq_hub *hub, const sq_hub_name *name) {
   const cached_commit snapshot = read_snapshot(hub, name->repository, commit);
   sq_hub_files files;
   const char *path = name->quant ? NULL : find_whole(hub, &snapshot, false, NULL, &files);
-  return path ? path : find_whole(hub, &snapshot, true, name->quant, &files);
+  if (!path) path = find_whole(hub, &snapshot, true, name->quant, &files);
+  if (path || !name->quant) return path;
+  squall_status *unknown = sq_check_convert_type(hub->arena, name->quant);
+  if (!unknown) path = find_whole(hub, &snapshot, false, NULL, &files);
+  squall_status_free(unknown);
+  return path;
 }
 
 static sq_words find_revisions(const sq_hub *hub, const cached_commit *snapshot) {

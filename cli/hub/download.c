@@ -72,7 +72,7 @@ static squall_status *fetch(blob_download *download, uint64_t kept) {
   if (ftruncate(download->descriptor, (off_t)kept) != 0) return sq_fail_errno("cannot write %s", download->path);
   if (kept == download->file->size) return NULL;
   SQ_TRY(check_space(download, download->file->size - kept));
-  download->progress = sq_progress_start(download->file->path, kept, download->file->size);
+  download->progress = sq_progress_start("downloading", download->file->path, kept, download->file->size);
   squall_status *status = request(download);
   if (sq_remote_fall_back(download->remote, status)) status = request(download);
   sq_progress_end(&download->progress);

@@ -38,7 +38,9 @@ static squall_status *choose_gguf(const sq_hub *hub, const sq_remote *remote, sq
 
 static squall_status *pull(const sq_hub *hub, sq_remote *remote, const char **path) {
   const sq_hub_name *name = remote->name;
-  const bool gguf = name->quant || !sq_has_safetensors(remote->files);
+  const bool gguf =
+      !sq_has_safetensors(remote->files) || (name->quant && sq_list_quants(hub->arena, remote->files).count);
+  if (!gguf) SQ_TRY(sq_check_convert_type(hub->arena, name->quant));
   sq_hub_files chosen = {0};
   SQ_TRY(gguf ? choose_gguf(hub, remote, &chosen) : choose_safetensors(hub, remote, &chosen));
   for (size_t i = 0; i < chosen.count; i++) SQ_TRY(sq_remote_download(remote, &chosen.items[i]));
@@ -70,8 +72,10 @@ static bool looks_local(sq_arena *arena, const sq_hub_name *name) {
                           access(owner, F_OK) == 0);
 }
 
-squall_status *sq_locate_model(sq_arena *arena, const char *model, const char *revision, const char **path) {
+squall_status *sq_locate_model(sq_arena *arena, const char *model, const char *revision, const char **path,
+                               const char **quant) {
   *path = model;
+  *quant = NULL;
   if (access(model, F_OK) == 0)
     return revision ? sq_fail(SQUALL_INVALID_ARGUMENT, "--revision is for hub names, and %s is a path", model) : NULL;
   if (errno != ENOENT && errno != ENOTDIR) return sq_fail_errno("cannot open %s", model);
@@ -82,8 +86,10 @@ squall_status *sq_locate_model(sq_arena *arena, const char *model, const char *r
   SQ_TRY(check_revision(&name));
 
   const sq_hub hub = sq_hub_from_environment(arena);
-  if ((*path = sq_cache_find(&hub, &name))) return NULL;
-  if (!revision && looks_local(arena, &name))
+  *path = sq_cache_find(&hub, &name);
+  if (!*path && !revision && looks_local(arena, &name))
     return sq_fail(SQUALL_NOT_FOUND, "%s: no such file or folder; if it is a hub name, 'squall pull' it first", model);
-  return sq_hub_pull(&hub, &name, path);
+  if (!*path) SQ_TRY(sq_hub_pull(&hub, &name, path));
+  if (!sq_ends_with(*path, ".gguf")) *quant = name.quant;
+  return NULL;
 }

@@ -31,6 +31,11 @@ bool sq_hub_parse_name(sq_arena *arena, const char *text, sq_hub_name *name);
 squall_status *sq_hub_pull(const sq_hub *hub, const sq_hub_name *name, const char **path);
 
 // The path of MODEL, which is one already, or a name that is pulled unless it is cached. `revision` may be NULL.
-squall_status *sq_locate_model(sq_arena *arena, const char *model, const char *revision, const char **path);
+// `*quant` is the name's, if that leads to safetensors, which must then be quantised. Otherwise it is NULL.
+squall_status *sq_locate_model(sq_arena *arena, const char *model, const char *revision, const char **path,
+                               const char **quant);
+
+// Fails as wrong usage unless floats can be converted to this type, or it is NULL.
+squall_status *sq_check_convert_type(sq_arena *arena, const char *type);
 
 #endif

@@ -44,7 +44,7 @@ static void draw(const sq_progress *progress) {
   sq_arena_free(&arena);
 }
 
-sq_progress sq_progress_start(const char *name, uint64_t done, uint64_t total) {
+sq_progress sq_progress_start(const char *doing, const char *name, uint64_t done, uint64_t total) {
   const sq_progress progress = {name, done, done, total, sq_seconds(), 0, isatty(STDERR_FILENO)};
   sq_arena arena = {0};
   if (progress.on_terminal)
@@ -52,7 +52,7 @@ sq_progress sq_progress_start(const char *name, uint64_t done, uint64_t total) {
   else if (done)
     sq_note("resuming %s (%s of %s)", name, sq_format_bytes(&arena, done), sq_format_bytes(&arena, total));
   else
-    sq_note("downloading %s (%s)", name, sq_format_bytes(&arena, total));
+    sq_note("%s %s (%s)", doing, name, sq_format_bytes(&arena, total));
   sq_arena_free(&arena);
   return progress;
 }

@@ -1,4 +1,4 @@
-// A download's progress on stderr: a bar on a terminal, and one line anywhere else.
+// Progress through some bytes, on stderr: a bar on a terminal, and one line anywhere else.
 #ifndef SQ_CLI_HUB_PROGRESS_H
 #define SQ_CLI_HUB_PROGRESS_H
 
@@ -12,7 +12,8 @@ typedef struct {
   bool on_terminal;
 } sq_progress;
 
-sq_progress sq_progress_start(const char *name, uint64_t done, uint64_t total);
+// `doing` is a word such as "downloading".
+sq_progress sq_progress_start(const char *doing, const char *name, uint64_t done, uint64_t total);
 void sq_progress_update(sq_progress *progress, uint64_t done);
 void sq_progress_end(const sq_progress *progress);
 

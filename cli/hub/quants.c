@@ -2,6 +2,8 @@
 #include "cli/hub/files.h"
 
 #include "base/types.h"
+#include "cli/arguments.h"
+#include "cli/hub/hub.h"
 #include "cli/hub/names.h"
 
 #include <ctype.h>
@@ -129,14 +131,18 @@ bool sq_gguf_may_run(sq_arena *arena, const char *path) {
   return !label || runs(arena, label);
 }
 
+squall_status *sq_check_convert_type(sq_arena *arena, const char *type) {
+  sq_words types = {0};
+  for (size_t i = 0; squall_convert_type(i); i++) {
+    if (!type || strcasecmp(type, squall_convert_type(i)) == 0) return NULL;
+    SQ_APPEND(arena, &types, squall_convert_type(i));
+  }
+  return sq_fail(SQ_WRONG_USAGE, "cannot convert to the type '%s'; choose from %s", type, sq_join(arena, types, ", "));
+}
+
 static squall_status *explain_no_match(sq_arena *arena, sq_hub_files files, const char *quant) {
   const sq_words quants = sq_list_quants(arena, files);
   const char *offered = sq_join(arena, quants, ", ");
-  if (!quants.count && quant && sq_has_safetensors(files))
-    return sq_fail(SQUALL_UNSUPPORTED,
-                   "':%s' picks a GGUF file, but the repository holds safetensors; leave it out, or name a GGUF "
-                   "repository",
-                   quant);
   if (!quants.count)
     return sq_fail(SQUALL_NOT_FOUND, "the repository holds neither a GGUF model nor config.json with safetensors");
   if (quant) return sq_fail(SQUALL_NOT_FOUND, "the repository has no %s file; it offers %s", quant, offered);

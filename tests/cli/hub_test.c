@@ -136,9 +136,10 @@ Test(hub, a_split_gguf_comes_with_all_its_shards) {
   assert_holds(contents_of(scratch_path(SNAPSHOT "/Q8_0/tiny-Q8_0-00002-of-00002.gguf"), NULL), "00002-of");
 }
 
-Test(hub, a_quant_of_safetensors_is_an_error) {
+Test(hub, a_quant_of_safetensors_is_a_type_to_convert_to) {
   start_sharded_hub();
-  assert_exits(SQUALL("pull", REPOSITORY ":Q4_0"), 1, "the repository holds safetensors");
+  assert_exits(SQUALL("pull", REPOSITORY ":IQ1_S"), 2, "cannot convert to the type 'IQ1_S'");
+  assert_holds(output_of(SQUALL("pull", REPOSITORY ":Q4_0")), SNAPSHOT "\n");
 }
 
 Test(hub, dropped_connections_are_resumed) {
