@@ -1,6 +1,7 @@
 // Running a batch: checking it whole, cutting it into steps, and keeping its results.
 #include "base/api.h"
 #include "engine/context.h"
+#include "engine/token_tables.h"
 #include "runtime/plan.h"
 
 #include <stdlib.h>
@@ -63,6 +64,11 @@ static squall_status *write_inputs(squall_context *c, size_t tokens, size_t outp
   const squall_planner *model = &c->model;
   for (size_t pool = 0; pool < c->pool_count; pool++)
     for (size_t i = 0; i < tokens; i++) SQ_TRY(sq_pool_upload(&c->pools[pool], c->places[2 * i], c->plan));
+  for (const sq_token_table *table = model->token_tables; table; table = table->next) {
+    SQ_TRY(sq_token_table_read(table, c->tokens, tokens, c->token_rows));
+    SQ_TRY(squall_plan_write(c->plan, table->input, 0, c->token_rows,
+                             sq_buffer_bytes(table->input->buffer, (int64_t)tokens)));
+  }
   SQ_TRY(squall_plan_set_rows(c->plan, model->tokens, (int64_t)tokens));
   SQ_TRY(squall_plan_set_rows(c->plan, model->outputs, (int64_t)outputs));
   SQ_TRY(squall_plan_write(c->plan, model->step.tokens, 0, c->tokens, tokens * sizeof(int32_t)));

@@ -4,6 +4,7 @@
 #include "base/api.h"
 #include "base/numbers.h"
 #include "engine/model.h"
+#include "engine/token_tables.h"
 #include "runtime/plan.h"
 
 #include <math.h>
@@ -88,6 +89,14 @@ static squall_status *allocate_pools(squall_context *c) {
   return NULL;
 }
 
+static squall_status *allocate_token_rows(squall_context *c) {
+  int64_t columns = 0;
+  for (const sq_token_table *table = c->model.token_tables; table; table = table->next)
+    columns = sq_max(columns, table->input->columns);
+  if (columns) c->token_rows = SQ_NEW(&c->arena, float, (size_t)(c->model.tokens->capacity * columns));
+  return columns && !c->token_rows ? sq_out_of_memory() : NULL;
+}
+
 static squall_status *allocate_tables(squall_context *c) {
   const size_t batch = (size_t)c->model.tokens->capacity;
   c->sequences = SQ_NEW(&c->arena, squall_sequence, (size_t)c->model.max_sequences);
@@ -97,6 +106,7 @@ static squall_status *allocate_tables(squall_context *c) {
   c->outputs = SQ_NEW(&c->arena, int32_t, batch);
   if (!c->sequences || !c->tokens || !c->positions || !c->places || !c->outputs) return sq_out_of_memory();
   c->sequence_count = c->model.max_sequences;
+  SQ_TRY(allocate_token_rows(c));
   return allocate_pools(c);
 }
 

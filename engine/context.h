@@ -32,6 +32,7 @@ struct squall_context {
 
   // The inputs of the step that is being filled.
   int32_t *tokens, *positions, *places, *outputs;
+  float *token_rows; // room for those of the widest table in host memory
   size_t step_tokens, step_outputs;
 
   // The last batch's results. The logits of its last step are on the device, and earlier ones are here.

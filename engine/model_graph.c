@@ -2,6 +2,7 @@
 #include "base/api.h"
 #include "base/numbers.h"
 #include "engine/context.h"
+#include "engine/token_tables.h"
 
 #include <squall/graph_file.h>
 
@@ -12,8 +13,8 @@ static void keep_one_output(const squall_planner *p) {
     if (p->graph->buffers[i]->extent == p->outputs) p->graph->buffers[i]->rows = 1;
 }
 
-static int32_t *zeros_for(squall_graph *graph, const squall_value *value) {
-  int32_t *data = sq_arena_alloc(&graph->arena, (size_t)value->buffer->rows, sq_buffer_bytes(value->buffer, 1));
+static void *zeros_for(squall_graph *graph, const squall_value *value) {
+  void *data = sq_arena_alloc(&graph->arena, (size_t)value->buffer->rows, sq_buffer_bytes(value->buffer, 1));
   value->buffer->data = data;
   return data;
 }
@@ -24,6 +25,15 @@ static squall_status *fill_page_tables(const squall_planner *p) {
     int32_t *row = zeros_for(p->graph, group->pages.table);
     if (!row) return sq_out_of_memory();
     for (int32_t i = 0; i < group->pages.table->columns; i++) row[i] = i % group->quota;
+  }
+  return NULL;
+}
+
+static squall_status *fill_token_rows(const squall_planner *p, const int32_t *tokens) {
+  for (const sq_token_table *table = p->token_tables; table; table = table->next) {
+    float *rows = zeros_for(p->graph, table->input);
+    if (!rows) return sq_out_of_memory();
+    SQ_TRY(sq_token_table_read(table, tokens, (size_t)p->tokens->capacity, rows));
   }
   return NULL;
 }
@@ -41,6 +51,7 @@ static squall_status *fill_inputs(const squall_planner *p, int32_t depth) {
     positions[i] = places[2 * i + 1] = depth + i;
   }
   outputs[0] = (int32_t)p->tokens->capacity - 1;
+  SQ_TRY(fill_token_rows(p, tokens));
   return fill_page_tables(p);
 }
 

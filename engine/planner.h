@@ -27,6 +27,7 @@ typedef struct {
 enum { SQ_DEFAULT_BATCH = 512 };
 
 typedef struct sq_page_group sq_page_group;
+typedef struct sq_token_table sq_token_table;
 
 struct squall_planner {
   sq_model_source source;
@@ -41,8 +42,9 @@ struct squall_planner {
   int32_t trained_context;     // 0 if the file does not say
   int32_t context_size, max_sequences;
   bool keep_past_windows;
-  sq_page_group *page_groups; // a list
-  const char *position_table; // the tensor that positions index, or NULL
+  sq_page_group *page_groups;   // a list
+  sq_token_table *token_tables; // a list
+  const char *position_table;   // the tensor that positions index, or NULL
   int32_t position_count;
 
   sq_names used;              // the bytes that were taken from each of the file's tensors, as a size_t
@@ -67,6 +69,9 @@ squall_status *sq_check_position(const squall_planner *planner, int32_t position
 // The aliases of `gguf`, one for each call, from the descriptor's list and then the usual one. Either may be NULL.
 // Start with `*cursor` at 0. NULL after the last.
 const squall_alias *sq_next_alias(const squall_alias *own, const squall_alias *usual, sq_span gguf, size_t *cursor);
+
+// Records a request for a matrix that does not become a weight. NULL after a failure.
+const sq_tensor_view *sq_request_matrix(squall_planner *planner, const char *name, int64_t rows, int64_t columns);
 
 // Unties a folder's output from its embedding if it stores both and they differ, as transformers does.
 squall_status *sq_settle_tying(squall_planner *planner);

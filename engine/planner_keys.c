@@ -91,7 +91,7 @@ float squall_key_real(squall_planner *planner, const char *key, float fallback) 
   if (!entry) return isnan(fallback) ? 1 : fallback;
   const double value = entry->kind == SQ_META_REAL ? entry->reals[index] : (double)entry->integers[index];
   note(planner, key, true, SQ_META_REAL, value, NULL);
-  if (fabs(value) <= FLT_MAX) return (float)value;
+  if (fabs(value) <= FLT_MAX || (isinf(value) && isinf(fallback))) return (float)value;
   squall_graph_fail(planner->graph, SQUALL_BAD_FILE, "the key %s is %g, and must be finite", entry->key, value);
   return 1;
 }

@@ -239,6 +239,10 @@ static squall_status *read_view(const void *view, int64_t first, int64_t count, 
   return NULL;
 }
 
+const sq_tensor_view *sq_request_matrix(squall_planner *planner, const char *name, int64_t rows, int64_t columns) {
+  return request(planner, name, (sq_tensor){.rank = 2, .shape = {rows, columns}}, false);
+}
+
 static squall_value *weight(squall_planner *p, const char *name, sq_tensor wanted) {
   const sq_tensor_view *view = request(p, name, wanted, false);
   if (!view) return NULL;

@@ -2,10 +2,13 @@
 #include "planners/registry.h"
 
 // transformers 5 moved rope's settings from rope_scaling to rope_parameters. If a file has both, the old name wins.
+// Where each type of layer has its own, the planner reads those of its sliding layers.
 // clang-format off
-#define ROPE(key, name) {key, "rope_scaling." name}, {key, "rope_parameters." name}
+#define ROPE(key, name) {key, "rope_scaling." name}, {key, "rope_parameters." name}, \
+                        {key, "rope_parameters.full_attention." name}
 #define ROPE_TYPE(key) {key, "rope_scaling.rope_type"}, {key, "rope_scaling.type"}, \
-                       {key, "rope_parameters.rope_type"}, {key, "rope_parameters.type"}
+                       {key, "rope_parameters.rope_type"}, {key, "rope_parameters.type"}, \
+                       {key, "rope_parameters.full_attention.rope_type"}
 #define ROPE_CONTEXT(key) {key, "original_max_position_embeddings"}, ROPE(key, "original_max_position_embeddings")
 // clang-format on
 

@@ -97,7 +97,8 @@ SQUALL_API int32_t squall_planner_layer(const squall_planner *planner); // -1 ou
 // alias is looked up as it is. A size is from 1 to 2^24, and is required if its fallback is 0.
 SQUALL_API int32_t squall_key_size(squall_planner *planner, const char *key, int32_t fallback);
 SQUALL_API int32_t squall_key_count(squall_planner *planner, const char *key, int32_t fallback); // 0 or more
-SQUALL_API float squall_key_real(squall_planner *planner, const char *key, float fallback);      // required if NAN
+// Required if its fallback is NAN. It may be infinite only if its fallback is.
+SQUALL_API float squall_key_real(squall_planner *planner, const char *key, float fallback);
 SQUALL_API bool squall_key_flag(squall_planner *planner, const char *key, bool fallback);
 SQUALL_API const char *squall_key_text(squall_planner *planner, const char *key, const char *fallback);
 // A list of `count` numbers, the same for every layer. False if the key is missing, and after a failure.
@@ -113,6 +114,10 @@ SQUALL_API squall_value *squall_tensor_matrix(squall_planner *planner, const cha
 // A stack of matrices, [count, rows, columns], such as a layer's experts.
 SQUALL_API squall_value *squall_tensor_matrices(squall_planner *planner, const char *name, int64_t count, int64_t rows,
                                                 int64_t columns);
+// The rows of a table for the step's tokens, F32 [tokens, columns]; row 0 for a token past its end. The table stays in
+// its file and takes no memory on the device: each step uploads its own rows.
+SQUALL_API squall_value *squall_tensor_token_rows(squall_planner *planner, const char *name, int64_t rows,
+                                                  int64_t columns);
 // These copy [size] or [count, size] out as floats, and give ones without data. `values` is NULL only after a failure.
 SQUALL_API void squall_tensor_vector(squall_planner *planner, const char *name, int64_t size, float *values);
 SQUALL_API void squall_tensor_vectors(squall_planner *planner, const char *name, int64_t count, int64_t size,
