@@ -30,6 +30,7 @@ typedef struct {
   sq_words settings, plugins;
   const char *quant; // the type to convert to
   const char *only;  // a pattern of task names, or of kernels
+  bool quick;
   float tune_seconds;
   squall_plan_options plan;
   squall_device_options device;

@@ -116,6 +116,7 @@ const sq_flag sq_flags[] = {
     {SQ_FLAGS_GRAPH | SQ_FLAGS_DIFF, NULL, "--set", "NAME=VALUE", "set a graph file's parameter; may repeat",
      SQ_WORDS, AT(settings)},
 
+    {SQ_FLAGS_SELFTEST, NULL, "--quick", NULL, "test only the default group size and block of each dialect", SQ_SWITCH, AT(quick)},
     {SQ_FLAGS_SELFTEST, NULL, "--only", "PATTERN", "test only the kernels that match, such as 'mat*'",
      SQ_WORD, AT(only)},
     {SQ_FLAGS_TUNE, NULL, "--time", "SECONDS", "begin nothing new after this long (default 120)",

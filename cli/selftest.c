@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-#define ROW "%-12s %-34s %-26s %-7s %s\n"
+#define ROW "%-16s %-34s %-30s %-7s %s\n"
 
 typedef struct {
   sq_arena *arena;
@@ -36,7 +36,8 @@ static squall_status *selftest(sq_session *session) {
   SQ_TRY(sq_session_open_device(session, arguments->device.id, arguments->device.threads));
   results r = {session->arena, arguments->json ? json_array() : NULL};
   squall_status *status = squall_device_selftest(
-      session->device, SQUALL_SELFTEST_OPTIONS(.only = arguments->only, .report = add_result, .report_user = &r));
+      session->device, SQUALL_SELFTEST_OPTIONS(.only = arguments->only, .quick = arguments->quick, .report = add_result,
+                                               .report_user = &r));
   if (json_array_size(r.rows))
     sq_print_json(r.rows);
   else

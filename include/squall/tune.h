@@ -24,6 +24,7 @@ typedef void squall_kernel_report_fn(void *user, const squall_kernel_report *rep
 typedef struct {
   size_t struct_size;
   const char *only; // a shell pattern of kernel names; by default all
+  bool quick;       // only the default group size and block of each dialect
   squall_kernel_report_fn *report;
   void *report_user;
 } squall_selftest_options;

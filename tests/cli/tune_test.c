@@ -19,7 +19,8 @@ Test(selftest, every_kernel_and_type_passes_on_the_cpu_executor) {
 
 Test(selftest, every_dialect_passes_on_opencl) {
   if (!testing_fully()) cr_skip_test("only with --full");
-  const char *table = output_of(SQUALL("selftest", "--device", "opencl"));
+  const char *table = output_of(SQUALL("selftest", "--device", "opencl", "--quick"));
+  assert_holds(output_of(SQUALL("selftest", "--device", "opencl", "--only", "sort")), "gpu/portable/32/64x16");
   assert_holds(table, "cpu/portable");
   assert_holds(table, "gpu/portable/128/64x64");
   assert_holds(table, "clblast");

@@ -209,6 +209,55 @@ static void deep_attention(squall_device *device) { attend(device, 1, 270); }
 IN_BOTH_SHAPES(prompt_attention, true)
 IN_BOTH_SHAPES(deep_attention, true)
 
+// Routing with groups, and experts: in turn with their mix for a few tokens, and sorted for a prompt.
+static void experts(squall_device *device) {
+  enum { WIDTH = 32, EXPERTS = 4 };
+  trial t = trial_begin_with(PROMPT_ROWS);
+  squall_value *stack = trial_matrix(&t, "stack", SQUALL_Q4_0, (int64_t)EXPERTS * WIDTH, WIDTH),
+               *x = trial_floats(&t, "x", WIDTH, 1, NULL);
+  stack->buffer->matrices = EXPERTS;
+  squall_value *routes = squall_route(t.g, "routes", squall_slice(t.g, x, 0, EXPERTS),
+                                      SQUALL_ROUTE(.count = 2, .groups = 2, .kept_groups = 1, .normalize = true));
+  squall_value *h = squall_matmul_experts(t.g, "up", x, SQUALL_EXPERTS(.routes = routes, .weight = stack));
+  h = squall_matmul_experts(t.g, "down", h, SQUALL_EXPERTS(.routes = routes, .weight = stack));
+  h = squall_mix(t.g, "mix", h, squall_slice(t.g, routes, 0, 2), 2);
+  squall_value *deviation = squall_statistic(t.g, "deviation", h, SQUALL_STATISTIC(.deviation = 1));
+  squall_output(t.g, squall_join(t.g, "joined", (squall_value *[]){h, deviation}, 2, NULL));
+  trial_end(&t, device, 1e-3);
+}
+IN_BOTH_SHAPES(experts, false)
+
+// A latent cache with every option, whose last key ends the buffer.
+static void attention_options(squall_device *device) {
+  enum { KEY = 6, ROWS = 3 };
+  trial t = trial_begin_with(ROWS);
+  int32_t *places, *lengths;
+  const squall_attention_options options = {
+      sizeof options,
+      .cache = squall_cache(t.g, "cache",
+                            SQUALL_CACHE(.pages = 1, .heads = 1, .key_size = KEY, .value_size = 5, .latent = true)),
+      .places = trial_integers(&t, "places", 2, &places),
+      .pages = squall_buffer(t.g, "pages", SQUALL_BUFFER(.role = SQUALL_STATE, .type = SQUALL_I32, .columns = 1)),
+      .lengths = trial_integers(&t, "lengths", 1, &lengths),
+      .window = 9,
+      .soft_cap = 2,
+      .bias = trial_floats(&t, "bias", (int64_t)2 * 15, 1, NULL),
+      .bias_by_head = true,
+      .slopes = trial_vector(&t, "slopes", 2, 0.5F),
+      .sinks = trial_vector(&t, "sinks", 2, 0)};
+  for (int row = 0; row < ROWS; row++) places[2 * row + 1] = 13 + row, lengths[row] = 100;
+  squall_value *x = trial_floats(&t, "x", (int64_t)2 * KEY, 1, NULL);
+  squall_output(t.g, squall_attention(t.g, "attention", x, squall_slice(t.g, x, 1, KEY), NULL, &options));
+  trial_end(&t, device, 1e-9);
+}
+
+static void plain_attention(squall_device *device) {
+  device->target.plain_attention = true;
+  attention_options(device);
+}
+IN_BOTH_SHAPES(attention_options, false)
+IN_BOTH_SHAPES(plain_attention, false)
+
 // The group sizes and blocks that tuning and fallbacks can choose, after the default.
 static void other_variants(squall_device *device, sq_kernel_id kernel, void (*function)(squall_device *)) {
   sq_variant *variant = &device->target.variants[kernel], other;

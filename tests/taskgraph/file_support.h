@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #define VERSION_1_SAMPLE SQ_SOURCE_DIR "/tests/taskgraph/data/version_1.json"
+#define EXPERTS_SAMPLE SQ_SOURCE_DIR "/tests/taskgraph/data/version_1_experts.json"
 #define PARAMETERS(...) SQUALL_GRAPH_FILE_OPTIONS(.parameters = (const char *const[]){__VA_ARGS__, NULL})
 
 // Writes graph.json, of version 1 and with these further fields, in which ' stands for ".

@@ -84,6 +84,21 @@ Test(file_write, every_setting_of_every_task_comes_back) {
   squall_graph_file_free(file);
 }
 
+Test(file_write, experts_and_attention_come_back_and_are_right) {
+  squall_graph_file *file = read_graph(EXPERTS_SAMPLE, NULL), *again = round_trip(squall_graph_file_graph(file), file);
+  static const char *const devices[] = {"reference", "cpu"}, *const outputs[] = {"mixed", "heads", "clamped", "capped",
+                                                                                 "attention"};
+  for (size_t i = 0; i < SQ_COUNT(devices); i++) {
+    squall_expectations found;
+    assert_ok(check_on(devices[i], file, &found));
+    cr_assert_eq(found.passed, 7);
+  }
+  for (size_t i = 0; i < SQ_COUNT(outputs); i++)
+    assert_same_result(squall_graph_file_graph(file), squall_graph_file_graph(again), "cpu", outputs[i]);
+  squall_graph_file_free(again);
+  squall_graph_file_free(file);
+}
+
 static uint64_t hash_of_gemm(const squall_graph_file_options *options) {
   squall_graph_file *file = read_graph(SQ_SOURCE_DIR "/examples/graphs/gemm.json", options);
   cr_assert_eq(!buffer_of(squall_graph_file_graph(file), "b")->data, options && options->no_weights);

@@ -50,6 +50,18 @@ Test(graph, a_fault_names_its_task) {
                  "task blk.3.best: it reads blk.3.s, which no earlier");
   assert_refused(squall_add(t.g, "sum", x, squall_add(t.g, "sum", x, x)), "blk.3.sum: the name is used twice");
   assert_refused(rms("norm", x, 7), "task blk.3.norm: the 64 columns of x are not whole groups of 7");
+  assert_refused(squall_route(t.g, "route", x, SQUALL_ROUTE(.count = 2, .groups = 5)),
+                 "64 experts cannot form 5 equal groups");
+  assert_refused(squall_route(t.g, "route", x, SQUALL_ROUTE(.count = 9, .groups = 8, .kept_groups = 1)),
+                 "it cannot choose 9 of 8 experts");
+  assert_refused(
+      squall_matmul_experts(t.g, "experts", x,
+                            SQUALL_EXPERTS(.routes = squall_slice(t.g, x, 0, 3), .weight = matrix("w", SQUALL_F32, 8))),
+      "are not whole pairs");
+  assert_refused(squall_buffer(t.g, "w", SQUALL_BUFFER(.role = SQUALL_WEIGHT, .rows = 7, .columns = 1, .matrices = 2)),
+                 "7 rows cannot be a stack of 2");
+  assert_refused(squall_mix(t.g, "mix", x, x, 0), "are not whole sets of parts of 0");
+  assert_refused(squall_soft_cap(t.g, "cap", x, 0), "its limit is 0");
   assert_refused(squall_slice(t.g, x, 60, 5), "x: 5 columns from 60");
   assert_refused(squall_attention(t.g, "attention", x, x, x, SQUALL_ATTENTION(.cache = x)),
                  "task blk.3.attention: x is not a cache");

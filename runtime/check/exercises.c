@@ -1,0 +1,165 @@
+// The self-test's exercises: a small step for each form of each kernel.
+#include "runtime/check/exercises.h"
+
+enum { WIDTH = 512, OUTPUTS = 200, HEAD = 64, HEADS = 4, KEY_HEADS = 2, VOCABULARY = 5000, FEW = 4, MANY = 75 };
+enum { EXPERTS = 6, CHOICES = 2 };
+
+typedef sq_sketch sketch;
+
+static squall_value *input(sketch s, const char *name, squall_type type, int64_t columns) {
+  return squall_buffer(s.g, name,
+                       SQUALL_BUFFER(.role = SQUALL_INPUT, .type = type, .extent = s.tokens, .columns = columns));
+}
+
+static squall_value *floats(sketch s, const char *name, int64_t columns) { return input(s, name, SQUALL_F32, columns); }
+
+static squall_value *matrix(sketch s, const char *name, int64_t rows) {
+  return squall_buffer(s.g, name, SQUALL_BUFFER(.role = SQUALL_WEIGHT, .type = s.type, .rows = rows, .columns = WIDTH));
+}
+
+static squall_value *vector(sketch s, const char *name, int64_t columns) {
+  return squall_buffer(s.g, name, SQUALL_BUFFER(.role = SQUALL_WEIGHT, .columns = columns));
+}
+
+static squall_value *rows_of_table(sketch s) {
+  return squall_gather(s.g, "rows", matrix(s, "table", OUTPUTS), input(s, "indices", SQUALL_I32, 1));
+}
+
+static squall_value *rms_norm(sketch s) {
+  return squall_norm(s.g, "norm", floats(s, "x", WIDTH),
+                     SQUALL_NORM(.weight = vector(s, "w", WIDTH), .epsilon = 1e-5F));
+}
+
+static squall_value *layer_norm(sketch s) {
+  return squall_norm(s.g, "norm", floats(s, "x", WIDTH),
+                     SQUALL_NORM(.weight = vector(s, "w", WIDTH), .bias = vector(s, "b", WIDTH), .epsilon = 1e-5F,
+                                 .group = HEAD, .centered = true));
+}
+
+static squall_value *sum(sketch s) { return squall_add(s.g, "sum", floats(s, "a", OUTPUTS), floats(s, "b", OUTPUTS)); }
+
+static squall_value *glu(sketch s) {
+  return squall_glu(s.g, "glu", floats(s, "gate", OUTPUTS), floats(s, "up", OUTPUTS), SQUALL_SILU);
+}
+
+static squall_value *best(sketch s) { return squall_argmax(s.g, "best", floats(s, "x", VOCABULARY)); }
+static squall_value *best_40(sketch s) { return squall_top_k(s.g, "top", floats(s, "x", VOCABULARY), 40); }
+
+static squall_value *product(sketch s) {
+  squall_value *y = squall_matmul(s.g, "product", floats(s, "x", WIDTH), matrix(s, "weight", OUTPUTS));
+  return squall_add(s.g, "residual", y, floats(s, "other", OUTPUTS));
+}
+
+static squall_value *gated(sketch s) {
+  squall_value *weights[] = {matrix(s, "gate", WIDTH), matrix(s, "up", WIDTH)};
+  squall_value *y = squall_matmul_stacked(s.g, "product", rms_norm(s), weights, SQ_COUNT(weights));
+  return squall_glu(s.g, "glu", squall_slice(s.g, y, 0, WIDTH), squall_slice(s.g, y, WIDTH, WIDTH), SQUALL_SILU);
+}
+
+static squall_value *page_table(sketch s) {
+  return squall_buffer(s.g, "pages", SQUALL_BUFFER(.role = SQUALL_INPUT, .type = SQUALL_I32, .columns = 1));
+}
+
+// Turns the queries and keys of `qkv`, stores the keys and values, and attends.
+static squall_value *attend_to(sketch s, squall_value *qkv) {
+  enum { QUERIES = HEADS * HEAD, KEYS = KEY_HEADS * HEAD };
+  squall_value *turned = squall_rope(s.g, "rope", squall_slice(s.g, qkv, 0, QUERIES + KEYS),
+                                     SQUALL_ROPE(.positions = input(s, "positions", SQUALL_I32, 1),
+                                                 .frequencies = vector(s, "frequencies", HEAD / 2), .head_size = HEAD));
+  squall_value *cache =
+      squall_cache(s.g, "cache", SQUALL_CACHE(.pages = 1, .heads = KEY_HEADS, .key_size = HEAD, .value_size = HEAD));
+  return squall_attention(
+      s.g, "attention", squall_slice(s.g, turned, 0, QUERIES), squall_slice(s.g, turned, QUERIES, KEYS),
+      squall_slice(s.g, qkv, QUERIES + KEYS, KEYS),
+      SQUALL_ATTENTION(.cache = cache, .places = input(s, "places", SQUALL_I32, 2), .pages = page_table(s)));
+}
+
+static squall_value *heads(sketch s) { return attend_to(s, floats(s, "qkv", (HEADS + 2 * KEY_HEADS) * (int64_t)HEAD)); }
+
+static squall_value *projected_heads(sketch s) {
+  squall_value *weights[] = {matrix(s, "q", HEADS * (int64_t)HEAD), matrix(s, "k", KEY_HEADS * (int64_t)HEAD),
+                             matrix(s, "v", KEY_HEADS * (int64_t)HEAD)};
+  squall_value *qkv = squall_matmul_stacked(s.g, "qkv", rms_norm(s), weights, SQ_COUNT(weights));
+  return attend_to(s, squall_add(s.g, "biased", qkv, vector(s, "bias", squall_columns(qkv))));
+}
+
+static squall_value *stack(sketch s, const char *name, int64_t rows, int64_t columns) {
+  return squall_buffer(s.g, name,
+                       SQUALL_BUFFER(.role = SQUALL_WEIGHT, .type = s.type, .rows = EXPERTS * rows, .columns = columns,
+                                     .matrices = EXPERTS));
+}
+
+static squall_value *routes(sketch s) {
+  return squall_route(s.g, "routes", floats(s, "logits", EXPERTS),
+                      SQUALL_ROUTE(.count = CHOICES, .bias = vector(s, "choice_bias", EXPERTS), .groups = 3,
+                                   .kept_groups = 2, .group_best = 2, .normalize = true));
+}
+
+static squall_value *gated_experts(sketch s) {
+  enum { HALF = CHOICES * HEAD };
+  squall_value *y = squall_matmul_experts(s.g, "product", floats(s, "x", WIDTH),
+                                          SQUALL_EXPERTS(.routes = routes(s), .weight = stack(s, "gates", HEAD, WIDTH),
+                                                         .second = stack(s, "ups", HEAD, WIDTH)));
+  return squall_glu(s.g, "glu", squall_slice(s.g, y, 0, HALF), squall_slice(s.g, y, HALF, HALF), SQUALL_SILU);
+}
+
+static squall_value *mixed_experts(sketch s) {
+  squall_value *chosen = floats(s, "routes", (int64_t)2 * CHOICES);
+  squall_value *y = squall_matmul_experts(s.g, "product", floats(s, "x", (int64_t)CHOICES * HEAD),
+                                          SQUALL_EXPERTS(.routes = chosen, .weight = stack(s, "downs", OUTPUTS, HEAD)));
+  y = squall_mix(s.g, "mix", y, squall_slice(s.g, chosen, 0, CHOICES), CHOICES);
+  return squall_add(s.g, "residual", y, floats(s, "other", OUTPUTS));
+}
+
+static squall_value *joined(sketch s) {
+  return squall_join(s.g, "joined", (squall_value *[]){floats(s, "a", OUTPUTS), floats(s, "b", HEAD)}, 2,
+                     vector(s, "order", WIDTH));
+}
+
+static squall_value *statistic(sketch s) {
+  return squall_statistic(s.g, "statistic", floats(s, "x", WIDTH),
+                          SQUALL_STATISTIC(.mean = 1, .deviation = 2, .rms = 3));
+}
+
+static squall_value *latent_heads(sketch s) {
+  squall_value *cache = squall_cache(
+      s.g, "cache", SQUALL_CACHE(.pages = 1, .heads = 1, .key_size = HEAD, .value_size = 48, .latent = true));
+  return squall_attention(s.g, "attention", floats(s, "queries", (int64_t)HEADS * HEAD), NULL, NULL,
+                          SQUALL_ATTENTION(.cache = cache, .places = input(s, "places", SQUALL_I32, 2),
+                                           .pages = page_table(s), .lengths = input(s, "lengths", SQUALL_I32, 1),
+                                           .window = 280, .soft_cap = 2, .bias = floats(s, "bias", WIDTH),
+                                           .sinks = vector(s, "sinks", HEADS)));
+}
+
+#define EACH_SIZE .each_size = true
+
+const sq_exercise sq_exercises[] = {
+    {"rows", rows_of_table, MANY, SQ_GATHER, SQ_EACH_TYPE, SQUALL_Q4_0, EACH_SIZE},
+    {"RMS", rms_norm, MANY, SQ_NORM},
+    {"centred heads", layer_norm, MANY, SQ_NORM, EACH_SIZE},
+    {"sum", sum, MANY, SQ_ADD},
+    {"GLU", glu, MANY, SQ_ACTIVATE, EACH_SIZE},
+    {"columns", joined, MANY, SQ_JOIN, EACH_SIZE},
+    {"deviation", statistic, FEW, SQ_STATISTIC, EACH_SIZE},
+    {"best token", best, FEW, SQ_ARGMAX, EACH_SIZE},
+    {"best 40", best_40, FEW, SQ_TOP_K, EACH_SIZE},
+    {"turn and store", heads, MANY, SQ_ROPE, EACH_SIZE},
+    {"grouped heads", heads, 1, SQ_ATTENTION, EACH_SIZE},
+    {"grouped heads", heads, MANY, SQ_ATTENTION, EACH_SIZE},
+    {"latent, biased", latent_heads, MANY, SQ_ATTENTION},
+    {"latent, biased", latent_heads, FEW, SQ_ATTENTION, EACH_SIZE, .plain_attention = true},
+    {"product", product, 1, SQ_MATMUL, SQ_EACH_TYPE},
+    {"product", product, FEW, SQ_MATMUL, SQ_ONE_TYPE, SQUALL_Q4_0},
+    {"product", product, FEW, SQ_MATMUL, SQ_ONE_TYPE, SQUALL_F16},
+    {"product", product, MANY, SQ_MATMUL, SQ_EACH_TYPE},
+    {"gated", gated, 1, SQ_MATMUL, SQ_ONE_TYPE, SQUALL_Q4_0, EACH_SIZE},
+    {"gated", gated, MANY, SQ_MATMUL, SQ_ONE_TYPE, SQUALL_Q4_0},
+    {"QKV", projected_heads, 1, SQ_MATMUL, SQ_ONE_TYPE, SQUALL_Q4_0},
+    {"groups", routes, MANY, SQ_ROUTE, EACH_SIZE},
+    {"gated experts", gated_experts, 1, SQ_EXPERTS, SQ_ONE_TYPE, SQUALL_Q4_0},
+    {"gated experts", gated_experts, MANY, SQ_EXPERTS, SQ_ONE_TYPE, SQUALL_Q4_0, EACH_SIZE},
+    {"mixed experts", mixed_experts, 1, SQ_EXPERTS, SQ_ONE_TYPE, SQUALL_Q4_0},
+    {"experts' results", mixed_experts, MANY, SQ_MIX, EACH_SIZE},
+    {"product", product, MANY, SQ_MATMUL, SQ_ONE_TYPE, SQUALL_F16, .library_gemm = true},
+    {0},
+};
