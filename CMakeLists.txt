@@ -24,7 +24,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 set(library_modules jansson libpcre2-8 libutf8proc libxxhash)
 pkg_check_modules(SQUALL_DEPENDENCIES REQUIRED IMPORTED_TARGET ${library_modules})
-pkg_check_modules(PROGRAM_DEPENDENCIES REQUIRED IMPORTED_TARGET libcurl nettle)
+pkg_check_modules(PROGRAM_DEPENDENCIES REQUIRED IMPORTED_TARGET libcurl libedit nettle)
 
 # The kernels are embedded as text for OpenCL, and compiled as C for the CPU executor, once for each instruction set.
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cl kernels/*.h base/blocks*.h base/codebooks.h base/formats.h)

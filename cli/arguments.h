@@ -10,6 +10,8 @@
 // The code of a failure that is the command line's fault. The program then exits with status 2.
 #define SQ_WRONG_USAGE ((squall_code)64)
 #define SQ_ANY_SEED UINT64_MAX
+// A number that no flag has set. A float holds it too.
+#define SQ_UNSET INT32_MIN
 
 typedef struct {
   int32_t *items;
@@ -17,6 +19,22 @@ typedef struct {
 } sq_integers;
 
 typedef enum { SQ_REPORT_MARKDOWN, SQ_REPORT_JSON, SQ_REPORT_CSV } sq_report_format;
+
+typedef struct {
+  squall_sampler_options options; // its numbers start as SQ_UNSET
+  sq_words biases, breakers;
+  const char *grammar, *grammar_file, *schema, *schema_file;
+} sq_sampling_flags;
+
+typedef struct {
+  sq_words stops;
+  const char *variables, *negative_prompt;
+  enum { SQ_REASONING_AUTO, SQ_REASONING_ON, SQ_REASONING_OFF } reasoning;
+  enum { SQ_REASONING_FORMAT_AUTO, SQ_REASONING_FORMAT_DEEPSEEK, SQ_REASONING_FORMAT_NONE } format;
+  int32_t budget, logprobs; // -1 for no limit, and for none
+  float guidance_scale;
+  bool hide_reasoning, show_special;
+} sq_answer_flags;
 
 typedef struct {
   sq_arena *arena;     // lasts as long as the command
@@ -35,7 +53,8 @@ typedef struct {
   squall_plan_options plan;
   squall_device_options device;
   squall_context_options context;
-  squall_sampler_options sampler;
+  sq_sampling_flags sampling;
+  sq_answer_flags answer;
   squall_synth_options synth;
   struct {
     sq_integers prompts, answers, depths, threads, batches;
@@ -79,6 +98,7 @@ enum {
   SQ_FLAGS_TUNE = 1 << 17,
   SQ_FLAGS_CONVERT = 1 << 18,
   SQ_FLAGS_QUANT = 1 << 19,
+  SQ_FLAGS_SAMPLING = 1 << 20,
 };
 
 typedef enum {

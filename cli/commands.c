@@ -11,7 +11,7 @@ enum {
 
 // clang-format off
 const sq_command sq_commands[] = {
-    {"run", sq_command_run, "MODEL", "[-p TEXT | -f FILE]", SQ_FLAGS_RUN | COMPUTES,
+    {"run", sq_command_run, "MODEL", "[-p TEXT | -f FILE]", SQ_FLAGS_RUN | SQ_FLAGS_SAMPLING | COMPUTES,
      "answer a prompt, or chat on a terminal",
      {SMALL_MODEL " -p \"What is the capital of France?\"",
       "model.gguf --system \"Answer in one sentence.\"",

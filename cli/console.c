@@ -41,6 +41,23 @@ void sq_print_result(sq_span text) {
     fwrite(text.data, 1, text.size, stdout);
 }
 
+bool sq_takes_escapes(FILE *stream) {
+  const char *terminal = getenv("TERM");
+  return isatty(fileno(stream)) && terminal && strcmp(terminal, "dumb") != 0;
+}
+
+// One write, which also undoes the dimming, so that no signal leaves the terminal dim.
+void sq_print_aside(sq_span text) {
+  const char *no_color = getenv("NO_COLOR");
+  const bool dim = sq_takes_escapes(stderr) && !(no_color && *no_color);
+  sq_text shown = {0};
+  if (dim) sq_text_format(&shown, "\033[2m");
+  append_plain(&shown, text, "\n\t");
+  if (dim) sq_text_format(&shown, "\033[0m");
+  fwrite(shown.data, 1, shown.size, stderr);
+  sq_text_free(&shown);
+}
+
 const char *sq_plain_line(sq_arena *arena, const char *text) {
   sq_text plain = {0};
   append_plain(&plain, sq_span_of(text), "");

@@ -11,6 +11,10 @@
 // Writes text to stdout, byte for byte. A terminal gets control characters spelled out, such as "\x1b", but for
 // newlines and tabs. Notes and tables always do.
 void sq_print_result(sq_span text);
+// Writes text to stderr, dimmed on a terminal unless NO_COLOR is set, with control characters spelled out.
+void sq_print_aside(sq_span text);
+// Whether the stream is a terminal that understands escape sequences.
+bool sq_takes_escapes(FILE *stream);
 
 // A copy of `text` with every control character and stray byte spelled out.
 const char *sq_plain_line(sq_arena *arena, const char *text);

@@ -2,8 +2,19 @@
 #include "cli/arguments.h"
 
 #define AT(field) offsetof(sq_arguments, field)
+#define SAMPLER(field) AT(sampling.options.field)
 
 enum { MOST_THREADS = 1024, MOST_TOKENS = 1 << 28, MOST_REPETITIONS = 100000 };
+
+static squall_sampler_options unset_sampling(void) {
+  sq_arguments blank = {.sampling.options.seed = SQ_ANY_SEED};
+  for (const sq_flag *flag = sq_flags; flag->name; flag++) {
+    void *field = (char *)&blank + flag->offset;
+    if (flag->kind == SQ_REAL) *(float *)field = SQ_UNSET;
+    if (flag->kind == SQ_INTEGER) *(int32_t *)field = SQ_UNSET;
+  }
+  return blank.sampling.options;
+}
 
 sq_arguments sq_default_arguments(sq_arena *arena) {
   return (sq_arguments){
@@ -14,7 +25,8 @@ sq_arguments sq_default_arguments(sq_arena *arena) {
       .yarn_extrapolation = -1,
       .device = *SQUALL_DEVICE_OPTIONS(.id = "auto", .compile_helper = "/proc/self/exe"),
       .context = *SQUALL_CONTEXT_OPTIONS(.batch_size = 512),
-      .sampler = *SQUALL_SAMPLER_OPTIONS(.temperature = 0.8F, .top_k = 40, .top_p = 0.95F, .seed = SQ_ANY_SEED),
+      .sampling.options = unset_sampling(),
+      .answer = {.budget = -1, .logprobs = -1, .guidance_scale = 1},
       .synth = *SQUALL_SYNTH_OPTIONS(.type = "f32"),
       .plan = *SQUALL_PLAN_OPTIONS(.memory_limit = 0),
       .bench.max_regression = -1,
@@ -30,16 +42,76 @@ const sq_flag sq_flags[] = {
     {SQ_FLAGS_RUN, "-sys", "--system", "TEXT", "the system message", SQ_WORD, AT(system)},
     {SQ_FLAGS_RUN, "-n", "--n-predict", "N", "the most tokens to generate (default -1: no limit)",
      SQ_INTEGER, AT(max_tokens), -1, INT32_MAX},
-    {SQ_FLAGS_RUN, NULL, "--temp", "T", "temperature; 0 is greedy (default 0.8)",
-     SQ_REAL, AT(sampler.temperature), 0, 1000},
-    {SQ_FLAGS_RUN, NULL, "--top-k", "K", "draw from the K likeliest tokens; 0 keeps all (default 40)",
-     SQ_INTEGER, AT(sampler.top_k), 0, INT32_MAX},
-    {SQ_FLAGS_RUN, NULL, "--top-p", "P", "draw from the fewest tokens that reach probability P (default 0.95)",
-     SQ_REAL, AT(sampler.top_p), 1e-6, 1},
-    {SQ_FLAGS_RUN, "-s", "--seed", "S", "makes the answer repeatable (default -1: random)", SQ_SEED, AT(sampler.seed)},
     {SQ_FLAGS_RUN, NULL, "--raw", NULL, "continue the text, with no chat template", SQ_SWITCH, AT(raw)},
     {SQ_FLAGS_RUN, NULL, "--ignore-eos", NULL, "go on past the end of the answer", SQ_SWITCH, AT(ignore_end)},
-    {SQ_FLAGS_RUN, "-v", "--verbose", NULL, "report the speed and the seed", SQ_SWITCH, AT(verbose)},
+    {SQ_FLAGS_RUN, "-v", "--verbose", NULL, "report the sampling settings and the speed", SQ_SWITCH, AT(verbose)},
+    {SQ_FLAGS_RUN, "-r", "--reverse-prompt", "TEXT", "end the answer before this text; may repeat",
+     SQ_WORDS, AT(answer.stops)},
+    {SQ_FLAGS_RUN, NULL, "--stop", "TEXT", "the same", SQ_WORDS, AT(answer.stops)},
+    {SQ_FLAGS_RUN, "-sp", "--special", NULL, "spell out control tokens", SQ_SWITCH, AT(answer.show_special)},
+    {SQ_FLAGS_RUN, NULL, "--logprobs", "N", "print a JSON line for each token, with the N likeliest",
+     SQ_INTEGER, AT(answer.logprobs), 0, 256},
+    {SQ_FLAGS_RUN, "-rea", "--reasoning", "auto|on|off", "let a reasoning model think first (default on)",
+     SQ_CHOICE, AT(answer.reasoning)},
+    {SQ_FLAGS_RUN, NULL, "--reasoning-budget", "N", "the most tokens of reasoning (default -1: no limit)",
+     SQ_INTEGER, AT(answer.budget), -1, INT32_MAX},
+    {SQ_FLAGS_RUN, NULL, "--reasoning-format", "auto|deepseek|none", "none leaves reasoning in the answer",
+     SQ_CHOICE, AT(answer.format)},
+    {SQ_FLAGS_RUN, NULL, "--hide-reasoning", NULL, "do not show reasoning, which otherwise goes to stderr",
+     SQ_SWITCH, AT(answer.hide_reasoning)},
+    {SQ_FLAGS_RUN, NULL, "--chat-template-kwargs", "JSON", "an object of further variables for the template",
+     SQ_WORD, AT(answer.variables)},
+
+    {SQ_FLAGS_SAMPLING, "-s", "--seed", "S", "makes the answer repeatable (default -1: random)",
+     SQ_SEED, SAMPLER(seed)},
+    {SQ_FLAGS_SAMPLING, NULL, "--temp", "T", "temperature; 0 is greedy (default 0.8)",
+     SQ_REAL, SAMPLER(temperature), 0, 1000},
+    {SQ_FLAGS_SAMPLING, NULL, "--top-k", "K", "keep the K likeliest tokens; 0 keeps all (default 40)",
+     SQ_INTEGER, SAMPLER(top_k), 0, INT32_MAX},
+    {SQ_FLAGS_SAMPLING, NULL, "--top-p", "P", "keep the fewest tokens that reach probability P (default 0.95)",
+     SQ_REAL, SAMPLER(top_p), 1e-6, 1},
+    {SQ_FLAGS_SAMPLING, NULL, "--min-p", "P", "keep tokens at least P times as likely as the likeliest",
+     SQ_REAL, SAMPLER(min_p), 0, 1},
+    {SQ_FLAGS_SAMPLING, NULL, "--typical", "P", "keep the most typical tokens, up to probability P",
+     SQ_REAL, SAMPLER(typical_p), 1e-6, 1},
+    {SQ_FLAGS_SAMPLING, NULL, "--samplers", "A;B;...",
+     "the steps, in order: penalties;dry;temperature;top_k;top_p;min_p;typ_p", SQ_WORD, SAMPLER(order)},
+    {SQ_FLAGS_SAMPLING, NULL, "--repeat-penalty", "X", "weaken tokens that have come before; 1 is off",
+     SQ_REAL, SAMPLER(repetition_penalty), 1e-3, 1000},
+    {SQ_FLAGS_SAMPLING, NULL, "--frequency-penalty", "X", "subtract X each time a token is drawn",
+     SQ_REAL, SAMPLER(frequency_penalty), -1000, 1000},
+    {SQ_FLAGS_SAMPLING, NULL, "--presence-penalty", "X", "subtract X once a token is drawn",
+     SQ_REAL, SAMPLER(presence_penalty), -1000, 1000},
+    {SQ_FLAGS_SAMPLING, NULL, "--repeat-last-n", "N", "tokens that those three see; -1 is all (default 64)",
+     SQ_INTEGER, SAMPLER(penalty_window), -1, INT32_MAX},
+    {SQ_FLAGS_SAMPLING, NULL, "--dry-multiplier", "X", "penalise extending a repeat; 0 is off",
+     SQ_REAL, SAMPLER(dry_multiplier), 0, 1000},
+    {SQ_FLAGS_SAMPLING, NULL, "--dry-base", "X", "that penalty's growth for each token (default 1.75)",
+     SQ_REAL, SAMPLER(dry_base), 1, 1000},
+    {SQ_FLAGS_SAMPLING, NULL, "--dry-allowed-length", "N", "the longest repeat that is free (default 2)",
+     SQ_INTEGER, SAMPLER(dry_allowed_length), 1, INT32_MAX},
+    {SQ_FLAGS_SAMPLING, NULL, "--dry-penalty-last-n", "N", "tokens that DRY sees (default -1: all)",
+     SQ_INTEGER, SAMPLER(dry_window), -1, INT32_MAX},
+    {SQ_FLAGS_SAMPLING, NULL, "--dry-sequence-breaker", "TEXT", "what no repeat spans, or none; may repeat",
+     SQ_WORDS, AT(sampling.breakers)},
+    {SQ_FLAGS_SAMPLING, NULL, "--mirostat", "0|1|2", "hold surprise steady, in place of the filters",
+     SQ_INTEGER, SAMPLER(mirostat), 0, 2},
+    {SQ_FLAGS_SAMPLING, NULL, "--mirostat-ent", "BITS", "the surprise to aim for (default 5)",
+     SQ_REAL, SAMPLER(mirostat_tau), 1e-6, 1000},
+    {SQ_FLAGS_SAMPLING, NULL, "--mirostat-lr", "X", "how fast it adapts (default 0.1)",
+     SQ_REAL, SAMPLER(mirostat_eta), 1e-6, 1000},
+    {SQ_FLAGS_SAMPLING, "-l", "--logit-bias", "ID+X", "add to a token's logit, as in 15043+1.5 or 2-inf; may repeat",
+     SQ_WORDS, AT(sampling.biases)},
+    {SQ_FLAGS_SAMPLING, NULL, "--cfg-scale", "X", "steer away from the negative prompt; 1 is off",
+     SQ_REAL, AT(answer.guidance_scale), 1e-6, 1000},
+    {SQ_FLAGS_SAMPLING, NULL, "--cfg-negative-prompt", "TEXT", "stands in for the prompt, for guidance (default empty)",
+     SQ_WORD, AT(answer.negative_prompt)},
+    {SQ_FLAGS_SAMPLING, NULL, "--grammar", "GBNF", "hold the answer to a grammar", SQ_WORD, AT(sampling.grammar)},
+    {SQ_FLAGS_SAMPLING, NULL, "--grammar-file", "FILE", "the same, from a file", SQ_WORD, AT(sampling.grammar_file)},
+    {SQ_FLAGS_SAMPLING, "-j", "--json-schema", "JSON", "hold the answer to a JSON Schema",
+     SQ_WORD, AT(sampling.schema)},
+    {SQ_FLAGS_SAMPLING, "-jf", "--json-schema-file", "FILE", "the same, from a file",
+     SQ_WORD, AT(sampling.schema_file)},
 
     {SQ_FLAGS_TEMPLATE, NULL, "--request", "FILE", "a JSON object of the template's variables; - is standard input",
      SQ_WORD, AT(request)},

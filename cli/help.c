@@ -35,7 +35,8 @@ void sq_print_help(sq_arena *arena, const sq_command *command) {
   if (command->needs) printf(" %s", command->needs);
   puts(" [options]");
   if (command->operand && strstr(command->operand, "MODEL")) printf("\n%s\n", about_models);
-  print_flags(arena, command, "Options", ~(unsigned)SQ_FLAGS_ENGINE);
+  print_flags(arena, command, "Options", ~(unsigned)(SQ_FLAGS_ENGINE | SQ_FLAGS_SAMPLING));
+  print_flags(arena, command, "Sampling, where the model's own defaults come first", SQ_FLAGS_SAMPLING);
   print_flags(arena, command, "Kernels and rope", SQ_FLAGS_ENGINE);
   puts("\nExamples:");
   for (size_t i = 0; i < SQ_COUNT(command->examples) && command->examples[i]; i++)

@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_CANDIDATES = 256 };
-
 static void unload(sq_session *session) {
   squall_context_free(session->context);
   session->context = NULL;
@@ -29,6 +27,7 @@ squall_status *sq_with_session(const sq_arguments *arguments, squall_status *(*w
   squall_status *status = work(&session);
   close_device(&session);
   squall_sampler_free(session.sampler);
+  squall_grammar_free(session.grammar);
   squall_template_free(session.chat_template);
   squall_tokenizer_free(session.tokenizer);
   squall_model_free(session.model);
@@ -122,9 +121,9 @@ squall_context_options sq_session_context_options(const sq_session *session, int
   options.batch_size = batch_size;
   options.memory_limit = arguments->plan.memory_limit;
   // A CPU has the logits at hand, and finds the largest sooner than a kernel does.
-  const int32_t top_k = session->sampler && arguments->sampler.temperature > 0 ? arguments->sampler.top_k : 0;
-  if (top_k > 1 && top_k <= MOST_CANDIDATES && strncmp(session->device_info.kernels, "gpu/", 4) == 0)
-    options.candidates = top_k;
+  if (session->candidates && strncmp(session->device_info.kernels, "gpu/", 4) == 0)
+    options.candidates = session->candidates;
+  if (session->sequence_count) options.max_sequences = session->sequence_count;
   if (arguments->yarn_extrapolation >= 0) options.yarn_extrapolation = &arguments->yarn_extrapolation;
   return options;
 }

@@ -15,7 +15,9 @@ typedef struct {
   squall_model_summary summary;
   squall_tokenizer *tokenizer;
   squall_template *chat_template;
+  squall_grammar *grammar;
   squall_sampler *sampler;
+  int32_t candidates, sequence_count; // what sampling wants of a context
   squall_device *device;
   squall_device_info device_info;
   squall_context *context;

@@ -1,85 +1,132 @@
-// The generation loop: run, draw a token, pass its text on, and see whether to stop.
+// The generation loop: bring the sequences up to their prompts, and then run and step in turn.
 #include "base/api.h"
 #include "base/numbers.h"
 #include "engine/context.h"
-#include "engine/sampler.h"
 
 #include <squall/generate.h>
 
 #include <stdlib.h>
 
+// A sequence, and the prompt that it is to hold.
+typedef struct {
+  squall_sequence *sequence;
+  const squall_token *prompt;
+  size_t count;
+} lane;
+
 typedef struct {
   squall_generate_options options;
-  squall_sequence *sequence;
-  const squall_tokenizer *tokenizer;
-  squall_detokenizer *detokenizer;
-  float *logits; // NULL when the choice is greedy, which the device makes
+  squall_context *context;
+  lane lanes[2]; // the second is the negative prompt's
+  size_t lane_count;
+  squall_generator *generator;
+  bool *no_outputs; // for a step of a prompt
   squall_generation result;
 } generation;
 
-static squall_status *draw_candidate(generation *g, size_t count, squall_token *token) {
-  squall_token tokens[SQ_MAX_TOP_K], rank;
-  SQ_TRY(squall_context_candidates(g->sequence->context, 0, count, tokens, g->logits));
-  SQ_TRY(squall_sampler_draw(g->options.sampler, g->logits, count, &rank));
-  *token = tokens[rank];
+static size_t held(const lane *l) { return (size_t)squall_sequence_length(l->sequence); }
+
+static size_t room(const squall_context *context) {
+  return (size_t)(squall_context_size(context) - context->used_tokens);
+}
+
+// Keeps what each sequence shares with its prompt. The last token always runs, for its logits.
+static squall_status *rewind_lanes(generation *g, size_t *missing) {
+  for (const lane *l = g->lanes; l < g->lanes + g->lane_count; l++) {
+    if (!l->count) return sq_fail(SQUALL_INVALID_ARGUMENT, "the %sprompt is empty", l == g->lanes ? "" : "negative ");
+    SQ_TRY(squall_sequence_rewind(l->sequence, squall_sequence_common_prefix(l->sequence, l->prompt, l->count - 1)));
+    *missing += l->count - held(l);
+  }
+  if (*missing <= room(g->context)) return NULL;
+  return sq_fail(SQUALL_CONTEXT_FULL, "%s %zu tokens, but the context holds %d",
+                 g->lane_count > 1 ? "the prompt and the negative prompt need" : "the prompt needs",
+                 *missing + (size_t)g->context->used_tokens, squall_context_size(g->context));
+}
+
+// Runs the prompts a step at a time. Without guidance the last step gives the logits. With it, a step of both last
+// tokens does, so that their outputs are neighbours.
+static squall_status *run_prompts(generation *g, size_t missing, bool *cancelled) {
+  const size_t step = (size_t)g->context->model.tokens->capacity, guided = g->lane_count > 1;
+  if (!(g->no_outputs = calloc(step, sizeof *g->no_outputs))) return sq_out_of_memory();
+  size_t done = 0;
+  for (const lane *l = g->lanes; l < g->lanes + g->lane_count; l++)
+    while (held(l) + guided < l->count) {
+      *cancelled = done && g->options.on_progress && !g->options.on_progress(g->options.user, done, missing);
+      if (*cancelled) return NULL;
+      const size_t count = (size_t)sq_min(step, l->count - guided - held(l));
+      SQ_TRY(squall_context_run(g->context,
+                                SQUALL_BATCH(.count = count, .tokens = l->prompt + held(l), .sequence = l->sequence,
+                                             .outputs = held(l) + count == l->count ? NULL : g->no_outputs)));
+      done += count;
+    }
   return NULL;
 }
 
-static squall_status *draw(generation *g, squall_token *token) {
-  squall_context *context = g->sequence->context;
-  if (!g->logits) return squall_context_best_token(context, 0, token);
-  const size_t top_k = sq_sampler_top_k(g->options.sampler);
-  if (top_k && top_k <= sq_candidate_count(context)) return draw_candidate(g, top_k, token);
-  SQ_TRY(squall_context_logits(context, 0, g->logits));
-  return squall_sampler_draw(g->options.sampler, g->logits, (size_t)squall_context_vocabulary_size(context), token);
+// Appends a token to each sequence.
+static squall_status *run_tokens(const generation *g, squall_token token, squall_token negative) {
+  squall_sequence *const sequences[] = {g->lanes[0].sequence, g->lanes[1].sequence};
+  return squall_context_run(g->context,
+                            SQUALL_BATCH(.count = g->lane_count, .tokens = (squall_token[]){token, negative},
+                                         .sequences = sequences, .outputs = (bool[]){true, true}));
 }
 
 // False if the caller wants no more.
-static bool pass_on(const generation *g, const char *text, size_t size) {
-  return size == 0 || !g->options.on_text || g->options.on_text(g->options.user, text, size);
-}
-
-static squall_status *finish(generation *g, squall_finish reason) {
-  const char *text;
-  size_t size;
-  g->result.finish = reason;
-  SQ_TRY(squall_detokenizer_finish(g->detokenizer, &text, &size));
-  if (reason != SQUALL_FINISH_CANCELLED) pass_on(g, text, size);
-  return NULL;
+static bool pass_on(generation *g, const squall_piece *piece) {
+  g->result.finish = piece->finish;
+  g->result.tokens = piece->tokens;
+  g->result.reasoning_tokens = piece->reasoning_tokens;
+  return !g->options.on_piece || g->options.on_piece(g->options.user, piece);
 }
 
 static squall_status *answer(generation *g) {
-  squall_context *context = g->sequence->context;
+  squall_piece piece = {.struct_size = sizeof piece};
   for (;;) {
-    squall_token token;
-    SQ_TRY(draw(g, &token));
-    if (!g->options.ignore_end && squall_token_is_end(g->tokenizer, token)) return finish(g, SQUALL_FINISH_END);
-
-    const char *text;
-    size_t size;
-    SQ_TRY(squall_detokenizer_push(g->detokenizer, token, &text, &size));
-    g->result.tokens++;
-    if (!pass_on(g, text, size)) return finish(g, SQUALL_FINISH_CANCELLED);
-    if (g->result.tokens == g->options.max_tokens) return finish(g, SQUALL_FINISH_LIMIT);
-    if (context->used_tokens == context->model.context_size) return finish(g, SQUALL_FINISH_CONTEXT);
-    SQ_TRY(squall_context_run(context, SQUALL_BATCH(.count = 1, .tokens = &token, .sequence = g->sequence)));
+    SQ_TRY(squall_generator_step(g->generator, g->context, 0, &piece));
+    const bool wanted = pass_on(g, &piece);
+    if (piece.finish) return NULL;
+    if (!wanted) {
+      g->result.finish = SQUALL_FINISH_CANCELLED;
+      return NULL;
+    }
+    if (room(g->context) < g->lane_count) break;
+    SQ_TRY(run_tokens(g, piece.token, piece.token));
   }
+  SQ_TRY(squall_generator_finish(g->generator, SQUALL_FINISH_CONTEXT, &piece));
+  pass_on(g, &piece);
+  return NULL;
 }
 
-static squall_status *generate(generation *g, const squall_token *prompt, size_t count) {
-  squall_context *context = g->sequence->context;
-  if (count == 0) return sq_fail(SQUALL_INVALID_ARGUMENT, "the prompt is empty");
-  if (g->options.max_tokens < 0)
-    return sq_fail(SQUALL_INVALID_ARGUMENT, "cannot generate %d tokens", g->options.max_tokens);
-  if (!sq_sampler_is_greedy(g->options.sampler) &&
-      !(g->logits = calloc((size_t)squall_context_vocabulary_size(context), sizeof(float))))
-    return sq_out_of_memory();
-  SQ_TRY(squall_detokenizer_create(g->tokenizer, SQUALL_DETOKENIZER_OPTIONS(.continues = g->options.continues),
-                                   &g->detokenizer));
+static squall_status *add_negative_lane(generation *g) {
+  const squall_generate_options *o = &g->options;
+  squall_generator_options generator;
+  SQ_STRUCT_READ(&generator, o->generator);
+  if (generator.guidance_scale == 0) return NULL;
+  if (!o->negative_sequence || o->negative_sequence == g->lanes[0].sequence ||
+      o->negative_sequence->context != g->context)
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "guidance needs a second sequence of the same context");
+  g->lanes[g->lane_count++] = (lane){o->negative_sequence, o->negative_prompt, o->negative_count};
+  return NULL;
+}
+
+static squall_status *generate(generation *g, const squall_tokenizer *tokenizer) {
+  const lane *first = &g->lanes[0], *second = &g->lanes[1];
+  SQ_TRY(squall_generator_create(tokenizer, first->prompt, first->count, g->options.generator, &g->generator));
+  SQ_TRY(add_negative_lane(g));
+  size_t missing = 0;
+  SQ_TRY(rewind_lanes(g, &missing));
+  g->result.reused_tokens = (int32_t)held(first);
 
   const double start = sq_seconds();
-  SQ_TRY(squall_context_run(context, SQUALL_BATCH(.count = count, .tokens = prompt, .sequence = g->sequence)));
+  bool cancelled = false;
+  SQ_TRY(run_prompts(g, missing, &cancelled));
+  if (!cancelled && g->lane_count > 1)
+    SQ_TRY(run_tokens(g, first->prompt[first->count - 1], second->prompt[second->count - 1]));
+  g->result.prompt_tokens = (int32_t)held(first) - g->result.reused_tokens;
   g->result.prompt_seconds = sq_seconds() - start;
+  if (cancelled) {
+    g->result.finish = SQUALL_FINISH_CANCELLED;
+    return NULL;
+  }
   SQ_TRY(answer(g));
   g->result.answer_seconds = sq_seconds() - start - g->result.prompt_seconds;
   return NULL;
@@ -87,11 +134,11 @@ static squall_status *generate(generation *g, const squall_token *prompt, size_t
 
 squall_status *squall_generate(squall_sequence *sequence, const squall_tokenizer *tokenizer, const squall_token *prompt,
                                size_t count, const squall_generate_options *options, squall_generation *result) {
-  generation g = {.sequence = sequence, .tokenizer = tokenizer};
+  generation g = {.context = sequence->context, .lanes = {{sequence, prompt, count}}, .lane_count = 1};
   SQ_STRUCT_READ(&g.options, options);
-  squall_status *status = generate(&g, prompt, count);
-  squall_detokenizer_free(g.detokenizer);
-  free(g.logits);
+  squall_status *status = generate(&g, tokenizer);
+  squall_generator_free(g.generator);
+  free(g.no_outputs);
   SQ_STRUCT_WRITE(result, &g.result);
   return status;
 }

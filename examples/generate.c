@@ -8,8 +8,8 @@
 
 enum { MAX_TOKENS = 32 };
 
-static bool print(void *stream, const char *text, size_t size) {
-  return fwrite(text, 1, size, stream) == size && fflush(stream) == 0;
+static bool print(void *stream, const squall_piece *piece) {
+  return fwrite(piece->text, 1, piece->text_size, stream) == piece->text_size && fflush(stream) == 0;
 }
 
 int main(int argc, char **argv) {
@@ -37,9 +37,9 @@ int main(int argc, char **argv) {
                               &context));
   check(squall_sequence_create(context, &sequence));
 
-  check(squall_generate(
-      sequence, tokenizer, prompt, count,
-      SQUALL_GENERATE_OPTIONS(.max_tokens = MAX_TOKENS, .continues = true, .on_text = print, .user = stdout), NULL));
+  const squall_generator_options *how = SQUALL_GENERATOR_OPTIONS(.max_tokens = MAX_TOKENS, .continues = true);
+  check(squall_generate(sequence, tokenizer, prompt, count,
+                        SQUALL_GENERATE_OPTIONS(.generator = how, .on_piece = print, .user = stdout), NULL));
   putchar('\n');
 
   squall_context_free(context);

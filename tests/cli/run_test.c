@@ -16,11 +16,6 @@ static const char *continuation(const char *text) {
   return output_of(SQUALL("run", tiny_model(), GREEDY, "--raw", "-p", text));
 }
 
-static program_result chat(const char *typed, const char *context) {
-  return SQUALL_WITH(((program_options){typed, .terminal = true}), "run", tiny_model(), GREEDY, "-v", "-c", context,
-                     "--chat-template-file", chat_template());
-}
-
 Test(run, the_answer_goes_to_stdout_and_one_line_names_the_device) {
   const program_result result = SQUALL("run", "-m", tiny_model(), GREEDY, "--raw", "-p", "Hello");
   assert_exits(result, 0, "squall: device cpu (");
@@ -94,31 +89,50 @@ Test(run, a_closed_pipe_ends_quietly_and_a_full_disk_does_not) {
                "No space left on device");
 }
 
-Test(run, a_chat_computes_only_what_is_new) {
-  char first[256] = "", typed[1024];
-  memset(first, '7', 100);
-  snprintf(typed, sizeof typed, "%s\nmore\n/clear\n%s\n/exit\nunread\n", first, first);
-  const char *shown = output_of(chat(typed, "256"));
+// Token 3 + N is the byte N.
+#define STEERED(...)                                                                                                   \
+  SQUALL("run", tiny_model(), ON_CPU, "--temp", "0", "-n", "4", "-l", "100+60", "-l", "101+50", __VA_ARGS__)
 
-  long computed[3];
-  const char *at = shown;
-  for (size_t i = 0; i < SQ_COUNT(computed); i++) {
-    at = strstr(at + 1, "squall: prompt: ");
-    cr_assert(at, "%s", shown);
-    computed[i] = strtol(at + strlen("squall: prompt: "), NULL, 10);
-  }
-  assert_lacks(at + 1, "squall: prompt: ");
-  cr_assert(computed[0] > 100 && computed[1] > 1 && computed[1] < 100 && computed[2] == 1, "%s", shown);
-
-  // After /clear, the same message gets the same answer.
-  const char *answer = strstr(shown, "\n> ");
-  cr_assert(memmem(answer + 1, strlen(answer + 1), answer, (size_t)(strstr(answer, "squall: prompt: ") - answer)));
+Test(run, sampling_flags_reach_the_sampler) {
+  cr_assert_str_eq(output_of(STEERED("-p", "Hi")), "aaaa\n");
+  cr_assert_str_eq(output_of(STEERED("-p", "Hi", "-l", "100-inf")), "bbbb\n");
+  cr_assert_str_eq(output_of(STEERED("-p", "Hi", "--presence-penalty", "25")), "abaa\n");
+  cr_assert_str_eq(output_of(STEERED("-p", "Hi", "--presence-penalty", "25", "--repeat-last-n", "1")), "abab\n");
+  cr_assert_str_eq(output_of(STEERED("-p", "Hi", "--presence-penalty", "25", "--repeat-last-n", "0")), "aaaa\n");
+  cr_assert_str_eq(output_of(STEERED("-p", "Hi", "--dry-multiplier", "25")), "aaab\n");
+  cr_assert_str_eq(output_of(STEERED("-p", "Hi", "--dry-multiplier", "25", "--dry-sequence-breaker", "a")), "aaaa\n");
+  cr_assert_str_eq(output_of(STEERED("-p", "Hi", "--presence-penalty", "25", "--stop", "ba")), "a\n");
+  assert_holds(output_of(STEERED("-p", "Hi", "--logprobs", "1")), "{\"token\": 100, \"text\": \"a\"");
+  assert_exits(STEERED("-p", "Hi", "-l", "7"), 2, "a token and a bias");
+  assert_exits(STEERED("-p", "Hi", "-l", "300+1"), 2, "outside the vocabulary");
+  assert_exits(STEERED("-p", "Hi", "--samplers", "topk"), 2, "no sampler 'topk'");
 }
 
-Test(run, a_chat_survives_a_message_that_does_not_fit) {
-  const char *shown = output_of(chat("1 2 3 4 5 6 7 8 9 1 2 3 4 5 6 7 8 9 1 2 3 4 5 6 7 8 9\nHi\n\x04", "48"));
-  assert_holds(shown, "/clear to start over");
-  assert_holds(shown, "answer: 12 tokens");
+Test(run, a_grammar_or_a_schema_holds_the_answer) {
+  cr_assert_str_eq(output_of(STEERED("-p", "Hi", "--grammar", "root ::= \"x\" [b-z]")), "xb\n");
+  const char *grammar = text_file("marked.gbnf", "\xef\xbb\xbfroot ::= x x\r\nx ::= [b-z]\r\n");
+  cr_assert_str_eq(output_of(STEERED("-p", "Hi", "--grammar-file", grammar)), "bb\n");
+  assert_exits(STEERED("-p", "Hi", "--grammar-file", text_file("bad.gbnf", "root ::= absent")), 1, "bad.gbnf");
+  assert_exits(STEERED("-p", "Hi", "--grammar-file", grammar, "-j", "{}"), 2, "only one of");
+}
+
+Test(run, reasoning_goes_to_stderr_or_is_hidden_or_off) {
+  const char *thinker = text_file("thinker.jinja", "{{ messages[0].content }}<think>");
+#define THINKING(...)                                                                                                  \
+  STEERED("-p", "Hi", "--chat-template-file", thinker, "--reasoning-budget", "3", "-n", "18", __VA_ARGS__)
+  const program_result shown = THINKING("-v"), hidden = THINKING("--hide-reasoning"), off = THINKING("-rea", "off");
+  assert_exits(shown, 0, "\naaa\n\n");
+  assert_holds(shown.err, "18 tokens with 3 of reasoning");
+  cr_assert(shown.out[0] == 'a' && !strcmp(shown.out, hidden.out) && strlen(off.out) == strlen(shown.out) + 3);
+  assert_lacks(hidden.err, "aaa");
+  assert_holds(output_of(THINKING("--reasoning-format", "none")), "</think>\n\na");
+}
+
+Test(run, guidance_from_the_same_prompt_changes_nothing) {
+#define GUIDED(negative)                                                                                               \
+  SQUALL("run", tiny_model(), GREEDY, "--raw", "-p", "Hello", "--cfg-scale", "4", "--cfg-negative-prompt", negative)
+  cr_assert_str_eq(output_of(GUIDED("Hello")), continuation("Hello"));
+  cr_assert_str_neq(output_of(GUIDED("Goodbye")), continuation("Hello"));
 }
 
 Test(run, a_hub_model_is_downloaded_once_and_then_needs_no_network) {

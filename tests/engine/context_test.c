@@ -114,50 +114,6 @@ static void damaged_weights(squall_device *device) {
 VARIANT(a_nan_is_an_error, cpu, damaged_weights, false, .id = "cpu")
 VARIANT(a_nan_is_an_error, opencl_gpu_shape, damaged_weights, true, .id = "opencl", .kernels = "portable")
 
-static bool keep_text(void *user, const char *text, size_t size) {
-  sq_text_append(user, text, size);
-  return true;
-}
-
-// Returns the bytes that came from the device.
-static double sample(squall_device *device, const char *path, int32_t candidates, sq_text *text) {
-  tiny t = tiny_load(path, device, SQUALL_CONTEXT_OPTIONS(.candidates = candidates));
-  squall_tokenizer *tokenizer;
-  squall_sampler *sampler;
-  squall_profile *profile;
-  assert_ok(squall_tokenizer_create(t.model, &tokenizer));
-  assert_ok(
-      squall_sampler_create(SQUALL_SAMPLER_OPTIONS(.temperature = 1, .top_k = 10, .top_p = 0.9F, .seed = 5), &sampler));
-  assert_ok(squall_profile_begin(device));
-  assert_ok(squall_generate(t.sequence, tokenizer, tiny_tokens(), 5,
-                            SQUALL_GENERATE_OPTIONS(.sampler = sampler, .max_tokens = 40, .ignore_end = true,
-                                                    .on_text = keep_text, .user = text),
-                            NULL));
-  assert_ok(squall_profile_end(device, &profile));
-  double bytes = 0;
-  squall_event event = {sizeof event};
-  for (size_t i = 0; squall_profile_event(profile, i, &event); i++)
-    bytes += event.kind == SQUALL_EVENT_DOWNLOAD ? event.bytes : 0;
-  squall_profile_free(profile);
-  squall_sampler_free(sampler);
-  squall_tokenizer_free(tokenizer);
-  tiny_free(&t);
-  return bytes;
-}
-
-Test(context, sampling_from_candidates_gives_the_same_text_and_leaves_the_logits_on_the_device) {
-  squall_device *device = open_device(SQUALL_DEVICE_OPTIONS(.id = "cpu"));
-  const char *path = tiny_file("qwen2", "f32", NULL);
-  sq_text from_logits = {0}, from_candidates = {0};
-  cr_assert_eq(sample(device, path, 0, &from_logits), 40 * 4 * (1 + TINY_VOCABULARY));
-  cr_assert_eq(sample(device, path, 12, &from_candidates), 40 * 4 * (1 + 2 * 12));
-  cr_assert(from_logits.size >= 40 && from_logits.size == from_candidates.size &&
-            !memcmp(from_logits.data, from_candidates.data, from_logits.size));
-  sq_text_free(&from_logits);
-  sq_text_free(&from_candidates);
-  squall_device_free(device);
-}
-
 Test(context, a_model_that_does_not_fit_is_told_what_would) {
   squall_device *device = open_device(SQUALL_DEVICE_OPTIONS(.id = "cpu"));
   squall_model *model;

@@ -1,0 +1,203 @@
+// Messages to prompts, and answers to the screen.
+#include "cli/chat/conversation.h"
+
+#include "base/utf8.h"
+#include "cli/chat/sampling.h"
+#include "cli/console.h"
+
+#include <stdlib.h>
+
+static squall_status *read_variables(sq_conversation *talk, const sq_answer_flags *flags) {
+  const bool thinks = talk->generator.reasoning != SQUALL_REASONING_OFF;
+  talk->variables = json_pack("{sb sb}", "add_generation_prompt", true, "enable_thinking", thinks);
+  if (!flags->variables) return NULL;
+  json_error_t error;
+  json_t *given = json_loads(flags->variables, JSON_DECODE_ANY, &error);
+  if (!given) return sq_fail(SQ_WRONG_USAGE, "--chat-template-kwargs: %s", error.text);
+  const bool merged = json_object_update(talk->variables, given) == 0;
+  json_decref(given);
+  return merged ? NULL : sq_fail(SQ_WRONG_USAGE, "--chat-template-kwargs takes a JSON object");
+}
+
+squall_status *sq_conversation_open(sq_conversation *talk, sq_session *session) {
+  const sq_arguments *arguments = session->arguments;
+  const sq_answer_flags *flags = &arguments->answer;
+  *talk = (sq_conversation){session, .turns = json_array()};
+  const bool off = flags->reasoning == SQ_REASONING_OFF || flags->budget == 0;
+  talk->generator =
+      *SQUALL_GENERATOR_OPTIONS(.max_tokens = arguments->max_tokens < 0 ? 0 : arguments->max_tokens,
+                                .ignore_end = arguments->ignore_end, .show_special = flags->show_special,
+                                .stops = sq_unescaped(session->arena, flags->stops),
+                                .reasoning = off                                         ? SQUALL_REASONING_OFF
+                                             : flags->format == SQ_REASONING_FORMAT_NONE ? SQUALL_REASONING_UNPARSED
+                                                                                         : SQUALL_REASONING_SPLIT,
+                                .reasoning_budget = flags->budget < 0 ? 0 : flags->budget,
+                                .logprobs = flags->logprobs >= 0,
+                                .top_logprobs = flags->logprobs < 0 ? 0 : flags->logprobs,
+                                .guidance_scale = flags->guidance_scale == 1 ? 0 : flags->guidance_scale);
+  for (size_t i = 0; i < flags->stops.count; i++)
+    if (!*flags->stops.items[i]) return sq_fail(SQ_WRONG_USAGE, "a stop string cannot be empty");
+  if (flags->negative_prompt && flags->guidance_scale == 1)
+    return sq_fail(SQ_WRONG_USAGE, "--cfg-negative-prompt does nothing without --cfg-scale, such as 1.5");
+  session->sequence_count = talk->generator.guidance_scale != 0 ? 2 : 1;
+  SQ_TRY(read_variables(talk, flags));
+  return sq_conversation_set_system(talk, arguments->system ? sq_span_of(arguments->system) : (sq_span){0});
+}
+
+void sq_conversation_close(sq_conversation *talk) {
+  json_decref(talk->variables);
+  json_decref(talk->system);
+  json_decref(talk->turns);
+  squall_free(talk->prompt.tokens);
+  squall_free(talk->negative.tokens);
+  sq_text_free(&talk->answer);
+}
+
+squall_status *sq_conversation_set_system(sq_conversation *talk, sq_span text) {
+  SQ_TRY(sq_annotate(sq_utf8_check(text), "the system message"));
+  json_decref(talk->system);
+  talk->system = json_stringn(text.data, text.size);
+  return NULL;
+}
+
+static json_t *message(const char *role, sq_span content) {
+  return json_pack("{ss ss%}", "role", role, "content", content.size ? content.data : "", content.size);
+}
+
+static squall_status *encode_messages(const sq_conversation *talk, sq_span text, sq_prompt *prompt) {
+  json_t *messages = json_array();
+  if (talk->system) json_array_append_new(messages, json_pack("{ss sO}", "role", "system", "content", talk->system));
+  json_array_extend(messages, talk->turns);
+  json_array_append_new(messages, message("user", text));
+  json_object_set_new(talk->variables, "messages", messages);
+  char *request = sq_allocated(json_dumps(talk->variables, 0));
+  squall_status *status =
+      squall_template_tokenize(talk->session->chat_template, request, &prompt->tokens, &prompt->count);
+  free(request);
+  return status;
+}
+
+static squall_status *encode(const sq_conversation *talk, const char *what, sq_span text, sq_prompt *prompt) {
+  const sq_session *session = talk->session;
+  squall_free(prompt->tokens);
+  *prompt = (sq_prompt){0};
+  SQ_TRY(sq_annotate(sq_utf8_check(text), "%s", what));
+  if (session->chat_template) return encode_messages(talk, text, prompt);
+  const squall_tokenize_options *options =
+      SQUALL_TOKENIZE_OPTIONS(.no_bos = session->arguments->no_bos,
+                              .parse_special = !session->arguments->no_parse_special);
+  return squall_tokenize(session->tokenizer, text.data, text.size, options, &prompt->tokens, &prompt->count);
+}
+
+// An empty negative prompt is the prompt's last token, as in transformers.
+static sq_prompt negative_prompt(const sq_conversation *talk) {
+  return talk->negative.count ? talk->negative : (sq_prompt){talk->prompt.tokens + talk->prompt.count - 1, 1};
+}
+
+squall_status *sq_conversation_ask(sq_conversation *talk, sq_span text) {
+  SQ_TRY(encode(talk, "the prompt", text, &talk->prompt));
+  size_t count = talk->prompt.count;
+  if (!count) return sq_fail(SQUALL_INVALID_ARGUMENT, "the prompt is empty");
+  if (talk->generator.guidance_scale != 0) {
+    const char *negative = talk->session->arguments->answer.negative_prompt;
+    SQ_TRY(encode(talk, "the negative prompt", sq_span_of(negative ? negative : ""), &talk->negative));
+    count += negative_prompt(talk).count;
+  }
+  SQ_TRY(sq_session_check_length(talk->session, count));
+  if (talk->session->chat_template) json_array_append_new(talk->turns, message("user", text));
+  return NULL;
+}
+
+static bool goes_on(const sq_conversation *talk) { return !talk->interrupted || !*talk->interrupted; }
+
+static bool heed_interrupt(void *talk, size_t done, size_t count) {
+  (void)done, (void)count;
+  return goes_on(talk);
+}
+
+static void end_reasoning(sq_conversation *talk, const char *gap) {
+  if (talk->in_reasoning) fputs(gap, stderr);
+  talk->in_reasoning = false;
+}
+
+static void print_logprobs(const squall_piece *piece) {
+  json_t *top = json_array();
+  for (size_t i = 0; i < piece->top_count; i++)
+    json_array_append_new(top, json_pack("{si sf}", "token", piece->top[i].token, "logprob", piece->top[i].logprob));
+  json_t *line = json_pack("{si ss% ss% sf so}", "token", piece->token, "text", piece->text, piece->text_size,
+                           "reasoning", piece->reasoning, piece->reasoning_size, "logprob", piece->logprob, "top", top);
+  json_dumpf(line, stdout, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(7));
+  putchar('\n');
+  json_decref(line);
+}
+
+static void print_texts(sq_conversation *talk, const squall_piece *piece) {
+  if (piece->reasoning_size && !talk->session->arguments->answer.hide_reasoning) {
+    sq_print_aside((sq_span){piece->reasoning, piece->reasoning_size});
+    talk->in_reasoning = true;
+  }
+  if (piece->text_size) end_reasoning(talk, "\n\n");
+  sq_print_result((sq_span){piece->text, piece->text_size});
+}
+
+static bool show_piece(void *user, const squall_piece *piece) {
+  sq_conversation *talk = user;
+  sq_text_append(&talk->answer, piece->text, piece->text_size);
+  if (!talk->generator.logprobs)
+    print_texts(talk, piece);
+  else if (piece->token >= 0 || piece->text_size || piece->reasoning_size)
+    print_logprobs(piece);
+  return fflush(stdout) == 0 && goes_on(talk);
+}
+
+const char *sq_conversation_speed(const sq_conversation *talk) {
+  const squall_generation *last = &talk->last;
+  sq_arena *arena = talk->session->arena;
+  return SQ_FORMAT(arena, "prompt: %d tokens%s, %.1f tokens/s; answer: %d tokens%s, %.1f tokens/s", last->prompt_tokens,
+                   last->reused_tokens ? SQ_FORMAT(arena, " after %d cached", last->reused_tokens) : "",
+                   last->prompt_seconds > 0 ? last->prompt_tokens / last->prompt_seconds : 0, last->tokens,
+                   last->reasoning_tokens ? SQ_FORMAT(arena, " with %d of reasoning", last->reasoning_tokens) : "",
+                   last->answer_seconds > 0 ? last->tokens / last->answer_seconds : 0);
+}
+
+static void report(const sq_conversation *talk) {
+  const sq_session *session = talk->session;
+  if (talk->last.finish == SQUALL_FINISH_CONTEXT)
+    sq_note("the answer was cut short: the context of %d tokens is full; -c sets its size",
+            squall_context_size(session->context));
+  if (talk->last.finish == SQUALL_FINISH_LIMIT && talk->last.reasoning_tokens && !talk->answer.size)
+    sq_note("reasoning took all %d tokens; raise -n, or set --reasoning-budget", talk->last.tokens);
+  else if (talk->last.finish == SQUALL_FINISH_LIMIT && session->grammar)
+    sq_note("the answer was cut short by -n, so it may not fit the grammar");
+  if (session->arguments->verbose) sq_note("%s", sq_conversation_speed(talk));
+}
+
+static squall_status *generate(sq_conversation *talk) {
+  sq_session *session = talk->session;
+  if (session->sequence_count > 1 && !talk->negative_sequence)
+    SQ_TRY(squall_sequence_create(session->context, &talk->negative_sequence));
+  talk->generator.sampler = session->sampler;
+  talk->generator.continues = !session->chat_template;
+  talk->last = (squall_generation){.struct_size = sizeof talk->last};
+  const sq_prompt negative = negative_prompt(talk);
+  const squall_generate_options *options =
+      SQUALL_GENERATE_OPTIONS(.generator = &talk->generator, .negative_sequence = talk->negative_sequence,
+                              .negative_prompt = negative.tokens, .negative_count = negative.count,
+                              .on_progress = heed_interrupt, .on_piece = show_piece, .user = talk);
+  squall_status *status = squall_generate(session->sequence, session->tokenizer, talk->prompt.tokens,
+                                          talk->prompt.count, options, &talk->last);
+  end_reasoning(talk, "\n");
+  if ((!status || talk->answer.size) && !talk->generator.logprobs) putchar('\n');
+  SQ_TRY(status);
+  SQ_TRY(sq_flush());
+  report(talk);
+  return sq_text_status(&talk->answer);
+}
+
+squall_status *sq_conversation_answer(sq_conversation *talk) {
+  talk->answer.size = 0;
+  if (talk->session->arguments->max_tokens != 0) SQ_TRY(generate(talk));
+  if (talk->session->chat_template)
+    json_array_append_new(talk->turns, message("assistant", (sq_span){talk->answer.data, talk->answer.size}));
+  return NULL;
+}
