@@ -281,7 +281,7 @@ def parse_arguments() -> argparse.Namespace:
     names = [target.name for target in TARGETS]
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=f"of {', '.join(names)}; by default all")
     parser.add_argument("--model", default="llama-3.1-8b", help="a shape that `squall synth` knows")
-    parser.add_argument("--type", default="q4_0", help="of the weights: q4_0, q6_k, q8_0, f16, bf16 or f32")
+    parser.add_argument("--type", default="q4_0", help="as `squall synth` takes it, or 'every' quantised type")
     parser.add_argument("--each", action="store_true", help="print a row for each program, not for each target")
     parser.add_argument("--only", metavar="PATTERN", help="take the programs whose 'TOKENS KERNEL TASK' has this")
     parser.add_argument("--jobs", type=int, default=2)

@@ -24,14 +24,14 @@ INLINE vint choose_bytes(vint codes, int bit, vint clear, vint set) {
   return clear ^ ((clear ^ set) & ((ones << 8) - ones));
 }
 
-INLINE vint look_up_four(vint codes, int word) {
+INLINE vint look_up_in_word(vint codes, int word) {
 #define EVERY_BYTE(i) splat_int((int)((word >> 8 * (i)&255) * 0x01010101U))
   return choose_bytes(codes, 1, choose_bytes(codes, 0, EVERY_BYTE(0), EVERY_BYTE(1)),
                       choose_bytes(codes, 0, EVERY_BYTE(2), EVERY_BYTE(3)));
 }
 
 INLINE vint look_up(vint codes, int a, int b, int c, int d) {
-  return choose_bytes(codes, 3, choose_bytes(codes, 2, look_up_four(codes, a), look_up_four(codes, b)),
-                      choose_bytes(codes, 2, look_up_four(codes, c), look_up_four(codes, d)));
+  return choose_bytes(codes, 3, choose_bytes(codes, 2, look_up_in_word(codes, a), look_up_in_word(codes, b)),
+                      choose_bytes(codes, 2, look_up_in_word(codes, c), look_up_in_word(codes, d)));
 }
 #endif

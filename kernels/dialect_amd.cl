@@ -49,6 +49,16 @@ enum { WEIGHT_WORDS = 4, TOKEN_WORDS = 4, RESULTS = 8 };
 #error the matrix instructions need another size of wave
 #endif
 
+#if !defined(__GFX6__) && !defined(__GFX7__)
+// The instruction picks four of eight bytes, and takes the high word first.
+#define HAS_LOOK_UP
+INLINE int look_up4(int codes, int a, int b, int c, int d) {
+  const int places = codes & 0x07070707;
+  return __builtin_amdgcn_perm(__builtin_amdgcn_perm(d, c, places), __builtin_amdgcn_perm(b, a, places),
+                               0x03020100 | (codes >> 1 & 0x04040404));
+}
+#endif
+
 #ifdef AMD_DOT
 #define HAS_DOT4
 INLINE int dot4(int a, int b, int sum) {

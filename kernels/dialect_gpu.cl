@@ -3,6 +3,7 @@
 // kernel around it runs on any device.
 //
 //   dot4(a, b, sum)      adds the products of four pairs of signed bytes
+//   look_up4             look_up for one word; only if HAS_LOOK_UP is defined
 //   wave_reduce          the sum or the largest over the WAVE members that run together; only if WAVE is defined
 //   copy_to_local        all members copy words, a multiple of 64, from global memory
 //   matrix_product       a wave multiplies MATRIX_ROWS rows of weights by MATRIX_TOKENS tokens, over one chunk of 8
@@ -41,6 +42,13 @@ INLINE vint dot_signed(vint sum, vint weights, int activations) {
 }
 INLINE vint dot_levels(vint run, vint weights, int activations) { return dot_signed(run, weights, activations); }
 INLINE vint end_run(vint run) { return run; }
+
+#ifdef HAS_LOOK_UP
+INLINE vint look_up(vint codes, int a, int b, int c, int d) {
+  return (vint)(look_up4(codes.x, a, b, c, d), look_up4(codes.y, a, b, c, d), look_up4(codes.z, a, b, c, d),
+                look_up4(codes.w, a, b, c, d));
+}
+#endif
 
 // wave_reduce may use the first GROUP shared floats.
 #if defined(WAVE) && defined(EMULATE)

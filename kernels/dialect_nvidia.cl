@@ -33,6 +33,19 @@ INLINE float wave_reduce(float value, local float *shared, bool largest) {
   return value;
 }
 
+// Four of eight bytes, by the low four nibbles of `choices`.
+INLINE int permute(int low, int high, int choices) {
+  int result;
+  __asm__("prmt.b32 %0, %1, %2, %3;" : "=r"(result) : "r"(low), "r"(high), "r"(choices));
+  return result;
+}
+
+#define HAS_LOOK_UP
+INLINE int look_up4(int codes, int a, int b, int c, int d) {
+  const int nibbles = permute(codes | codes >> 4, 0, 0x20), places = nibbles & 0x7777;
+  return permute(permute(a, b, places), permute(c, d, places), 0x3210 | (nibbles >> 1 & 0x4444));
+}
+
 #if NVIDIA >= 61
 #define HAS_DOT4
 INLINE int dot4(int a, int b, int sum) {

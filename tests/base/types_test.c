@@ -1,4 +1,5 @@
 // The types and their codecs, against the `gguf` package.
+#include "base/blocks_scalar.h"
 #include "base/numbers.h"
 #include "models/checkpoint.h"
 #include "tests/support/check.h"
@@ -74,6 +75,23 @@ Test(types, random_blocks_have_the_deviation_that_was_asked_for) {
     for (int i = 0; i < MANY; i++) sum += values[i], squares += values[i] * values[i];
     const double mean = sum / MANY, deviation = sqrt(squares / MANY);
     cr_expect(fabs(mean) < 0.002 && fabs(deviation - 0.02) < 0.001, "%s: %g and %g", type->name, mean, deviation);
+  }
+}
+
+// The kernels choose from `top` how long they may sum in 16 bits.
+Test(types, levels_reach_their_top_and_never_pass_it) {
+#define NUMBER(name, ...) SQUALL_##name,
+  static const int numbers[] = {SQ_FORMATS(NUMBER)};
+  uint64_t state = 1, block[32];
+  for (size_t t = 0; t < SQ_COUNT(numbers); t++) {
+    const sq_block_format format = sq_format_of(numbers[t]);
+    int64_t top = 0;
+    for (unsigned line = 0; line < 4096; line++) {
+      for (size_t i = 0; i < SQ_COUNT(block); i++) block[i] = sq_random_bits(&state);
+      const sq_word levels = sq_levels(numbers[t], (sq_block)block, line / 8 % (unsigned)format.chunks, line % 8);
+      for (int bit = 0; bit < 32; bit += 8) top = sq_max(top, levels >> bit & 255);
+    }
+    cr_expect(format.top == 255 ? top > 127 : top == format.top, "%s", sq_type((uint32_t)numbers[t])->name);
   }
 }
 

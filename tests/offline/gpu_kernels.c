@@ -2,6 +2,7 @@
 // It needs no GPU, no driver and no weights: a planner runs on the model's shape alone.
 #include "base/file.h"
 #include "bench/support.h"
+#include "engine/mix.h"
 #include "engine/plugin.h"
 #include "engine/synth_metadata.h"
 #include "runtime/opencl/dialects.h"
@@ -59,18 +60,18 @@ static sq_model_source model_named(const char *name, sq_arena *arena) {
   return model;
 }
 
-// As in real files, the matrix that makes Q4_0's logits is Q6_K, and rows that are not whole blocks are Q8_0 or F16.
-static squall_status *set_types(const squall_planner *p, const char *name) {
-  const sq_type_info *wanted = sq_type_named(name);
-  if (!wanted || !wanted->decode) return sq_fail(SQUALL_UNSUPPORTED, "there are no kernels for the type %s", name);
-  const squall_value *output = squall_graph_find(p->graph, "output.weight");
-  if (!output) output = squall_graph_find(p->graph, "token_embd.weight");
-  for (size_t i = 0; i < p->graph->buffer_count; i++) {
-    sq_buffer *matrix = p->graph->buffers[i];
-    if (matrix->role != SQUALL_WEIGHT || matrix->rows == 1) continue;
-    matrix->type = wanted->type == SQUALL_Q4_0 && output && matrix == output->buffer ? SQUALL_Q6_K : wanted->type;
-    while (matrix->columns % sq_type(matrix->type)->block_size)
-      matrix->type = matrix->type == SQUALL_Q8_0 ? SQUALL_F16 : SQUALL_Q8_0;
+// The weights get the types that `squall synth` would write.
+static squall_status *set_types(squall_planner *p, const char *name) {
+  sq_mix mix;
+  SQ_TRY(sq_mix_find(name, true, &mix));
+  sq_metadata metadata = {0};
+  sq_metadata_builder builder = {&metadata, &p->graph->arena};
+  sq_tensor *tensors;
+  sq_synth_metadata(&p->source, "offline", (size_t)p->logits->columns, &builder);
+  SQ_TRY(sq_mix_apply(&mix, p->requested, p->requested_count, &builder, &tensors));
+  for (size_t i = 0; i < p->requested_count; i++) {
+    const squall_value *matrix = squall_graph_find(p->graph, tensors[i].name);
+    if (matrix && matrix->buffer->rows > 1) matrix->buffer->type = tensors[i].type;
   }
   return NULL;
 }
@@ -79,6 +80,7 @@ static squall_status *set_types(const squall_planner *p, const char *name) {
 typedef struct {
   const char *folder;
   sq_names sources;
+  const char *type; // to name beside each task, if any
   int count;
   sq_arena arena;
 } listing;
@@ -95,9 +97,9 @@ static void list_launch(listing *l, const sq_launch *launch, bool specialize, in
     must(sq_new_file_open(path, &file));
     must(sq_new_file_close(&file, sq_new_file_write(&file, source.data, source.size)));
     const sq_dialect *dialect = launch->variant.dialect;
-    printf("%d\t%s\t%s\t%d\t%s\t%s%s\t%d\n", l->count++, dialect->name, sq_build_options(dialect), (int)tokens,
+    printf("%d\t%s\t%s\t%d\t%s\t%s%s%s\t%d\n", l->count++, dialect->name, sq_build_options(dialect), (int)tokens,
            sq_kernels[launch->kernel].name, launch->step->main->name, launch->when == SQ_WHEN_DEEP ? " (deep)" : "",
-           launch->layouts >> SQ_LAYOUT_Q8_0 != 0);
+           l->type, launch->layouts >> SQ_LAYOUT_Q8_0 != 0);
   }
   sq_text_free(&source);
 }
@@ -114,23 +116,34 @@ static squall_status *list_step(listing *l, const squall_planner *p, const sq_ta
   return NULL;
 }
 
+// Decoding one sequence; decoding several; and a prompt, of which only the last token needs logits.
+static squall_status *list_type(listing *l, squall_planner *p, const sq_target *target, const char *type) {
+  SQ_TRY(set_types(p, type));
+  SQ_TRY(list_step(l, p, target, 1, 1));
+  SQ_TRY(list_step(l, p, target, SQ_FEW_TOKENS, SQ_FEW_TOKENS));
+  return list_step(l, p, target, PROMPT_TOKENS, 1);
+}
+
 int main(int count, char **arguments) {
   if (count < 6 || count > 7) {
     fprintf(stderr, usage, arguments[0]);
     return 2;
   }
-  listing l = {arguments[1]};
+  listing l = {arguments[1], .type = ""};
   const sq_cl_entry entry = described(arguments[4], arguments[5], count > 6 ? arguments[6] : "");
   const sq_target target = target_of(&entry);
 
   squall_planner p;
   const sq_model_source model = model_named(arguments[2], &l.arena);
   must(sq_plan_model(&model, (sq_step_limits){CONTEXT_TOKENS, PROMPT_TOKENS, SQ_FEW_TOKENS}, &p));
-  must(set_types(&p, arguments[3]));
-  // Decoding one sequence; decoding several; and a prompt, of which only the last token needs logits.
-  must(list_step(&l, &p, &target, 1, 1));
-  must(list_step(&l, &p, &target, SQ_FEW_TOKENS, SQ_FEW_TOKENS));
-  must(list_step(&l, &p, &target, PROMPT_TOKENS, 1));
+  const bool every = strcmp(arguments[3], "every") == 0;
+  if (!every) must(list_type(&l, &p, &target, arguments[3]));
+  const sq_type_info *type;
+  for (size_t i = 0; every && (type = sq_type_at(i)); i++) {
+    if (!type->decode || type->block_size == 1) continue;
+    if (!(l.type = sq_arena_format(&l.arena, " in %s", type->name))) must(sq_out_of_memory());
+    must(list_type(&l, &p, &target, type->name));
+  }
   squall_graph_free(p.graph);
   sq_arena_free(&l.arena);
   return 0;

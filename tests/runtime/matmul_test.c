@@ -1,5 +1,5 @@
 // Conformance of matmul and row gather: each weight layout, and each task that fuses with a matmul.
-#include "base/types.h"
+#include "base/blocks_scalar.h"
 #include "tests/support/trial.h"
 
 #include <math.h>
@@ -38,28 +38,20 @@ VARIANT(float_weights, clblast, float_weights, false, .id = "opencl", .gemm = "c
 static void narrow_quantized(squall_device *device) { three_types(device, quantized, 256, QUANTIZED_TOLERANCE); }
 ON_EMULATIONS(quantized_weights, narrow_quantized, true)
 
-// The other types, in stacks that mix scales for whole and half chunks, with and without minimums.
-static const squall_type stacks[][3] = {
-    {SQUALL_Q4_K, SQUALL_IQ2_XS, SQUALL_Q5_0},    {SQUALL_Q5_K, SQUALL_MXFP4, SQUALL_Q4_1},
-    {SQUALL_Q2_K, SQUALL_Q3_K, SQUALL_Q5_1},      {SQUALL_IQ4_NL, SQUALL_IQ4_XS, SQUALL_TQ1_0},
-    {SQUALL_IQ3_S, SQUALL_IQ3_XXS, SQUALL_TQ2_0}, {SQUALL_IQ2_S, SQUALL_IQ2_XXS, SQUALL_IQ1_S},
-    {SQUALL_IQ1_M, SQUALL_Q4_K, SQUALL_Q6_K},
-};
-
 // Compiles are slow, so without --full OpenCL takes only the first stack.
 static size_t stack_count(const squall_device *device) {
   squall_device_info info = {sizeof info};
   squall_device_describe(device, &info);
-  return testing_fully() || strncmp(info.id, "opencl", 6) != 0 ? SQ_COUNT(stacks) : 1;
+  return testing_fully() || strncmp(info.id, "opencl", 6) != 0 ? TRIAL_STACKS : 1;
 }
 
 static void other_types(squall_device *device) {
-  for (size_t i = 0; i < stack_count(device); i++) three_types(device, stacks[i], 768, QUANTIZED_TOLERANCE);
+  for (size_t i = 0; i < stack_count(device); i++) three_types(device, trial_stacks[i], 768, QUANTIZED_TOLERANCE);
 }
 ON_EVERY_VARIANT(other_types, other_types)
 
 static void minimums(squall_device *device) {
-  for (size_t i = 0; i < 2; i++) three_types(device, stacks[i], 256, QUANTIZED_TOLERANCE);
+  for (size_t i = 0; i < 2; i++) three_types(device, trial_stacks[i], 256, QUANTIZED_TOLERANCE);
 }
 ON_EMULATIONS(minimums, minimums, false)
 
@@ -70,24 +62,30 @@ ON_NATIVE_VARIANTS(mixed_weights, mixed_weights)
 ON_OPENCL_VARIANTS(mixed_weights, mixed_weights, false)
 
 // The largest levels of both sides, all of one sign, would overflow sums that were kept too long in 16 bits.
-static void extreme_levels(squall_device *device) {
+static void extreme_stack(squall_device *device, const squall_type *types) {
   enum { COLUMNS = 256 };
   trial t = trial_begin();
   float *data;
   squall_value *x = trial_floats(&t, "x", COLUMNS, 1, &data), *weights[3];
   for (int i = 0; i < TRIAL_ROWS * COLUMNS; i++) data[i] = i / COLUMNS % 2 ? -1 : 1;
-  sq_block_q4_0 q4[COLUMNS / 32];
-  sq_block_q8_0 q8[COLUMNS / 32];
-  sq_block_q6_k q6;
-  memset(q4, 0xff, sizeof q4), memset(q8, 0x80, sizeof q8), memset(&q6, 0xff, sizeof q6);
-  for (int i = 0; i < COLUMNS / 32; i++) q4[i].scale = q8[i].scale = q6.scale = sq_float_to_half(0.5F);
-  const void *blocks[] = {q4, q8, &q6};
-  for (int i = 0; i < 3; i++)
-    weights[i] = squall_buffer(
-        t.g, sq_type(quantized[i])->name,
-        SQUALL_BUFFER(.role = SQUALL_WEIGHT, .type = quantized[i], .columns = COLUMNS, .data = blocks[i]));
+  uint8_t blocks[3][2 * COLUMNS];
+  for (int i = 0; i < 3; i++) {
+    const sq_block_format format = sq_format_of((int)types[i]);
+    const uint16_t scales[] = {sq_float_to_half(0.5F), sq_float_to_half(0.5F)};
+    memset(blocks[i], types[i] == SQUALL_Q8_0 ? 0x80 : types[i] == SQUALL_MXFP4 ? 0x77 : 0xff, sizeof blocks[i]);
+    for (size_t at = 0; format.scale_at >= 0 && at < sq_type_bytes(types[i], COLUMNS); at += (size_t)format.bytes)
+      memcpy(blocks[i] + at + format.scale_at, scales, format.has_minimums ? 4 : 2);
+    weights[i] =
+        squall_buffer(t.g, sq_type(types[i])->name,
+                      SQUALL_BUFFER(.role = SQUALL_WEIGHT, .type = types[i], .columns = COLUMNS, .data = blocks[i]));
+  }
   squall_output(t.g, squall_matmul_stacked(t.g, "product", x, weights, 3));
   trial_end(&t, device, 1e-10);
+}
+
+static void extreme_levels(squall_device *device) {
+  extreme_stack(device, quantized);
+  if (stack_count(device) > 1) extreme_stack(device, (squall_type[]){SQUALL_Q5_0, SQUALL_Q5_K, SQUALL_MXFP4});
 }
 ON_EVERY_VARIANT(extreme_levels, extreme_levels)
 
@@ -130,8 +128,8 @@ static void gather(squall_device *device) {
                   squall_gather(t.g, "rows", trial_matrix(&t, "table", type, TABLE_ROWS, i < 3 ? 45 : 512), indices));
     squall_graph_leave(t.g);
   }
-  for (size_t i = 0; i < (stack_count(device) > 1 ? 3 * SQ_COUNT(stacks) - 2 : 1); i++) {
-    const squall_type type = stacks[i / 3][i % 3];
+  for (size_t i = 0; i < (stack_count(device) > 1 ? 3 * TRIAL_STACKS - 2 : 1); i++) {
+    const squall_type type = trial_stacks[i / 3][i % 3];
     squall_graph_enter(t.g, sq_type(type)->name);
     squall_output(t.g, squall_gather(t.g, "rows", trial_matrix(&t, "table", type, TABLE_ROWS, 512), indices));
     squall_graph_leave(t.g);

@@ -146,6 +146,10 @@ static void float_weights(squall_device *device) {
 static void quantized_weights(squall_device *device) {
   stacked(device, (squall_type[]){SQUALL_Q4_0, SQUALL_Q8_0, SQUALL_Q6_K}, 256, 2e-4);
 }
+static void other_types(squall_device *device) {
+  for (int i = 0; i < TRIAL_STACKS; i++) stacked(device, trial_stacks[i], 256, 2e-4);
+}
+IN_BOTH_SHAPES(other_types, false)
 IN_BOTH_SHAPES(float_weights, false)
 IN_BOTH_SHAPES(quantized_weights, false)
 

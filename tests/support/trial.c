@@ -6,6 +6,13 @@
 
 #include <math.h>
 
+const squall_type trial_stacks[TRIAL_STACKS][3] = {
+    {SQUALL_Q4_K, SQUALL_IQ2_XS, SQUALL_Q5_0},    {SQUALL_Q5_K, SQUALL_MXFP4, SQUALL_Q4_1},
+    {SQUALL_Q2_K, SQUALL_Q3_K, SQUALL_Q5_1},      {SQUALL_IQ4_NL, SQUALL_IQ4_XS, SQUALL_TQ1_0},
+    {SQUALL_IQ3_S, SQUALL_IQ3_XXS, SQUALL_TQ2_0}, {SQUALL_IQ2_S, SQUALL_IQ2_XXS, SQUALL_IQ1_S},
+    {SQUALL_IQ1_M, SQUALL_Q4_K, SQUALL_Q6_K},
+};
+
 trial trial_begin(void) { return trial_begin_with(TRIAL_ROWS); }
 
 trial trial_begin_with(int64_t rows) {

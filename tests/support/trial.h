@@ -19,6 +19,11 @@ typedef struct {
   sq_arena arena;
 } trial;
 
+// Every quantised type but Q4_0 and Q8_0, in stacks that mix scales for whole and half chunks, with and without
+// minimums. The last two types are Q4_K again, and Q6_K.
+enum { TRIAL_STACKS = 7 };
+extern const squall_type trial_stacks[TRIAL_STACKS][3];
+
 // With TRIAL_ROWS rows; or for a slow device, with fewer.
 trial trial_begin(void);
 trial trial_begin_with(int64_t rows);
