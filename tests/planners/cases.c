@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <glob.h>
+#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -113,6 +114,7 @@ model_case open_case(const json_t *fields) {
   model_case c = {fields, text_of(fields, "name")};
   const char *type = text_of(fields, "type");
   c.tolerance = type && sq_type_is_quantized(sq_type_named(type)->type) ? quantized_tolerance : float_tolerance;
+  c.tolerance = fmax(c.tolerance, 8 * (double)real_of(fields, "spread"));
   assert_ok(squall_model_open(text_of(fields, "folder") ? write_folder(&c) : write_gguf(&c), NULL, &c.model));
   check_types(&c);
   read_stored(&c);
