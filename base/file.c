@@ -34,6 +34,11 @@ void sq_file_unmap(sq_mapping *mapping) {
   *mapping = (sq_mapping){0};
 }
 
+void sq_file_fetch(const void *data, size_t size) {
+  const size_t lead = (uintptr_t)data % (size_t)sysconf(_SC_PAGESIZE);
+  madvise((char *)data - lead, size + lead, MADV_POPULATE_READ);
+}
+
 void sq_file_release(const void *data, size_t size) {
   const size_t lead = (uintptr_t)data % (size_t)sysconf(_SC_PAGESIZE);
   if (size) madvise((char *)data - lead, size + lead, MADV_DONTNEED);

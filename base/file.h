@@ -16,6 +16,8 @@ squall_status *sq_file_map(const char *path, sq_mapping *mapping);
 void sq_file_unmap(sq_mapping *mapping);
 // Drops the pages around part of a mapping from the resident set. They come back when next read.
 void sq_file_release(const void *data, size_t size);
+// Maps such pages all at once, which is quicker than a fault for every few. It is only a hint.
+void sq_file_fetch(const void *data, size_t size);
 
 // Appends the contents of a file or pipe to `text`.
 squall_status *sq_file_read(const char *path, sq_text *text);

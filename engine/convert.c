@@ -7,7 +7,7 @@
 #include "engine/planner.h"
 #include "models/gguf_writer.h"
 #include "models/tokenizer/to_gguf.h"
-#include "runtime/host.h"
+#include "runtime/cores.h"
 
 #include <float.h>
 #include <math.h>

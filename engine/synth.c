@@ -7,7 +7,7 @@
 #include "engine/plugin.h"
 #include "engine/synth_metadata.h"
 #include "models/gguf_writer.h"
-#include "runtime/host.h"
+#include "runtime/cores.h"
 
 #include <squall/model.h>
 

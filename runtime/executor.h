@@ -8,6 +8,8 @@
 
 #include <pthread.h>
 
+typedef void sq_write_fn(const void *job, int64_t item, void *memory);
+
 // Writes, launches and reads take place in the order that they are asked for, but for `overlaps`.
 typedef struct {
   // The memory is zeroed.
@@ -31,6 +33,10 @@ typedef struct {
   // Launches alone, waits, and gives the device's own measure of the time, or 0. NULL for an executor that is not
   // asynchronous: one that has done each thing by the time that it returns.
   squall_status *(*time)(squall_device *device, const sq_launch *launch, int rows, double operations, double *seconds);
+
+  // Has the device's own threads write `count` items straight into its memory. NULL if the host cannot reach that.
+  void (*write_in_place)(squall_device *device, sq_memory *memory, sq_write_fn *function, const void *job,
+                         int64_t count);
 } sq_executor;
 
 // The start of each executor's own struct.

@@ -1,7 +1,6 @@
 // Facts of the host, from the processor and from Linux.
 #include "runtime/host.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -32,13 +31,6 @@ const char *sq_host_name(sq_arena *arena) {
   while (facts && fgets(line, sizeof line, facts) && sscanf(line, "model name : %127[^\n]", name) != 1) continue;
   if (facts) fclose(facts);
   return sq_arena_copy(arena, name, strlen(name));
-}
-
-int sq_host_threads(void) {
-  cpu_set_t allowed;
-  const long count =
-      sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
-  return count > 0 ? (int)count : 1;
 }
 
 uint64_t sq_host_memory(void) { return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE); }

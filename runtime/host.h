@@ -16,8 +16,6 @@ extern const sq_host_dialect sq_host_dialects[SQ_DIALECT_COUNT];
 
 // NULL if memory runs out.
 const char *sq_host_name(sq_arena *arena);
-// The processors that this process may use.
-int sq_host_threads(void);
 uint64_t sq_host_memory(void);
 
 // Zeroed, page-aligned memory, which takes room only once it is touched. Large blocks use huge pages where they can.

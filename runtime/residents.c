@@ -1,14 +1,13 @@
-// Allocating and uploading. Weights go a little at a time and their source pages are dropped, so they are held once.
+// Giving a graph's lasting buffers their memory on a device.
 #include "runtime/residents.h"
 
-#include "base/file.h"
-#include "runtime/panels.h"
 #include "runtime/placement.h"
+#include "runtime/upload.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { SMALL_INPUT_BYTES = 64 << 10, UPLOAD_BYTES = 4 << 20 };
+enum { SMALL_INPUT_BYTES = 64 << 10 };
 
 // The forms that a buffer needs on the device.
 enum { ROWS = 1, PIECES = 2 };
@@ -51,66 +50,6 @@ static squall_status *allocate(sq_residents *residents, size_t bytes, sq_memory 
   return NULL;
 }
 
-static void release_rows(const sq_buffer *buffer, int64_t end) {
-  // From the start each time: a fault maps the pages around it, and so brings back some that were dropped.
-  if (buffer->mapped && buffer->data) sq_file_release(buffer->data, sq_buffer_bytes(buffer, sq_min(end, buffer->rows)));
-}
-
-// Some rows of a buffer, as a matrix of their own. Those that are not in memory as they are get made in `spare`.
-static squall_status *take_rows(const sq_buffer *buffer, int64_t first, int64_t count, void *spare, sq_buffer *part) {
-  *part = (sq_buffer){.type = buffer->type, .rows = count, .columns = buffer->columns, .data = spare};
-  if (buffer->source.fill || buffer->period) return count > 0 ? sq_buffer_copy_rows(buffer, first, count, spare) : NULL;
-  part->data = (const char *)buffer->data + sq_buffer_bytes(buffer, first);
-  return NULL;
-}
-
-static squall_status *upload_rows(squall_device *device, const sq_buffer *buffer, sq_memory *memory) {
-  const int64_t step = sq_min(sq_divide_up(UPLOAD_BYTES, (int64_t)sq_buffer_bytes(buffer, 1)), buffer->rows);
-  void *spare = malloc(sq_buffer_bytes(buffer, step));
-  squall_status *status = spare ? NULL : sq_out_of_memory();
-  for (int64_t row = 0; row < buffer->rows && !status; row += step) {
-    sq_buffer part;
-    status = take_rows(buffer, row, sq_min(step, buffer->rows - row), spare, &part);
-    if (!status)
-      status = sq_device_write(device, buffer->name, memory, sq_buffer_bytes(buffer, row), part.data,
-                               sq_buffer_bytes(buffer, part.rows), true);
-    release_rows(buffer, row + step);
-  }
-  free(spare);
-  return status;
-}
-
-// Packs rows [first, end) of one matrix, with their padding, and moves `*offset` past them.
-static squall_status *upload_matrix(squall_device *device, const sq_buffer *buffer, int64_t first, int64_t end,
-                                    sq_memory *memory, size_t *offset) {
-  const size_t panel_bytes = sq_panel_bytes(buffer);
-  const int64_t step = sq_round_up(
-      sq_min(sq_divide_up(UPLOAD_BYTES, (int64_t)panel_bytes) * SQ_PANEL_ROWS, end - first), SQ_ROW_PADDING);
-  const size_t packed_bytes = (size_t)(step / SQ_PANEL_ROWS) * panel_bytes;
-  uint8_t *packed = malloc(packed_bytes + sq_buffer_bytes(buffer, step));
-  squall_status *status = packed ? NULL : sq_out_of_memory();
-  for (int64_t row = first; packed && row < end && !status; row += step) {
-    sq_buffer part;
-    if ((status = take_rows(buffer, row, sq_min(step, end - row), packed + packed_bytes, &part))) break;
-    const size_t panels = (size_t)(sq_round_up(part.rows, SQ_ROW_PADDING) / SQ_PANEL_ROWS);
-    for (size_t i = 0; i < panels; i++) sq_pack_panel(&part, (int64_t)i, packed + i * panel_bytes);
-    status = sq_device_write(device, buffer->name, memory, *offset, packed, panels * panel_bytes, true);
-    *offset += panels * panel_bytes;
-    release_rows(buffer, row + part.rows);
-  }
-  free(packed);
-  return status;
-}
-
-// A piece is some rows of a matrix, or whole matrices of a stack.
-static squall_status *upload_panels(squall_device *device, const sq_buffer *buffer, int64_t piece, sq_memory *memory) {
-  const int64_t most = sq_piece_rows(&device->target, buffer), end = sq_min((piece + 1) * most, buffer->rows);
-  size_t offset = 0;
-  for (int64_t row = piece * most; row < end; row += sq_matrix_rows(buffer))
-    SQ_TRY(upload_matrix(device, buffer, row, sq_min(row + sq_matrix_rows(buffer), end), memory, &offset));
-  return NULL;
-}
-
 static squall_status *load_pieces(sq_residents *residents, const sq_buffer *buffer, sq_resident *resident) {
   const sq_target *target = &residents->device->target;
   const int64_t count = sq_piece_count(target, buffer);
@@ -118,7 +57,7 @@ static squall_status *load_pieces(sq_residents *residents, const sq_buffer *buff
   for (int64_t piece = 0; piece < count; piece++) {
     SQ_TRY(allocate(residents, sq_piece_bytes(target, buffer, piece), &resident->pieces[piece]));
     resident->piece_count++;
-    if (sq_buffer_has_data(buffer)) SQ_TRY(upload_panels(residents->device, buffer, piece, resident->pieces[piece]));
+    if (sq_buffer_has_data(buffer)) SQ_TRY(sq_upload_panels(residents->device, buffer, piece, resident->pieces[piece]));
   }
   return NULL;
 }
@@ -135,7 +74,7 @@ static squall_status *load(sq_residents *residents, const sq_buffer *buffer, int
     return sq_fail(SQUALL_INVALID_ARGUMENT, "the weight has no data");
   if (forms & ROWS) {
     SQ_TRY(allocate(residents, sq_buffer_bytes(buffer, buffer->rows), &resident->rows));
-    if (sq_buffer_has_data(buffer)) SQ_TRY(upload_rows(residents->device, buffer, resident->rows));
+    if (sq_buffer_has_data(buffer)) SQ_TRY(sq_upload_rows(residents->device, buffer, resident->rows));
   }
   return forms & PIECES ? load_pieces(residents, buffer, resident) : NULL;
 }

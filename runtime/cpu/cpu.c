@@ -1,6 +1,7 @@
 // The executor interface on the host's own cores and memory. Everything is done by the time that it returns.
 #include "runtime/cpu/cpu.h"
 
+#include "runtime/cores.h"
 #include "runtime/cpu/native.h"
 #include "runtime/cpu/pool.h"
 #include "runtime/cpu/twin.h"
@@ -49,6 +50,22 @@ static squall_status *cpu_write(squall_device *device, sq_memory *memory, size_t
   (void)device, (void)wait;
   memcpy(address(memory, offset), data, bytes);
   return NULL;
+}
+
+typedef struct {
+  sq_write_fn *function;
+  const void *job;
+  void *memory;
+} writing;
+
+static void write_item(const void *job, int64_t item) {
+  const writing *w = job;
+  w->function(w->job, item, w->memory);
+}
+
+static void cpu_write_in_place(squall_device *device, sq_memory *memory, sq_write_fn *function, const void *job,
+                               int64_t count) {
+  sq_pool_run(((cpu_device *)device)->pool, write_item, &(writing){function, job, address(memory, 0)}, count);
 }
 
 static squall_status *cpu_read(squall_device *device, sq_memory *memory, size_t offset, void *data, size_t bytes) {
@@ -120,8 +137,9 @@ static void cpu_close(squall_device *device) {
   sq_arena_free(&device->arena);
 }
 
-static const sq_executor executor = {cpu_allocate, cpu_release, cpu_write, cpu_read, cpu_bind,
-                                     cpu_unbind,   cpu_launch,  cpu_flush, cpu_close};
+static const sq_executor executor = {
+    cpu_allocate, cpu_release, cpu_write, cpu_read,  cpu_bind,
+    cpu_unbind,   cpu_launch,  cpu_flush, cpu_close, .write_in_place = cpu_write_in_place};
 
 static sq_native_kernel *const *const native_kernels[SQ_DIALECT_COUNT] = {
 #ifdef __x86_64__
