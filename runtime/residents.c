@@ -4,6 +4,7 @@
 #include "runtime/placement.h"
 #include "runtime/upload.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
