@@ -7,6 +7,7 @@ endfunction()
 
 add_benchmark(../tests/offline/gpu_kernels.c) # with the tests, since it uses the library's internals
 add_benchmark(sampling.c)
+add_benchmark(grammar.c)
 add_benchmark(scaling.c)
 
 find_package(OpenCL QUIET)

@@ -145,7 +145,8 @@ static squall_status *finish(sq_draft *draft, sq_rule root, const char *if_empty
   prove(&a, false, live);
   if (!live[root]) return sq_fail(SQUALL_INVALID_ARGUMENT, "%s", if_empty);
 
-  rules->symbols = SQ_NEW(&rules->arena, sq_symbol, draft->symbol_count + 2);
+  rules->symbol_count = draft->symbol_count + 2;
+  rules->symbols = SQ_NEW(&rules->arena, sq_symbol, rules->symbol_count);
   rules->starts = SQ_NEW(&rules->arena, uint32_t, a.alternative_count);
   rules->entries = SQ_NEW(&rules->arena, sq_rule_entry, draft->rule_count);
   if (!rules->symbols || !rules->starts || !rules->entries) return sq_out_of_memory();

@@ -44,6 +44,12 @@ typedef struct {
   item after;
 } call;
 
+// The last item with no repeats that passed a position.
+typedef struct {
+  uint32_t visit;
+  set_id context;
+} footprint;
+
 #define LIST(type)                                                                                                     \
   struct {                                                                                                             \
     type *at;                                                                                                          \
@@ -63,9 +69,10 @@ struct sq_machine {
 
   // For one closure.
   uint32_t visit;
-  LIST(item) pending; // reached by a step, or by the end of a rule
-  LIST(call) calls;   // a heap, with the lowest rank first
-  LIST(item) stack;   // sets in the making, the innermost last
+  footprint *footprints; // [position]
+  LIST(item) pending;    // reached by a step, or by the end of a rule
+  LIST(call) calls;      // a heap, with the lowest rank first
+  LIST(item) stack;      // sets in the making, the innermost last
 };
 
 static bool make_room(sq_machine *m, void *array_pointer, size_t count, size_t *capacity, size_t size) {
@@ -193,11 +200,17 @@ static call pop_call(sq_machine *m) {
 }
 
 // Follows an item along its alternative as far as it can go without input. True if it reaches the end.
+// It stops in the tracks of an equal item, or a run of optional symbols would take quadratic time.
 static bool follow(sq_machine *m, item at) {
   for (;; at = (item){at.position + 1, 0, at.context}) {
     const sq_symbol *symbol = &m->rules->symbols[at.position];
     if (symbol->kind == SQ_SYMBOL_END) return true;
     if (symbol->kind != SQ_SYMBOL_CALL) break;
+    if (!at.count) {
+      footprint *last = &m->footprints[at.position];
+      if (last->visit == m->visit && last->context == at.context) return false;
+      *last = (footprint){m->visit, at.context};
+    }
     // With no upper limit, all counts from the least one up are alike.
     item after = {at.position, at.count + (symbol->max != SQ_UNBOUNDED || at.count < symbol->min), at.context};
     if (after.count == symbol->max) after = (item){at.position + 1, 0, at.context};
@@ -326,7 +339,8 @@ sq_machine *sq_machine_create(const sq_rules *rules) {
   m->rules = rules;
   PUSH(m, m->sets, (item_set){0});
   for (sq_state state = SQ_STATE_UNKNOWN; state <= SQ_STATE_DEAD && !m->health; state++) add_state(m, 0);
-  if (!m->health && grow_slots(m)) return m;
+  m->footprints = calloc(rules->symbol_count, sizeof *m->footprints);
+  if (!m->health && m->footprints && grow_slots(m)) return m;
   sq_machine_free(m);
   return NULL;
 }
@@ -334,7 +348,8 @@ sq_machine *sq_machine_create(const sq_rules *rules) {
 void sq_machine_free(sq_machine *m) {
   if (!m) return;
   sq_arena_free(&m->arena);
-  void *const arrays[] = {m->sets.at, m->slots, m->states.at, m->steps.at, m->pending.at, m->calls.at, m->stack.at};
+  void *const arrays[] = {m->sets.at,    m->slots,      m->states.at, m->steps.at,
+                          m->footprints, m->pending.at, m->calls.at,  m->stack.at};
   for (size_t i = 0; i < SQ_COUNT(arrays); i++) free(arrays[i]);
   free(m);
 }

@@ -165,7 +165,10 @@ static sq_term *resolve(reader *r, sq_term *term, sq_term *rest, bool at_start) 
   case SQ_TERM_START: return at_start ? rest : t->none;
   case SQ_TERM_AHEAD: return sq_term_and(t, resolve(r, parts[0], t->empty, at_start), rest);
   case SQ_TERM_NOT: return sq_term_not(t, resolve(r, parts[0], rest, at_start)); // only right inside an AHEAD
-  case SQ_TERM_THEN: return resolve(r, parts[0], resolve(r, parts[1], rest, at_start && !parts[0]->longest), at_start);
+  case SQ_TERM_THEN:
+    if (at_start && parts[1]->anchored && !parts[0]->shortest && parts[0]->longest)
+      return refuse(r, SQUALL_UNSUPPORTED, "^ after something optional is not supported");
+    return resolve(r, parts[0], resolve(r, parts[1], rest, at_start && !parts[0]->longest), at_start);
   case SQ_TERM_REPEAT:
     if (term->max > 1)
       return refuse(r, SQUALL_UNSUPPORTED, "^, $ or a lookahead inside a repetition cannot be enforced");

@@ -42,7 +42,8 @@ typedef struct {
 typedef struct {
   sq_arena arena;
   sq_symbol *symbols; // the first calls the root rule
-  uint32_t *starts;   // where each alternative starts in `symbols`
+  size_t symbol_count;
+  uint32_t *starts; // where each alternative starts in `symbols`
   sq_rule_entry *entries;
   sq_token_literal *literals;
   size_t literal_count;

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { INTEGER_DIGITS = 18, EXACT_DIGITS = 15, MAX_MODULUS = 10000 };
+enum { INTEGER_DIGITS = 18, EXACT_DIGITS = 15, MAX_MODULUS = 1000 };
 
 sq_decimal sq_decimal_of(const json_t *number) {
   sq_decimal decimal = {0};
@@ -59,11 +59,15 @@ sq_term *sq_term_above(sq_terms *t, const sq_decimal *bound, bool or_equal) {
 }
 
 sq_term *sq_term_multiples(sq_terms *t, const sq_decimal *factor) {
-  uint32_t modulus = 0; // the factor without its point
-  for (const char *digit = factor->text; *digit && modulus <= MAX_MODULUS; digit++)
+  uint32_t modulus = 0, zeros = 0; // the factor without its point, and without the zeros that end it
+  const char *end = strchr(factor->text, '\0');
+  for (; end[-1] == '0'; end--) zeros++;
+  for (const char *digit = factor->text; digit < end && modulus <= MAX_MODULUS; digit++)
     if (*digit != '.') modulus = modulus * 10 + (uint32_t)(*digit - '0');
   if (modulus > MAX_MODULUS) return NULL;
   sq_term *multiple = sq_term_make(t, (sq_term){SQ_TERM_MULTIPLE, .numbers = {modulus, 0, (uint32_t)factor->places}});
+  sq_term *zero = sq_term_range(t, '0', '0');
+  multiple = sq_term_or(t, zero, sq_term_then(t, multiple, sq_term_repeat(t, zero, zeros, zeros)));
   return sq_term_or(t, multiple, negated(t, multiple));
 }
 
@@ -112,19 +116,21 @@ sq_term *sq_term_numbers(sq_terms *t, bool fractions) {
 #define URI_PART(most) "([\\w.~!$&'()*+,;=:@/?-]|%" HEX HEX "){0," #most "}"
 #define URI_TAIL "([/?]" URI_PART(500) ")?(#" URI_PART(100) ")?"
 #define URI "[a-z][a-z\\d+.-]{0,15}://(" DOMAIN_NAME "|localhost|" IPV4 ")(:([1-5]\\d{4}|[1-9]\\d{0,3}))?" URI_TAIL
+#define LOOSE_DOMAIN "[a-z\\d]+([.-][a-z\\d]+)*\\.[a-z]{2,}"
 #define BASE64(signs)                                                                                                  \
   "([a-zA-Z\\d" signs "]{4})*([a-zA-Z\\d" signs "]([AQgw]=|[a-zA-Z\\d" signs "][AEIMQUYcgkosw048])=)?"
 
 static const struct {
   const char *names; // each between spaces
   const char *pattern;
+  const char *loose; // for under a maxLength, which makes every count in a pattern cost many states
 } formats[] = {
     {" date ", DATE},
     {" time ", TIME},
     {" date-time ", DATE "T" TIME},
     {" duration ", "P(" DAYS "(" HOURS ")?|" HOURS "|" COUNT "W)"},
-    {" email idn-email ", MAILBOX},
-    {" hostname idn-hostname ", LABEL "(\\." LABEL "){0,5}"},
+    {" email idn-email ", MAILBOX, "[\\w+-]+(\\.[\\w+-]+)*@" LOOSE_DOMAIN},
+    {" hostname idn-hostname ", LABEL "(\\." LABEL "){0,5}", "[a-z\\d]{1,20}([.-][a-z\\d]{1,20}){0,2}"},
     {" ipv4 ", IPV4},
     {" ipv6 ", IPV6},
     {" ipvanyaddress ", IPV4 "|" IPV6},
@@ -134,8 +140,8 @@ static const struct {
     {" uuid4 ", UUID("4", "[89abAB]")},
     {" uuid5 ", UUID("5", "[89abAB]")},
     {" uuid7 ", UUID("7", "[89abAB]")},
-    {" uri iri url ", URI},
-    {" uri-reference iri-reference ", URI "|[\\w.~-]{0,100}" URI_TAIL},
+    {" uri iri url ", URI, "[a-z]+://" LOOSE_DOMAIN "([/?]" URI_PART() ")?"},
+    {" uri-reference iri-reference ", URI "|[\\w.~-]{0,100}" URI_TAIL, "[a-z]+://" LOOSE_DOMAIN "|(/[\\w.~-]+)+"},
     {" json-pointer ", "(/([^~/]|~[01])*)*"},
     {" byte base64 ", BASE64("+/")},
     {" base64url ", BASE64("_-")},
@@ -143,14 +149,20 @@ static const struct {
     {" password binary path file-path directory-path float double ", NULL},
 };
 
-sq_term *sq_term_format(sq_terms *t, const char *name) {
-  char word[32], pattern[2048];
+static sq_term *whole_matches(sq_terms *t, const char *pattern) {
+  char anchored[2048];
+  snprintf(anchored, sizeof anchored, "^(%s)$", pattern);
+  return pattern_of(t, anchored);
+}
+
+sq_term *sq_term_format(sq_terms *t, const char *name, uint32_t max_length) {
+  char word[32];
   if (!*name || strchr(name, ' ') || snprintf(word, sizeof word, " %s ", name) >= (int)sizeof word) return NULL;
   for (size_t i = 0; i < SQ_COUNT(formats); i++) {
     if (!strstr(formats[i].names, word)) continue;
     if (!formats[i].pattern) return t->all;
-    snprintf(pattern, sizeof pattern, "^(%s)$", formats[i].pattern);
-    return pattern_of(t, pattern);
+    sq_term *term = whole_matches(t, formats[i].pattern);
+    return term->longest > max_length && formats[i].loose ? whole_matches(t, formats[i].loose) : term;
   }
   return NULL;
 }

@@ -26,7 +26,7 @@ sq_term *sq_term_decimals(sq_terms *terms, bool fractions, size_t whole, size_t 
 // Numbers of any form that fit 64 bits.
 sq_term *sq_term_numbers(sq_terms *terms, bool fractions);
 
-// NULL if the format is unknown.
-sq_term *sq_term_format(sq_terms *terms, const char *name);
+// NULL if the format is unknown. The term suits a `max_length`, but does not enforce it.
+sq_term *sq_term_format(sq_terms *terms, const char *name, uint32_t max_length);
 
 #endif

@@ -129,8 +129,8 @@ sq_term *sq_schema_strings(sq_terms *t, sq_schema *schema) {
 
 typedef struct {
   sq_terms *terms;
-  const json_t *required; // names that the value is known to have
-  int depth;              // in properties
+  const sq_schema *parent; // one that the value is known to satisfy, or NULL
+  int depth;               // in properties
 } setting;
 
 static unsigned shared_types(const setting *s, const sq_schema *a, const sq_schema *b);
@@ -149,6 +149,13 @@ static bool differ_in(const setting *s, const json_t *required, const sq_schema 
   return false;
 }
 
+static bool differ_within_parent(const setting *s, const sq_schema *a, const sq_schema *b) {
+  if (!s->parent) return false;
+  for (size_t i = 0; i < s->parent->all.count; i++)
+    if (differ_in(s, s->parent->all.at[i]->required, a, b)) return true;
+  return differ_in(s, s->parent->required, a, b);
+}
+
 // By the two nodes' own keywords.
 static unsigned directly_shared_types(const setting *s, const sq_schema *a, const sq_schema *b) {
   unsigned types = a->types & b->types;
@@ -156,7 +163,7 @@ static unsigned directly_shared_types(const setting *s, const sq_schema *a, cons
   if (apart(a->length, b->length)) types &= ~(unsigned)SQ_JSON_STRING;
   if (apart(a->item_count, b->item_count)) types &= ~(unsigned)SQ_JSON_ARRAY;
   if (types & SQ_JSON_OBJECT &&
-      (differ_in(s, a->required, a, b) || differ_in(s, b->required, a, b) || differ_in(s, s->required, a, b)))
+      (differ_in(s, a->required, a, b) || differ_in(s, b->required, a, b) || differ_within_parent(s, a, b)))
     types &= ~(unsigned)SQ_JSON_OBJECT;
   return types;
 }
@@ -185,7 +192,7 @@ static unsigned shared_types(const setting *s, const sq_schema *a, const sq_sche
 }
 
 void sq_schema_check_one_of(sq_terms *t, const sq_schema *schema) {
-  const setting s = {t, schema->required};
+  const setting s = {t, schema};
   for (size_t i = 0; i < schema->one_of.count && !t->draft->status; i++)
     for (size_t k = 0; k < i && !t->draft->status; k++)
       if (schema->types & shared_types(&s, schema->one_of.at[k], schema->one_of.at[i]))

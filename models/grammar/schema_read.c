@@ -227,7 +227,9 @@ static bool read_integer_format(reader *r, const char *name) {
 static void read_format(reader *r, json_t *value) {
   const char *name = json_string_value(value);
   if (!expect(r, name, "a string") || read_integer_format(r, name)) return;
-  sq_term *format = sq_term_format(r->terms, name);
+  const json_t *limit = sibling(r, "maxLength");
+  const double max_length = limit ? fmax(json_number_value(limit), 0) : INFINITY;
+  sq_term *format = sq_term_format(r->terms, name, (uint32_t)fmin(max_length, SQ_UNBOUNDED));
   if (!format) {
     sq_draft_fail(r->draft,
                   sq_fail(SQUALL_UNSUPPORTED, "the format '%s' cannot be enforced: give a pattern instead", name));
@@ -302,6 +304,17 @@ static void read_required(reader *r, json_t *value) {
   if (expect(r, names, "an array of names")) r->node->required = value;
 }
 
+// OpenAPI requires the property that tells the branches apart, and so does Pydantic, even if it has a default.
+static void read_discriminator(reader *r, json_t *value) {
+  json_t *name = json_object_get(value, "propertyName");
+  sq_schema *tagged = json_is_string(name) ? new_node(r, NULL, NULL, r->node->place) : NULL;
+  if (!tagged) return;
+  append(r, &r->node->all, tagged);
+  tagged->required = json_pack("[s]", json_string_value(name));
+  // The document keeps the array alive.
+  if (json_object_set_new(value, "x-required", tagged->required)) sq_draft_fail(r->draft, sq_out_of_memory());
+}
+
 static void read_additional(reader *r, json_t *value) { r->node->additional = child(r, value, NULL); }
 static void read_property_names(reader *r, json_t *value) { r->node->names = child(r, value, NULL); }
 
@@ -330,6 +343,7 @@ static const struct {
     {"allOf", read_all_of},
     {"anyOf", read_choice},
     {"oneOf", read_choice},
+    {"discriminator", read_discriminator},
     {"$ref", read_reference},
     {"format", read_format},
     {"minimum", read_minimum, SQ_JSON_NUMBER},

@@ -42,6 +42,7 @@ static sq_schemas expand(writer *w, sq_schemas given, sq_schema *another) {
 
 static sq_rule rule_for(writer *w, sq_schemas given, sq_schema *another) {
   const sq_schemas nodes = expand(w, given, another);
+  sq_terms_spend(w->terms, 4 * nodes.count);
   sq_text key = {0};
   sq_text_append(&key, ":", 1);
   for (size_t i = 0; i < nodes.count; i++) sq_text_format(&key, "%zx ", nodes.at[i]->id);
@@ -242,12 +243,16 @@ static sq_rule items_rule(writer *w, sq_schemas nodes) {
 
 // ---- Objects
 
-// An object with the names that the nodes declare or require, in order. A name's value says whether it is required.
-static json_t *list_names(sq_schemas nodes) {
+// An object with the names that the nodes declare, list or require, in order. A value says whether one is required.
+static json_t *list_names(writer *w, sq_schemas nodes) {
   json_t *names = json_object(), *value;
   const char *name;
   size_t index;
   int failures = !names;
+  value_list listed = {0};
+  for (size_t i = 0; i < nodes.count; i++) list_values(w, expand(w, (sq_schemas){0}, nodes.at[i]->names), &listed);
+  for (size_t i = 0; i < listed.count; i++)
+    if (json_is_string(listed.at[i])) failures |= json_object_set(names, json_string_value(listed.at[i]), json_false());
   for (size_t i = 0; i < nodes.count; i++)
     json_object_foreach(nodes.at[i]->properties, name, value) failures |= json_object_set(names, name, json_false());
   for (size_t i = 0; i < nodes.count; i++)
@@ -310,7 +315,7 @@ static sq_rule properties_rule(writer *w, sq_schemas nodes) {
     narrow(&list.total, nodes.at[i]->property_count);
     keys = sq_term_and(w->terms, keys, sq_schema_strings(w->terms, nodes.at[i]->names));
   }
-  json_t *names = list_names(nodes), *required;
+  json_t *names = list_names(w, nodes), *required;
   if (!names) sq_draft_fail(w->draft, sq_out_of_memory());
   const char *name;
   json_object_foreach(names, name, required) {

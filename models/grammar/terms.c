@@ -37,9 +37,11 @@ static void describe_joined(sq_term *term) {
 static void describe(sq_term *term) {
   term->plain = term->kind <= SQ_TERM_OR;
   term->asserts = term->kind >= SQ_TERM_START;
+  term->anchored = term->kind == SQ_TERM_START;
   for (size_t i = 0; i < term->part_count; i++) {
     term->plain &= term->parts[i]->plain;
     term->asserts |= term->parts[i]->asserts;
+    term->anchored |= term->parts[i]->anchored;
   }
   sq_term *const *parts = term->parts;
   switch (term->kind) {
@@ -242,7 +244,7 @@ static __attribute__((noinline)) sq_term *derive_joined(sq_terms *t, const sq_te
 
 static __attribute__((noinline)) sq_term *derive_multiple(sq_terms *t, const sq_term *term, int32_t character) {
   sq_term next = {SQ_TERM_MULTIPLE, .numbers = {term->modulus, term->remainder, term->places, term->past_point}};
-  if (character == '.' && !term->past_point) {
+  if (character == '.' && term->places && !term->past_point) {
     next.past_point = true;
   } else if (character >= '0' && character <= '9' && (term->places || !term->past_point)) {
     next.remainder = (uint32_t)(((uint64_t)term->remainder * 10 + (uint64_t)character - '0') % term->modulus);

@@ -44,6 +44,7 @@ typedef struct sq_term {
   bool nullable;              // it matches the empty text
   bool plain;                 // it is made of sets, THEN, REPEAT and OR
   bool asserts;               // it holds an assertion
+  bool anchored;              // it holds a START
 
   struct sq_term *next_in_bucket;
   struct sq_term *derived; // the last derivative, by this character:

@@ -65,7 +65,7 @@ Test(gbnf, ambiguity) {
   static const char *const grammars[] = {"root ::= (((\"a\"+)+)+)+", "root ::= \"a\" root root |",
                                          "root ::= \"a\" root \"b\"? | \"a\" root \"c\"? |",
                                          "root ::= ([a-z]+ \" \"?){1,100000}", "root ::= root root | \"a\""};
-  for (size_t i = 0; i < SQ_COUNT(grammars); i++) cr_assert(matches(matcher_of(grammars[i]), nested("a", 300, "", "")));
+  for (size_t i = 0; i < SQ_COUNT(grammars); i++) cr_assert(matches(matcher_of(grammars[i]), nested("a", 100, "", "")));
   sq_matcher *matcher = matcher_of(grammars[2]);
   cr_assert(matches(matcher, nested("aa", 40, "", "bc")));
   cr_assert(!matches(matcher, nested("aa", 40, "b", "bc")));

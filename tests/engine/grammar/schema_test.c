@@ -41,7 +41,7 @@ Test(schema, objects) {
         "{'a':1,'c':1};{'b':1,'c':1}", "{'a':1};{'a':1,'b':1,'c':1}");
   check("{'patternProperties': {'^n': {'type': 'null'}}, 'properties': {'no': {}}, 'additionalProperties': false}",
         "{'no':null,'n2':null}", "{'no':1};{'n2':1};{'x':null}");
-  check("{'propertyNames': {'enum': ['x', 'y']}, 'minProperties': 1}", "{'y':1,'x':2}", "{};{'z':1}");
+  check("{'propertyNames': {'enum': ['x', 'y']}, 'minProperties': 1}", "{'x':1,'y':2}", "{};{'z':1};{'x':1,'x':2}");
 }
 
 Test(schema, arrays) {
@@ -75,6 +75,7 @@ Test(schema, formats) {
   check("{'format': 'ipv6'}", "'::';'fe80::1';'1:2:3:4:5:6:7:8'", "'1::2::3';'1:2:3:4::5:6:7:8'");
   check("{'format': 'uri', 'minLength': 1, 'maxLength': 2083}", "'https://example.org:8080/a%20b?c=d#e'",
         "'example.org';'a://b.cd/ '");
+  check("{'format': 'uri', 'maxLength': 12}", "'ftp://a.bc/d'", "'ftp://a.bc/de';'a.bc'");
   check("{'format': 'uuid4'}", "'123e4567-e89b-42d3-a456-426614174000'", "'123e4567-e89b-12d3-a456-426614174000'");
   check("{'type': 'integer', 'format': 'int8'}", "-128;127", "-129;128");
 }
@@ -103,6 +104,7 @@ Test(schema, numbers) {
   check("{'minimum': 1e20}", "100000000000000000000", "99999999999999999999");
   check("{'exclusiveMinimum': 0, 'maximum': 1e-20}", "0.00000000000000000001", "0.00000000000000000002");
   check("{'type': 'integer', 'multipleOf': 7}", "0;-14;7007", "1;-15");
+  check("{'multipleOf': 3000, 'maximum': 1e9}", "0;-6000;999999000", "300;4000;3.000");
   check("{'multipleOf': 0.25, 'minimum': 0}", "3;0.5;1.75", "0.1;1.755;-1");
 }
 
@@ -128,6 +130,12 @@ Test(schema, combinations) {
   check("{'oneOf': [{'$ref': '#/$defs/cat'}, {'type': 'object', 'properties': {'is': {'enum': ['dog']}, 'barks': {}}}],"
         "'$defs': {'cat': {'properties': {'is': {'const': 'cat'}}, 'required': ['is']}}}",
         "{'is':'cat'};{'is':'dog','barks':1}", "{'is':'cat','barks':1}");
+}
+
+Test(schema, a_discriminator_is_required) {
+  check("{'type': 'object', 'discriminator': {'propertyName': 'is'},"
+        "'oneOf': [{'properties': {'is': {'const': 1}}}, {'properties': {'is': {'const': 2}}}]}",
+        "{'is':1};{'is':2}", "{}");
 }
 
 Test(schema, what_cannot_be_enforced_is_named_with_its_place) {
