@@ -1,0 +1,153 @@
+#!/usr/bin/env python3
+"""Checks `squall convert` against llama.cpp, and exits 1 if anything is out of bounds.
+
+`quality` quantises a real model with both programs, and compares what is left of it.
+`cases` converts the tiny folders of tests/planners, and compares llama.cpp's logits from the result with the folder's.
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+import peers
+from peers import Floats
+
+FLOAT_TOLERANCE, PERPLEXITY_TOLERANCE = 1e-4, 0.01
+PLANNERS = peers.ROOT / "tests" / "planners"
+SHORT_TEXT = "Pack my box with five dozen liquor jugs, said the sphinx of quartz."[:48]
+DIVERGENCE_TOKENS = 512
+
+
+def squall(options: argparse.Namespace, *words: object) -> str:
+    return peers.run(options.squall, *words)
+
+
+def convert(options: argparse.Namespace, model: Path, mix: str) -> Path:
+    path: Path = options.scratch / f"squall-{mix}.gguf"
+    squall(options, "convert", model, "-o", path, "--type", mix, "-t", options.threads)
+    return path
+
+
+def logits(options: argparse.Namespace, model: Path, tokens: list[int]) -> Floats:
+    output = options.scratch / "logits.npy"
+    listed = ",".join(map(str, tokens))
+    squall(options, "logits", model, "--tokens", listed, "-o", output, "--device", "cpu", "-t", options.threads)
+    return np.asarray(np.load(output))
+
+
+def log_softmax(values: Floats) -> Floats:
+    shifted = values - values.max(axis=1, keepdims=True)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))
+
+
+def perplexity(options: argparse.Namespace, model: Path) -> float:
+    flags = ["--chunks", options.chunks, "--device", "cpu", "-t", options.threads, "--json"]
+    return float(json.loads(squall(options, "perplexity", model, "-f", options.text, *flags))["perplexity"])
+
+
+def tensor_types(path: Path) -> dict[str, str]:
+    return {tensor.name: tensor.tensor_type.name for tensor in gguf.GGUFReader(path).tensors}
+
+
+def check_loading(options: argparse.Namespace, floats: Path, tokens: list[int]) -> Iterator[tuple[str, bool]]:
+    flags = ["--ids", "--log-disable", "--no-escape"]
+    theirs = json.loads(peers.run(options.llama_cpp / "llama-tokenize", "-m", floats, "-f", options.text, *flags))
+    yield f"llama.cpp gives the folder's {len(tokens)} tokens", theirs == tokens
+    # llama-debug, unlike llama-results, takes a vocabulary of any size. It writes the last token's logits.
+    saved = options.scratch / "saved"
+    exact = ["-fa", "off", "-ctk", "f32", "-ctv", "f32", "-t", options.threads, "-c", 256]
+    saving = ["--save-logits", "--logits-output-dir", saved]
+    peers.run(options.llama_cpp / "llama-debug", "-m", floats, "-p", SHORT_TEXT, *exact, *saving)
+    short = json.loads(squall(options, "tokenize", options.folder, "-p", SHORT_TEXT))
+    expected = np.fromfile(saved / f"llamacpp-{floats.stem}.bin", np.float32)
+    error = peers.nmse(expected, logits(options, options.folder, short)[-1])
+    yield f"llama.cpp gives the folder's logits: NMSE {error:.1e}", error <= FLOAT_TOLERANCE
+
+
+def check_quality(options: argparse.Namespace) -> Iterator[tuple[str, bool]]:
+    floats = convert(options, options.folder, "f32")
+    tokens = json.loads(squall(options, "tokenize", options.folder, "-f", options.text))
+    yield from check_loading(options, floats, tokens)
+    yield f"F32: perplexity {perplexity(options, floats):.3f}", True
+    expected = log_softmax(logits(options, floats, tokens[:DIVERGENCE_TOKENS]))
+
+    def divergence(model: Path) -> float:
+        actual = log_softmax(logits(options, model, tokens[:DIVERGENCE_TOKENS]))
+        return float((np.exp(expected) * (expected - actual)).sum(axis=1).mean())
+
+    for mix in options.types.split(","):
+        ours, theirs = convert(options, options.folder, mix), options.scratch / "llama.gguf"
+        peers.run(options.llama_cpp / "llama-quantize", floats, theirs, mix, options.threads)
+        yield f"{mix}: each tensor has llama.cpp's type", tensor_types(ours) == tensor_types(theirs)
+        mine, other = perplexity(options, ours), perplexity(options, theirs)
+        figures = f"perplexity {mine:.3f} against {other:.3f} ({mine / other - 1:+.1%})"
+        figures += f", KL divergence {divergence(ours):.4f} against {divergence(theirs):.4f}"
+        yield f"{mix}: {figures}", mine <= other * (1 + PERPLEXITY_TOLERANCE)
+        ours.unlink()
+
+
+def write_folder(case: Any, folder: Path) -> None:
+    """The case's configuration and weights, with a token for each character of ASCII."""
+    stored = PLANNERS / "data" / case["folder"]
+    config = json.loads((stored / "config.json").read_text())
+    config = {key: value for key, value in config.items() if key not in case.get("without", [])}
+    folder.mkdir()
+    (folder / "config.json").write_text(json.dumps(config | case.get("config", {})))
+    for weights in stored.glob("*.safetensors*"):
+        (folder / weights.name).symlink_to(weights)
+    spellings = ["\u0120", "\u010a", *map(chr, range(33, 127)), "~~"]
+    model = {"type": "BPE", "vocab": {text: i for i, text in enumerate(spellings)}, "merges": ["~ ~"]}
+    stages = {"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": False}, "decoder": {"type": "ByteLevel"}}
+    (folder / "tokenizer.json").write_text(json.dumps({"model": model, **stages}))
+
+
+def check_cases(options: argparse.Namespace) -> Iterator[tuple[str, bool]]:
+    for family in sorted((PLANNERS / "cases").glob(f"{options.family}*.json")):
+        for case in json.loads(family.read_text())["cases"]:
+            if "folder" not in case or "overrides" in case:
+                continue
+            folder = options.scratch / case["name"]
+            write_folder(case, folder)
+            try:
+                converted = convert(options, folder, "f32")
+                tokens, theirs = peers.llama_cpp_logits(options.llama_cpp, converted, SHORT_TEXT, ["-t", "1"])
+                error = peers.nmse(logits(options, folder, tokens), theirs)
+                yield f"{case['name']}: NMSE {error:.1e}", error <= FLOAT_TOLERANCE
+            except SystemExit as failure:
+                yield f"{case['name']}: {failure}", False
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--llama-cpp", type=Path, required=True, help="the folder of llama.cpp's programs")
+    parser.add_argument("--squall", type=Path, default=peers.ROOT / "build" / "squall")
+    parser.add_argument("--threads", type=int, default=1)
+    checks = parser.add_subparsers(required=True)
+    quality = checks.add_parser("quality")
+    quality.add_argument("folder", type=Path, help="a Hugging Face folder")
+    quality.add_argument("text", type=Path, help="a file of English")
+    quality.add_argument("--types", default="q8_0,q4_0,q4_k_m")
+    quality.add_argument("--chunks", type=int, default=12, help="windows of 512 tokens")
+    quality.set_defaults(check=check_quality)
+    cases = checks.add_parser("cases")
+    cases.add_argument("family", nargs="?", default="", help="the start of a file's name in tests/planners/cases")
+    cases.set_defaults(check=check_cases)
+    options = parser.parse_args()
+
+    all_passed = True
+    with tempfile.TemporaryDirectory() as scratch:
+        options.scratch = Path(scratch)
+        for text, passed in options.check(options):
+            print("ok  " if passed else "FAIL", text, flush=True)
+            all_passed &= passed
+    sys.exit(not all_passed)
+
+
+if __name__ == "__main__":
+    main()
