@@ -65,7 +65,7 @@ static squall_status *view_folder(conversion *c) {
   sq_model_source source;
   squall_planner *p = &c->planner;
   SQ_TRY(sq_model_source_of(c->model, &source));
-  source.keep_answers = true;
+  source.converting = true;
   SQ_TRY(sq_plan_model(&source, (sq_step_limits){.batch_size = 1, .max_sequences = 1}, p));
   c->views = p->requested;
   c->count = p->requested_count;

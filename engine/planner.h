@@ -15,7 +15,7 @@ typedef struct {
   const sq_checkpoint *checkpoint; // NULL to invent a model from `settings` alone
   sq_metadata settings;            // keys without the architecture, which override the file's
   const char *optional_tensors;    // without a checkpoint: "all", or the names that exist, separated by commas
-  bool keep_answers;
+  bool converting;                 // keep the answers about keys, and the derived tensors
 } sq_model_source;
 
 typedef struct {
@@ -51,7 +51,7 @@ struct squall_planner {
   sq_tensor_view **requested; // every tensor that was asked for, once
   size_t requested_count;
   sq_names requests;  // the same, by GGUF's name
-  sq_answers answers; // if the source keeps them
+  sq_answers answers; // when converting
 };
 
 // The planner of a model's architecture, with no settings.

@@ -25,13 +25,22 @@ static bool is_worth_writing(const sq_answer *answer) {
   return answer->stated || (answer->number != 0 && (answer->kind != SQ_META_REAL || answer->number != 1));
 }
 
-// GGUF has no name for plain rope, and has Llama 3's scaling as a tensor.
-static bool has_place_in_gguf(const sq_answers *answers, const char *key) {
-  if (strcmp(key, "rope.scaling.type") != 0 && strcmp(key, "rope.scaling.factor") != 0) return true;
+static const sq_answer *first_answer(const sq_answers *answers, const char *key) {
   for (const sq_answer *a = answers->items; a < answers->items + answers->count; a++)
-    if (a->text && strcmp(a->key, "rope.scaling.type") == 0)
-      return strcmp(a->text, "default") != 0 && strcmp(a->text, "llama3") != 0;
-  return true;
+    if (strcmp(a->key, key) == 0) return a;
+  return NULL;
+}
+
+static bool says(const sq_answer *answer, const char *text) {
+  return answer && answer->text && strcmp(answer->text, text) == 0;
+}
+
+// GGUF names the scalings that one factor describes. It has no name for plain rope, and holds the others as tensors.
+static bool has_place_in_gguf(const sq_answers *answers, const sq_answer *answer) {
+  if (strcmp(answer->key, "rope.scaling.folder_type") == 0) return says(answer, "llama3");
+  if (strcmp(answer->key, "rope.scaling.type") != 0 && strcmp(answer->key, "rope.scaling.factor") != 0) return true;
+  const sq_answer *type = first_answer(answers, "rope.scaling.type");
+  return first_answer(answers, "rope.scaling.factor") && !says(type, "default") && !says(type, "llama3");
 }
 
 // Answers that are NULL become zero or empty.
@@ -73,7 +82,7 @@ void sq_answers_write(const sq_answers *answers, const char *architecture, int32
   for (sq_answer *a = answers->items; room && a < answers->items + answers->count; a++) {
     if (!is_worth_writing(a) || sq_names_find(&seen, a->key)) continue;
     room = sq_names_add(&seen, builder->arena, a->key, a);
-    const size_t count = has_place_in_gguf(answers, a->key) ? gather(answers, a, by_layer, layers) : 0;
+    const size_t count = has_place_in_gguf(answers, a) ? gather(answers, a, by_layer, layers) : 0;
     if (!count) continue;
     sq_meta entry = entry_of(count > 1 ? by_layer : &(const sq_answer *){a}, count, a->kind, builder->arena);
     entry.key = sq_arena_format(builder->arena, "%s.%s", architecture, a->key);

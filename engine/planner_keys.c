@@ -60,7 +60,7 @@ static const sq_meta *find(squall_planner *p, const char *key, bool required, un
 
 static void note(squall_planner *p, const char *key, bool stated, sq_meta_kind kind, double number, const char *text) {
   const sq_answer answer = {key, p->layer, stated, kind, number, text};
-  if (p->source.keep_answers) sq_graph_record(p->graph, sq_answers_add(&p->answers, &p->graph->arena, answer));
+  if (p->source.converting) sq_graph_record(p->graph, sq_answers_add(&p->answers, &p->graph->arena, answer));
 }
 
 // After a failure the answer is 1, which is safe to divide by.

@@ -208,9 +208,19 @@ static bool is_same_shape(const sq_tensor *a, const sq_tensor *b) {
   return sq_tensor_rows(a) == sq_tensor_rows(b) && sq_tensor_columns(a) == sq_tensor_columns(b);
 }
 
+static sq_tensor_view *add_request(squall_planner *p, const char *name, sq_tensor_view wanted) {
+  sq_arena *arena = &p->graph->arena;
+  sq_tensor_view *view = SQ_NEW(arena, sq_tensor_view, 1);
+  if (!view || !(wanted.tensor.name = sq_arena_format(arena, "%s", name)) ||
+      !(p->requested = sq_arena_grow(arena, p->requested, p->requested_count, sizeof(sq_tensor_view *))) ||
+      !sq_names_add(&p->requests, arena, wanted.tensor.name, view))
+    return sq_graph_record(p->graph, sq_out_of_memory());
+  *view = wanted;
+  return p->requested[p->requested_count++] = view;
+}
+
 // Records the request, and binds it to the file if there is one. NULL after a failure.
 static const sq_tensor_view *request(squall_planner *p, const char *name, sq_tensor wanted, bool as_floats) {
-  sq_arena *arena = &p->graph->arena;
   const lookup found = look_up(p, name);
   if (squall_graph_failed(p->graph)) return NULL;
   for (int axis = 0; axis < wanted.rank; axis++)
@@ -223,13 +233,9 @@ static const sq_tensor_view *request(squall_planner *p, const char *name, sq_ten
     return sq_graph_record(p->graph,
                            sq_fail(SQUALL_BAD_FILE, "the metadata calls for the tensor %s in two shapes", found.gguf));
 
-  if (!(view = SQ_NEW(arena, sq_tensor_view, 1)) || !(wanted.name = sq_arena_format(arena, "%s", found.gguf)) ||
-      !(p->requested = sq_arena_grow(arena, p->requested, p->requested_count, sizeof(sq_tensor_view *))) ||
-      !sq_names_add(&p->requests, arena, wanted.name, view))
-    return sq_graph_record(p->graph, sq_out_of_memory());
   const char *suffix = strrchr(name, '.');
-  *view = (sq_tensor_view){wanted, as_floats || (wanted.rank < 3 && suffix && strcmp(suffix, ".bias") == 0)};
-  p->requested[p->requested_count++] = view;
+  const bool is_vector = as_floats || (wanted.rank < 3 && suffix && strcmp(suffix, ".bias") == 0);
+  if (!(view = add_request(p, found.gguf, (sq_tensor_view){wanted, is_vector}))) return NULL;
   if (p->source.checkpoint) bind_to_file(p, &found, view);
   return squall_graph_failed(p->graph) ? NULL : view;
 }
@@ -283,6 +289,17 @@ void squall_tensor_vector(squall_planner *planner, const char *name, int64_t siz
 
 void squall_tensor_vectors(squall_planner *planner, const char *name, int64_t count, int64_t size, float *values) {
   copy_floats(planner, name, (sq_tensor){.rank = 2, .shape = {count, size}}, values);
+}
+
+void squall_tensor_derive(squall_planner *planner, const char *name, int64_t size, const float *values) {
+  if (!planner->source.converting || squall_graph_failed(planner->graph)) return;
+  const lookup found = look_up(planner, name);
+  if (sq_names_find(&planner->requests, found.gguf)) return;
+  const void *copy = sq_arena_copy(&planner->graph->arena, values, sq_type_bytes(SQUALL_F32, size));
+  if (copy)
+    add_request(planner, found.gguf, (sq_tensor_view){{.rank = 1, .shape = {size}, .data = copy}, true});
+  else
+    sq_graph_record(planner->graph, sq_out_of_memory());
 }
 
 // Training changes nearly every row, so some rows tell two matrices apart, and the rest of a copy is never read.

@@ -262,7 +262,7 @@ void sq_view_read(const sq_tensor_view *view, int64_t first, int64_t count, void
   if (view->tensor.data) {
     const char *stored = (const char *)view->tensor.data + (size_t)first * row_bytes;
     memcpy(rows, stored, (size_t)count * row_bytes);
-    sq_file_release(stored, (size_t)count * row_bytes);
+    if (view->part_count) sq_file_release(stored, (size_t)count * row_bytes);
     return;
   }
   const int64_t each = view->is_vector ? 1 : view->rows.size;

@@ -16,7 +16,7 @@ typedef struct {
   sq_tensor tensor; // GGUF's name, and the shape that the planner wants. It has data if the file holds it just so
   bool is_vector; // each row is a vector, such as a bias, whose elements follow a matrix's rows through the transforms
 
-  const sq_tensor **parts; // one stored tensor, or one for each matrix. None in an invented model
+  const sq_tensor **parts; // one stored tensor, or one for each matrix. None if it is invented or derived
   size_t part_count;
   const sq_tensor *scales; // if the part holds MXFP4's nibbles alone
 

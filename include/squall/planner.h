@@ -122,6 +122,9 @@ SQUALL_API squall_value *squall_tensor_token_rows(squall_planner *planner, const
 SQUALL_API void squall_tensor_vector(squall_planner *planner, const char *name, int64_t size, float *values);
 SQUALL_API void squall_tensor_vectors(squall_planner *planner, const char *name, int64_t count, int64_t size,
                                       float *values);
+// Names a vector that the planner worked out from a folder's keys, and that GGUF holds as a tensor. `convert` writes
+// it.
+SQUALL_API void squall_tensor_derive(squall_planner *planner, const char *name, int64_t size, const float *values);
 // Marks a tensor, if it exists, as knowingly unused.
 SQUALL_API void squall_tensor_skip(squall_planner *planner, const char *name);
 

@@ -24,16 +24,6 @@ static int32_t original_context(squall_planner *p) {
   return squall_key_size(p, "rope.scaling.original_context_length", squall_key_size(p, "context_length", 0));
 }
 
-// Pairs that turn often within the original context keep their frequency, and those that turn seldom are slowed.
-static void scale_llama3(rope *r) {
-  const double factor = squall_key_real(r->p, "rope.llama3.factor", NAN);
-  const double few = squall_key_real(r->p, "rope.llama3.low_frequency_factor", NAN);
-  const double many = squall_key_real(r->p, "rope.llama3.high_frequency_factor", NAN);
-  const double context = squall_key_size(r->p, "rope.llama3.original_context_length", 0);
-  for (int32_t i = 0; i < r->pairs; i++)
-    slow(r, i, factor, clamp01((context * r->frequencies[i] / (2 * M_PI) - few) / (many - few)));
-}
-
 // The pair, as a real number, that makes this many turns within the original context.
 static double pair_with_turns(const rope *r, double turns) {
   return r->pairs * log(original_context(r->p) / (turns * 2 * M_PI)) / log(r->base);
@@ -66,6 +56,23 @@ static bool folder_scales_by(squall_planner *p, const char *type) {
   return strcmp(squall_key_text(p, "rope.scaling.folder_type", ""), type) == 0;
 }
 
+// Llama 3 keeps the frequency of pairs that turn often within the original context, and slows those that turn seldom.
+// GGUF has that as a tensor of divisors, which stays when another scaling is asked for. So does this.
+static bool read_llama3(const rope *r, squall_presence tensor, float *divisors) {
+  if (!folder_scales_by(r->p, "llama3")) return false;
+  const double factor = squall_key_real(r->p, "rope.llama3.factor", NAN);
+  const double few = squall_key_real(r->p, "rope.llama3.low_frequency_factor", NAN);
+  const double many = squall_key_real(r->p, "rope.llama3.high_frequency_factor", NAN);
+  const double context = squall_key_size(r->p, "rope.llama3.original_context_length", 0);
+  for (int32_t i = 0; i < r->pairs; i++) {
+    const double turns = context * pow(r->base, -(double)i / r->pairs) / (2 * M_PI);
+    const double kept = clamp01((turns - few) / (many - few));
+    divisors[i] = (float)(1 / (kept + (1 - kept) / factor));
+  }
+  if (tensor) squall_tensor_derive(r->p, "/rope_freqs.weight", r->pairs, divisors);
+  return true;
+}
+
 // LongRoPE (Ding et al., 2024) has two sets of divisors: tensors in GGUF, and lists in a folder's configuration. Keys
 // that were turned by one are of no use to the other, so the context's size chooses once. False if there are none.
 static bool read_long_rope(rope *r, squall_presence presence, float *divisors) {
@@ -76,7 +83,9 @@ static bool read_long_rope(rope *r, squall_presence presence, float *divisors) {
   const bool is_long = squall_planner_step(r->p)->context_size > original_context(r->p);
   const bool order[] = {!is_long, is_long}; // the last one stays
   for (int i = 0; i < 2; i++)
-    if (!squall_key_reals(r->p, keys[order[i]], r->pairs, divisors))
+    if (squall_key_reals(r->p, keys[order[i]], r->pairs, divisors))
+      squall_tensor_derive(r->p, tensors[order[i]], r->pairs, divisors);
+    else
       squall_tensor_vector(r->p, tensors[order[i]], r->pairs, divisors);
   return true;
 }
@@ -103,9 +112,6 @@ static void scale(rope *r) {
   if (r->long_rope && (strcmp(type, "longrope") == 0 || folder_scales_by(r->p, type))) return;
   r->factor = squall_key_real(r->p, "rope.scaling.factor", implied_factor(r->p));
   if (r->factor == 0) r->factor = 1; // as some GGUF files say "none"
-
-  // GGUF has Llama 3's scaling as a tensor of factors, which stays when another scaling is asked for. So does this.
-  if (folder_scales_by(r->p, "llama3")) scale_llama3(r);
   if (strcmp(type, "yarn") == 0)
     scale_yarn(r);
   else if (strcmp(type, "linear") == 0)
@@ -137,7 +143,8 @@ squall_value *squall_rotary(squall_planner *planner, const char *name, squall_va
   if (divided)
     squall_tensor_vector(planner, "/rope_freqs.weight", r.pairs, r.frequencies);
   else if (scaled)
-    divided = r.long_rope = read_long_rope(&r, o.long_factors, r.frequencies);
+    divided =
+        read_llama3(&r, o.factors, r.frequencies) || (r.long_rope = read_long_rope(&r, o.long_factors, r.frequencies));
   for (int32_t i = 0; i < r.pairs; i++)
     r.frequencies[i] = (float)(pow(r.base, -(double)i / r.pairs) / (divided ? r.frequencies[i] : 1));
   if (scaled) scale(&r);

@@ -31,7 +31,8 @@ static double round_trip_error(squall_type type, bool search, const float *value
 static const struct {
   squall_type type;
   double llama_cpp;
-} searched[] = {{SQUALL_Q4_0, 8.815e-3}, {SQUALL_Q4_1, 6.529e-3}, {SQUALL_Q5_0, 2.215e-3}, {SQUALL_Q5_1, 1.514e-3}, {SQUALL_Q4_K, 5.477e-3}, {SQUALL_Q5_K, 1.415e-3}, {SQUALL_Q6_K, 3.564e-4}};
+} searched[] = {{SQUALL_Q4_0, 8.815e-3}, {SQUALL_Q4_1, 6.529e-3}, {SQUALL_Q5_0, 2.215e-3}, {SQUALL_Q5_1, 1.514e-3},
+                {SQUALL_Q4_K, 5.477e-3}, {SQUALL_Q5_K, 1.415e-3}, {SQUALL_Q6_K, 3.564e-4}};
 
 Test(quantize, a_search_loses_less_than_llama_cpp) {
   static float values[COUNT];
@@ -60,6 +61,9 @@ Test(quantize, flat_sparse_and_one_sided_blocks_survive) {
     for (int search = 0; search <= 1; search++)
       for (size_t kind = 0; kind < SQ_COUNT(values); kind++)
         cr_expect_leq(round_trip_error(type->type, search, values[kind], 3 * (size_t)type->block_size),
-                      kind == 0 ? 0 : kind < 4 ? 1e-5 : 3e-3, "%s, search %d, values %zu", type->name, search, kind);
+                      kind == 0  ? 0
+                      : kind < 4 ? 1e-5
+                                 : 3e-3,
+                      "%s, search %d, values %zu", type->name, search, kind);
   }
 }
