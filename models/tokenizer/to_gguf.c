@@ -19,6 +19,7 @@ typedef struct {
   size_t size;
   const sq_warner *warner;
   sq_metadata_builder *builder;
+  squall_token unknown; // which the word model gives, if it ever does
 } writing;
 
 static sq_span spelling_of(const writing *w, int64_t id) {
@@ -42,7 +43,7 @@ static int64_t type_of(const writing *w, squall_token id) {
   const sq_span spelling = spelling_of(w, id);
   const sq_token_kind kind = spelling.data ? t->vocabulary.entries[id].kind : SQ_TOKEN_UNUSED;
   if (kind == SQ_TOKEN_UNUSED) return UNUSED;
-  if (t->decoder.space_sign.size && sq_spelled_alike(spelling, t->spellings[SQ_TOKEN_UNK])) return UNKNOWN;
+  if (id == w->unknown) return UNKNOWN;
   if (kind != SQ_TOKEN_PIECE) return kind == SQ_TOKEN_CONTROL ? CONTROL : USER_DEFINED;
   return t->decoder.byte_fallback && !t->decoder.byte_level && is_byte(spelling) ? BYTE : NORMAL;
 }
@@ -165,7 +166,8 @@ static bool adds_space(const sq_tokenizer *t) {
 }
 
 // A list of merges was made from scores, so a token's first place in it stands for its score.
-static squall_status *put_sentencepiece(const writing *w, const sq_bpe_description *bpe) {
+static squall_status *put_sentencepiece(writing *w, const sq_bpe_description *bpe) {
+  w->unknown = bpe->options.unknown;
   double *scores = SQ_NEW(w->builder->arena, double, w->size);
   if (!scores) return sq_out_of_memory();
   for (size_t id = 0; id < w->size; id++)
@@ -178,16 +180,26 @@ static squall_status *put_sentencepiece(const writing *w, const sq_bpe_descripti
   return NULL;
 }
 
-static squall_status *put_word_model(const writing *w) {
+// No vocabulary has a piece for the last character of private use.
+static squall_status *put_wordpiece(writing *w) {
+  const sq_word_model *model = w->tokenizer->word_model;
+  sq_word_output output = {0};
+  squall_status *status = model->encode(model, sq_span_of("\U0010fffd"), &output);
+  if (output.tokens.size) memcpy(&w->unknown, output.tokens.data, sizeof w->unknown);
+  sq_text_free(&output.tokens);
+  sq_text_free(&output.scratch);
+  sq_put_text(w->builder, KEY("model"), "bert");
+  return status;
+}
+
+static squall_status *put_word_model(writing *w) {
   const sq_decoder *decoder = &w->tokenizer->decoder;
   sq_bpe_description bpe;
   const bool is_bpe = sq_bpe_describe(w->tokenizer->word_model, &bpe);
   if (is_bpe && decoder->byte_level) return put_byte_level(w, &bpe);
   if (is_bpe && sq_span_is(decoder->space_sign, SQ_SPACE_SIGN)) return put_sentencepiece(w, &bpe);
-  if (is_bpe || !decoder->glue_prefix.size)
-    return sq_fail(SQUALL_UNSUPPORTED, "only byte-level BPE, SentencePiece's BPE and WordPiece can be written as GGUF");
-  sq_put_text(w->builder, KEY("model"), "bert");
-  return NULL;
+  if (!is_bpe && decoder->glue_prefix.size) return put_wordpiece(w);
+  return sq_fail(SQUALL_UNSUPPORTED, "only byte-level BPE, SentencePiece's BPE and WordPiece can be written as GGUF");
 }
 
 static void put_id(const writing *w, const char *key, squall_token id) {
@@ -208,7 +220,7 @@ static void put_specials(const writing *w) {
   const squall_token end = t->after.count && !separated ? t->after.ids[0] : role_id(t, SQ_TOKEN_EOS);
   put_id(w, KEY("bos_token_id"), t->before.count ? t->before.ids[0] : role_id(t, SQ_TOKEN_BOS));
   put_id(w, KEY("eos_token_id"), end);
-  put_id(w, KEY("unknown_token_id"), role_id(t, SQ_TOKEN_UNK));
+  put_id(w, KEY("unknown_token_id"), w->unknown != SQ_NO_TOKEN ? w->unknown : role_id(t, SQ_TOKEN_UNK));
   put_id(w, KEY("padding_token_id"), role_id(t, SQ_TOKEN_PAD));
   if (separated) put_id(w, KEY("seperator_token_id"), t->after.ids[0]); // the format's own misspelling
   squall_token previous = end;
@@ -250,7 +262,7 @@ static squall_status *try_both(const writing *w, const sq_tokenizer *written) {
 
 squall_status *sq_tokenizer_to_gguf(const sq_tokenizer *tokenizer, size_t size, const sq_warner *warner,
                                     sq_metadata_builder *builder) {
-  const writing w = {tokenizer, size, warner, builder};
+  writing w = {tokenizer, size, warner, builder, SQ_NO_TOKEN};
   SQ_TRY(put_word_model(&w));
   SQ_TRY(put_tokens(&w));
   put_specials(&w);

@@ -3,6 +3,8 @@
 #include "tests/cli/mock_hub.h"
 #include "tests/cli/models.h"
 
+#include <squall/model.h>
+
 #include <fcntl.h>
 #include <glob.h>
 #include <math.h>
@@ -159,6 +161,7 @@ Test(convert, quant_caches_until_the_source_changes) {
 Test(convert, a_repository_of_safetensors_takes_a_quant) {
   mock_hub *hub = mock_hub_start();
   mock_hub_put(hub, "config.json", bytes_of(STORED "config.json"));
+  mock_hub_put(hub, "tokenizer.json", sq_span_of("{}"));
   mock_hub_put(hub, "model.safetensors", bytes_of(STORED "model.safetensors"));
   assert_exits(quantized_logits(REPOSITORY ":Q8_0", "hub.npy", NULL, NULL), 0, "converting");
   output_of(quantized_logits(STORED, "local.npy", "--quant", "q8_0"));

@@ -5,6 +5,9 @@
 #include "models/tokenizer/to_gguf.h"
 #include "tests/models/tokenizer/fixture.h"
 
+#include <stdlib.h>
+#include <utf8proc.h>
+
 TestSuite(tokenizer_to_gguf, .fini = close_tokenizers);
 
 static sq_text warnings;
@@ -33,7 +36,7 @@ static void assert_key(const squall_tokenizer *tokenizer, const char *key, const
 // `skip` picks the texts that depend on a rule which GGUF cannot hold.
 static void check_cases(const squall_tokenizer *tokenizer, const char *cases_file, bool (*skip)(const char *text)) {
   json_t *file, *stored;
-  size_t index, checked = 0;
+  size_t index, tried = 0;
   assert_ok(sq_json_load(STORED, cases_file, &file));
   json_array_foreach(json_object_get(file, "cases"), index, stored) {
     const sq_span text = sq_json_span(json_object_get(stored, "text"));
@@ -47,14 +50,21 @@ static void check_cases(const squall_tokenizer *tokenizer, const char *cases_fil
         encoded(tokenizer, text, (sq_encode_options){special ? SQ_FRAME_BOTH : SQ_FRAME_NONE, special});
     cr_expect_str_eq(actual, wanted.size ? wanted.data : "", "%s: \"%s\"", cases_file, text.data);
     sq_text_free(&wanted);
-    checked++;
+    tried++;
   }
-  cr_assert_gt(2 * checked, index);
+  cr_assert_gt(2 * tried, index);
   cr_assert(!warnings.size, "%s", warnings.data);
   json_decref(file);
 }
 
-static bool needs_composing(const char *text) { return strpbrk(text, "\xcc\xcd") != NULL; }
+static bool needs_composing(const char *text) {
+  char *composed = (char *)utf8proc_NFC((const uint8_t *)text);
+  const bool differs = strcmp(text, composed) != 0;
+  free(composed);
+  return differs;
+}
+
+static bool has_normalized_token(const char *text) { return strstr(text, "<PRE>") != NULL; }
 
 Test(tokenizer_to_gguf, qwen2_is_known_by_how_it_cuts) {
   const squall_tokenizer *tokenizer = written(STORED "qwen2");
@@ -71,7 +81,7 @@ Test(tokenizer_to_gguf, llama3_keeps_its_whole_words_and_its_start) {
 Test(tokenizer_to_gguf, sentencepiece_gets_scores_from_its_merges) {
   const squall_tokenizer *tokenizer = written(STORED "llama2");
   assert_key(tokenizer, "tokenizer.ggml.model", "\"llama\"");
-  check_cases(tokenizer, "llama2.cases.json", NULL);
+  check_cases(tokenizer, "llama2.cases.json", has_normalized_token);
 }
 
 Test(tokenizer_to_gguf, wordpiece_marks_first_pieces) {
