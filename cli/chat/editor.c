@@ -8,6 +8,7 @@
 #include <histedit.h>
 #include <langinfo.h>
 #include <locale.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -23,12 +24,24 @@ struct sq_editor {
   History *history;
   const char *history_path; // NULL if it is not kept
   FILE *screen;
-  bool marks_paste; // the terminal can be asked to
-  bool continuing;  // the message has earlier lines
+  bool continuing; // the message has earlier lines
   bool cancelled;
   bool pasted_end; // the line's last character was pasted, so a backslash there is text
   sq_text message;
 };
+
+// The terminal that is asked to mark pastes, or -1.
+static volatile sig_atomic_t marking = -1;
+
+static void ask_terminal(const char *request) {
+  if (marking >= 0 && write(marking, request, strlen(request)) < 0) marking = -1;
+}
+
+// Also after Ctrl-Z and `fg`, since a shell turns the marks off.
+static void mark_pastes(int signal_number) {
+  (void)signal_number;
+  ask_terminal("\033[?2004h");
+}
 
 static sq_editor *editor_of(EditLine *line) {
   void *editor;
@@ -137,7 +150,8 @@ sq_editor *sq_editor_open(sq_arena *arena) {
   use_utf8();
   sq_editor *editor = SQ_ARRAY(arena, sq_editor, 1);
   editor->screen = isatty(STDERR_FILENO) || !isatty(STDOUT_FILENO) ? stderr : stdout;
-  editor->marks_paste = sq_takes_escapes(editor->screen);
+  if (sq_takes_escapes(editor->screen)) marking = fileno(editor->screen);
+  sigaction(SIGCONT, &(struct sigaction){.sa_handler = mark_pastes, .sa_flags = SA_RESTART}, NULL);
   editor->history = sq_allocated(history_init());
   editor->history_path = find_history(arena);
   load_history(editor);
@@ -155,14 +169,11 @@ sq_editor *sq_editor_open(sq_arena *arena) {
 }
 
 void sq_editor_close(sq_editor *editor) {
+  ask_terminal("\033[?2004l");
+  marking = -1;
   el_end(editor->line);
   history_end(editor->history);
   sq_text_free(&editor->message);
-}
-
-static void mark_pastes(const sq_editor *editor, bool on) {
-  if (editor->marks_paste) fputs(on ? "\033[?2004h" : "\033[?2004l", editor->screen);
-  fflush(editor->screen);
 }
 
 static bool is_quotes(const char *text) { return strncmp(text, quotes, strlen(quotes)) == 0; }
@@ -193,9 +204,8 @@ sq_typed sq_editor_read(sq_editor *editor, sq_span *message) {
   do {
     int count;
     editor->pasted_end = false;
-    mark_pastes(editor, true);
+    mark_pastes(0); // and they stay on, for what is pasted during an answer
     const char *line = el_gets(editor->line, &count);
-    mark_pastes(editor, false);
     if (editor->cancelled) return SQ_TYPED_CANCEL;
     if (!line || count <= 0) {
       fputc('\n', editor->screen);

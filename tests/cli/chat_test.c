@@ -3,6 +3,7 @@
 
 #include <poll.h>
 #include <pty.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -108,6 +109,14 @@ Test(chat, a_line_is_edited_in_characters_and_recalled_in_the_next_chat) {
   assert_holds(type(&t, UP "\r"), "\"[user]one\\ntwo\\nthree?|\"");
   assert_holds(type(&t, UP UP "\001a \r"), "\"[user]a caf\u00e9 \u6587\u4e2d?|\"");
   leave(&t, "/exit\r");
+}
+
+Test(chat, pastes_are_marked_again_after_a_suspension) {
+  terminal t = CHAT("-n", "4");
+  kill(t.child, SIGCONT);
+  wait_for(&t, "\033[?2004h");
+  assert_holds(type(&t, "?\r"), "[user]?|");
+  leave(&t, "\004");
 }
 
 Test(chat, a_paste_or_a_quotation_is_one_message) {
