@@ -31,10 +31,14 @@ ROW_STEP = 5  # logits are kept for the last token and every fifth before it, wh
 Json = dict[str, Any]
 
 
+def edits(name: str) -> Any:
+    """What is particular to one kind of model is a module in scripts/model_edits, which a case or a folder names."""
+    return importlib.import_module(f"model_edits.{name}")
+
+
 def edit(entry: Json, model: Any) -> None:
-    """What is particular to one kind of model is in scripts/model_edits, under the name that the entry gives."""
     if "edit" in entry:
-        importlib.import_module(f"model_edits.{entry['edit']}").edit(model)
+        edits(entry["edit"]).edit(model)
 
 
 def save_folder(name: str, family: Json) -> None:
@@ -67,7 +71,7 @@ def from_transformers(case: Json, scratch: Path) -> tuple[list[int], Floats]:
     for key in case.get("without", []):
         del config[key]
     (folder / "config.json").write_text(json.dumps(config | case.get("config", {})))
-    model = peers.load_transformers(folder)
+    model = edits(case["load"]).load(folder) if "load" in case else peers.load_transformers(folder)
     tokens = random.Random(0).choices(range(model.config.get_text_config().vocab_size), k=case.get("tokens", TOKENS))
     return tokens, peers.transformers_logits(model, tokens)
 

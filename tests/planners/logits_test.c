@@ -30,6 +30,7 @@ static void check_cases(squall_device *device, const char *opencl_variant) {
   size_t index, checked = 0;
   json_array_foreach(cases, index, fields) {
     if (opencl_variant && !testing_fully() && !covers(fields, opencl_variant)) continue;
+    if (opencl_variant && json_object_get(fields, "cpu_only")) continue;
     check_case(fields, device);
     checked++;
   }
@@ -53,7 +54,8 @@ ON_OPENCL(cpu_shape, .kernels = "cpu", .specialize = SQUALL_OFF)
 ON_OPENCL(gpu_shape, .kernels = "portable", .specialize = SQUALL_OFF)
 ON_OPENCL(cpu_specialized, .kernels = "cpu", .specialize = SQUALL_ON)
 ON_OPENCL(gpu_specialized, .kernels = "portable", .specialize = SQUALL_ON)
-VARIANT(logits, opencl_cpu_portable, check_every_case, true, .id = "opencl", .kernels = "cpu/portable",
+static void check_portable(squall_device *device) { check_cases(device, "cpu_portable"); }
+VARIANT(logits, opencl_cpu_portable, check_portable, true, .id = "opencl", .kernels = "cpu/portable",
         .specialize = SQUALL_OFF)
 
 // A fault is a model that differs in one respect from the case whose name it has. The comparison must notice.
