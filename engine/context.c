@@ -5,7 +5,9 @@
 #include "base/numbers.h"
 #include "engine/model.h"
 #include "engine/token_tables.h"
+#include "runtime/device.h"
 #include "runtime/plan.h"
+#include "taskgraph/narrow.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -116,6 +118,7 @@ static squall_status *load(squall_context *c, squall_device *device, const squal
   if (options->candidates)
     c->candidates = squall_output(graph, squall_top_k(graph, "candidates", c->model.logits,
                                                       sq_min(options->candidates, c->model.logits->columns)));
+  if (!device->target.no_fuse && !device->target.reference) sq_gather_early(graph, c->model.step.outputs);
   SQ_TRY(squall_graph_check(graph));
   SQ_TRY(sq_fit_extents(graph, device));
   SQ_TRY(squall_plan_create(graph, device, SQUALL_PLAN_OPTIONS(.memory_limit = options->memory_limit), &c->plan));

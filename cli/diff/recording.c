@@ -26,6 +26,7 @@ static sq_result *find_or_add(sq_arena *arena, sq_recording *recording, const ch
 
 static squall_status *observe(void *user, const squall_task_result *seen) {
   const recorder *r = user;
+  if (r->run > 1 && !sq_names_find(&r->recording->by_name, seen->name)) return NULL; // a task that a pass added
   sq_result *result = find_or_add(r->session->arena, r->recording, seen->name);
   const squall_type type = seen->type == SQUALL_I32 ? SQUALL_I32 : SQUALL_F32;
   if (result->run != r->run) {

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "taskgraph/fuse.h"
 #include "taskgraph/lifetimes.h"
+#include "taskgraph/narrow.h"
 #include "tests/support/trial.h"
 
 static trial t;
@@ -118,6 +119,30 @@ Test(fusion, leaves_what_a_kernel_cannot_do) {
                             (squall_value *[]){matrix("c", SQUALL_F32, 32), matrix("d", SQUALL_Q8_0, 32)}, 2);
   squall_add(t.g, "residual", x, h);
   assert_steps("norm both swapped mixed residual");
+}
+
+// A residual block, of whose rows a few are gathered. With `kept`, the block's inner result is an output.
+static void add_block_and_gather(bool kept) {
+  begin();
+  squall_value *indices = squall_buffer(t.g, "indices",
+                                        SQUALL_BUFFER(.role = SQUALL_INPUT, .type = SQUALL_I32, .columns = 1,
+                                                      .extent = squall_graph_extent(t.g, "few", 3)));
+  squall_value *start = squall_add(t.g, "start", x, trial_floats(&t, "other", 64, 1, NULL));
+  squall_value *inner = squall_scale(t.g, "inner", start, 2);
+  squall_value *sum = squall_add(t.g, "sum", start, kept ? squall_output(t.g, inner) : inner);
+  squall_output(t.g, squall_scale(t.g, "last", squall_gather(t.g, "rows", sum, indices), 3));
+  sq_gather_early(t.g, indices);
+}
+
+Test(narrowing, moves_a_gather_to_the_last_point_with_one_input) {
+  add_block_and_gather(false);
+  cr_assert_eq(squall_graph_find(t.g, "blk.3.sum")->buffer->rows, 3);
+  assert_steps("start start_rows inner sum last");
+}
+
+Test(narrowing, keeps_every_row_that_something_else_needs) {
+  add_block_and_gather(true);
+  assert_steps("start inner sum rows last");
 }
 
 Test(lifetimes, share_a_slot_only_when_they_do_not_overlap) {
