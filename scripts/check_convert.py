@@ -28,6 +28,10 @@ def squall(options: argparse.Namespace, *words: object) -> str:
     return peers.run(options.squall, *words)
 
 
+def on_cpu(options: argparse.Namespace) -> list[object]:
+    return ["--device", "cpu", "-t", options.threads]
+
+
 def convert(options: argparse.Namespace, model: Path, mix: str) -> Path:
     path: Path = options.scratch / f"squall-{mix}.gguf"
     squall(options, "convert", model, "-o", path, "--type", mix, "-t", options.threads)
@@ -37,7 +41,7 @@ def convert(options: argparse.Namespace, model: Path, mix: str) -> Path:
 def logits(options: argparse.Namespace, model: Path, tokens: list[int]) -> Floats:
     output = options.scratch / "logits.npy"
     listed = ",".join(map(str, tokens))
-    squall(options, "logits", model, "--tokens", listed, "-o", output, "--device", "cpu", "-t", options.threads)
+    squall(options, "logits", model, "--tokens", listed, "-o", output, "-c", len(tokens), *on_cpu(options))
     return np.asarray(np.load(output))
 
 
@@ -47,7 +51,7 @@ def log_softmax(values: Floats) -> Floats:
 
 
 def perplexity(options: argparse.Namespace, model: Path) -> float:
-    flags = ["--chunks", options.chunks, "--device", "cpu", "-t", options.threads, "--json"]
+    flags = ["--chunks", options.chunks, "--json", *on_cpu(options)]
     return float(json.loads(squall(options, "perplexity", model, "-f", options.text, *flags))["perplexity"])
 
 
