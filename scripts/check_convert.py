@@ -22,6 +22,11 @@ FLOAT_TOLERANCE, PERPLEXITY_TOLERANCE = 1e-4, 0.01
 PLANNERS = peers.ROOT / "tests" / "planners"
 SHORT_TEXT = "Pack my box with five dozen liquor jugs, said the sphinx of quartz."[:48]
 DIVERGENCE_TOKENS = 512
+BEYOND_LLAMA_CPP = {
+    "folder-qwen3-biases": "its Qwen3 has no output bias",
+    "gemma2-folder-uncapped": "its Gemma 2 always caps",
+    "gemma3n-folder": "its Gemma 3n has the real models' sizes built in",
+}
 
 
 def squall(options: argparse.Namespace, *words: object) -> str:
@@ -96,13 +101,32 @@ def check_quality(options: argparse.Namespace) -> Iterator[tuple[str, bool]]:
         ours.unlink()
 
 
+def within_reach(config: Any) -> Any:
+    """Changes the settings that llama.cpp does not read from a file, to what it assumes for the architecture."""
+    text = config.get("text_config", config)
+    family = text.get("model_type", config["model_type"])
+    for rope in filter(None, (text.get("rope_scaling"), text.get("rope_parameters"))):
+        for key in ("beta_fast", "beta_slow", "truncate", "attention_factor"):
+            rope.pop(key, None)
+        if not family.startswith("deepseek"):
+            rope.pop("mscale", None)
+    if family != "gpt_oss":
+        text.pop("layer_types", None)
+    if family.startswith("gemma"):
+        text["query_pre_attn_scalar"] = text["head_dim"]
+        text.setdefault("sliding_window_pattern", 2)
+    elif family != "gpt_oss":
+        text |= {"sliding_window": None, "use_sliding_window": False}
+    return config
+
+
 def write_folder(case: Any, folder: Path) -> None:
     """The case's configuration and weights, with a token for each character of ASCII."""
     stored = PLANNERS / "data" / case["folder"]
     config = json.loads((stored / "config.json").read_text())
     config = {key: value for key, value in config.items() if key not in case.get("without", [])}
     folder.mkdir()
-    (folder / "config.json").write_text(json.dumps(config | case.get("config", {})))
+    (folder / "config.json").write_text(json.dumps(within_reach(config | case.get("config", {}))))
     for weights in stored.glob("*.safetensors*"):
         (folder / weights.name).symlink_to(weights)
     spellings = ["\u0120", "\u010a", *map(chr, range(33, 127)), "~~"]
@@ -115,6 +139,9 @@ def check_cases(options: argparse.Namespace) -> Iterator[tuple[str, bool]]:
     for family in sorted((PLANNERS / "cases").glob(f"{options.family}*.json")):
         for case in json.loads(family.read_text())["cases"]:
             if "folder" not in case or "overrides" in case:
+                continue
+            if case["name"] in BEYOND_LLAMA_CPP:
+                print(f"skip {case['name']}: {BEYOND_LLAMA_CPP[case['name']]}")
                 continue
             folder = options.scratch / case["name"]
             write_folder(case, folder)
