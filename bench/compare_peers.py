@@ -4,6 +4,8 @@
     bench/compare_peers.py MODEL.gguf --peer PATH/llama-bench --peer 'PATH/llama-bench -rtr 1' --device opencl
 
 Prints the median tokens a second of each, its peak resident size, and Squall's ratio to the best peer.
+With -d, both tests start after that many cached tokens. A llama-bench that has no -d, as ik_llama.cpp's, needs
+llama-sweep-bench beside it.
 """
 
 import argparse
@@ -28,21 +30,52 @@ class Program:
     peak_bytes: int = 0
 
 
-def run_once(program: Program, options: list[str]) -> None:
-    """Adds one sample of each test. Both kinds of program warm up by themselves."""
+def execute(name: str, command: list[str]) -> tuple[str, int]:
+    """Returns a command's output, and its peak resident bytes."""
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        process = subprocess.Popen([*program.command, *options], stdout=output, stderr=errors)
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
         _, status, usage = os.wait4(process.pid, 0)
         output.seek(0)
         errors.seek(0)
         if status != 0:
-            sys.exit(f"{program.name} failed:\n{errors.read().decode(errors='replace')}")
-        text = output.read().decode()
+            sys.exit(f"{name} failed:\n{errors.read().decode(errors='replace')}")
+        return output.read().decode(errors="replace"), usage.ru_maxrss * 1024
+
+
+def takes_depth(program: Program) -> bool:
+    usage = subprocess.run([program.command[0], "--help"], capture_output=True, text=True, check=False).stdout
+    return not program.is_peer or "--n-depth" in usage
+
+
+def sweep_once(program: Program, arguments: argparse.Namespace) -> None:
+    """The sweep measures at every multiple of the prompt's length, of which the depth must be one."""
+    sweep = str(Path(program.command[0]).with_name("llama-sweep-bench"))
+    options = ["-m", str(arguments.model), "-t", str(arguments.t), "-c", str(arguments.d + arguments.p)]
+    options += ["-ub", str(arguments.p), "-n", str(arguments.n), "--output-format", "jsonl"]
+    options += ["-rtr"] * (program.command[1:] == ["-rtr", "1"])
+    text, peak_bytes = execute(program.name, [sweep, *options])
+    rows = [json.loads(line) for line in text.splitlines() if line.startswith("{")]
+    if not rows or rows[-1]["n_kv"] != arguments.d:
+        sys.exit(f"{sweep} did not measure at a depth of {arguments.d}")
+    program.prompt.append(rows[-1]["speed_pp"])
+    program.decode.append(rows[-1]["speed_tg"])
+    program.peak_bytes = max(program.peak_bytes, peak_bytes)
+
+
+def run_once(program: Program, arguments: argparse.Namespace) -> None:
+    """Adds one sample of each test. Both kinds of program warm up by themselves."""
+    if arguments.d and not takes_depth(program):
+        sweep_once(program, arguments)
+        return
+    options = ["-m", str(arguments.model), "-r", "1", "-o", "json"]
+    options += ["-t", str(arguments.t), "-p", str(arguments.p), "-n", str(arguments.n)]
+    options += ["-d", str(arguments.d)] if arguments.d else []
+    text, peak_bytes = execute(program.name, [*program.command, *options])
     # A peer may print other lines among its JSON.
     rows = json.loads("\n".join(line for line in text.splitlines() if not line.startswith("=")))
     for row in rows:
         (program.prompt if row["n_prompt"] else program.decode).append(row["avg_ts"])
-    program.peak_bytes = max(program.peak_bytes, usage.ru_maxrss * 1024)
+    program.peak_bytes = max(program.peak_bytes, peak_bytes)
 
 
 def cell(samples: list[float], best_peer: float, is_peer: bool) -> str:
@@ -70,23 +103,24 @@ def main() -> None:
     parser.add_argument("-t", type=int, default=2, help="threads")
     parser.add_argument("-p", type=int, default=512, help="tokens of the prompt")
     parser.add_argument("-n", type=int, default=64, help="tokens to decode")
+    parser.add_argument("-d", type=int, default=0, help="tokens in the cache beforehand")
     arguments = parser.parse_args()
     if min(arguments.rounds, arguments.t, arguments.p, arguments.n) < 1:
         parser.error("rounds, threads and tokens must be at least 1")
 
-    options = ["-m", str(arguments.model), "-r", "1", "-o", "json"]
-    options += ["-t", str(arguments.t), "-p", str(arguments.p), "-n", str(arguments.n)]
     programs = [
         Program(f"squall --device {device}", [str(arguments.squall), "bench", "--device", device], is_peer=False)
         for device in arguments.device or ["opencl", "cpu"]
     ]
+    brief = argparse.Namespace(**{**vars(arguments), "d": 0, "n": 1})
     for program in programs:  # fills the kernel cache, which would otherwise count towards the peak
-        run_once(Program(program.name, program.command, is_peer=False), options)
+        if program.command[-1] != "cpu":
+            run_once(Program(program.name, program.command, is_peer=False), brief)
     programs += [Program(peer, shlex.split(peer), is_peer=True) for peer in arguments.peer]
     for number in range(arguments.rounds):
         print(f"round {number + 1} of {arguments.rounds}", file=sys.stderr)
         for program in programs:
-            run_once(program, options)
+            run_once(program, arguments)
     print_table(programs, arguments)
 
 
