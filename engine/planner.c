@@ -86,11 +86,13 @@ squall_status *sq_model_source_of(const squall_model *model, sq_model_source *so
                  checkpoint->path, (int)sq_min((int64_t)name.size, 80), name.data);
 }
 
-squall_status *sq_planner_defaults(const squall_planner_descriptor *descriptor, sq_arena *arena,
+squall_status *sq_planner_defaults(const squall_planner_descriptor *descriptor, bool gguf, sq_arena *arena,
                                    sq_metadata *defaults) {
   sq_model_source parsed = {0};
   if (descriptor->defaults) // NOLINT(clang-analyzer-core.NullDereference): it takes sq_fail to return NULL
     SQ_TRY(sq_annotate(sq_synth_settings(&parsed, descriptor->defaults, arena), "its defaults"));
+  if (gguf && descriptor->gguf_defaults)
+    SQ_TRY(sq_annotate(sq_synth_settings(&parsed, descriptor->gguf_defaults, arena), "its defaults for GGUF"));
   *defaults = parsed.settings;
   return NULL;
 }
@@ -126,7 +128,8 @@ static void add_results(squall_planner *p, squall_value *logits) {
 squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limits, squall_planner *planner) {
   *planner = (squall_planner){*source, .layer = -1};
   SQ_TRY(squall_graph_create(&planner->graph));
-  sq_graph_record(planner->graph, sq_planner_defaults(source->descriptor, &planner->graph->arena, &planner->defaults));
+  sq_graph_record(planner->graph, sq_planner_defaults(source->descriptor, !squall_planner_reads_hugging_face(planner),
+                                                      &planner->graph->arena, &planner->defaults));
   sq_graph_record(planner->graph, sq_settle_tying(planner));
   add_step(planner, limits);
   add_results(planner, source->descriptor->plan(planner));

@@ -58,7 +58,8 @@ struct squall_planner {
 squall_status *sq_model_source_of(const squall_model *model, sq_model_source *source);
 
 // Parses a descriptor's defaults.
-squall_status *sq_planner_defaults(const squall_planner_descriptor *descriptor, sq_arena *arena, sq_metadata *defaults);
+squall_status *sq_planner_defaults(const squall_planner_descriptor *descriptor, bool gguf, sq_arena *arena,
+                                   sq_metadata *defaults);
 
 // Builds the graph. On success, the caller frees `planner->graph`, whose arena holds the rest.
 squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limits, squall_planner *planner);

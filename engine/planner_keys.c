@@ -32,6 +32,7 @@ static const sq_meta *find_entry(const squall_planner *p, const char *key, char 
   size_t cursor = 0;
   for (const squall_alias *alias;
        (alias = sq_next_alias(source->descriptor->keys, sq_usual_keys, sq_span_of(key), &cursor));) {
+    if (!*alias->stored) return NULL;
     if ((entry = find_in_folder(metadata, alias->stored))) return entry;
     snprintf(spelling, KEY_BYTES, "%s", alias->stored);
   }

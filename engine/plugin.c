@@ -93,7 +93,7 @@ static squall_status *check_aliases(const squall_alias *alias) {
 static squall_status *check_defaults(const squall_planner_descriptor *descriptor) {
   sq_arena arena = {0};
   sq_metadata defaults;
-  squall_status *status = sq_planner_defaults(descriptor, &arena, &defaults);
+  squall_status *status = sq_planner_defaults(descriptor, true, &arena, &defaults);
   sq_arena_free(&arena);
   return status;
 }

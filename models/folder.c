@@ -96,6 +96,7 @@ static squall_status *refuse_quantized(const json_t *config) {
   const json_t *quantization = json_object_get(config, "quantization_config");
   if (!quantization || json_is_null(quantization)) return NULL;
   const sq_span method = sq_json_span(json_object_get(quantization, "quant_method"));
+  if (sq_span_is(method, "mxfp4")) return NULL;
   return sq_fail(SQUALL_UNSUPPORTED,
                  "the weights are quantised with %.32s (see quantization_config), which Squall cannot read; "
                  "get the original model, or a GGUF version of it",

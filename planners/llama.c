@@ -1,4 +1,4 @@
-// Llama 1 to 3, and the many models of the same shape: Mistral, SmolLM, TinyLlama.
+// Llama 1 to 3, and the many models of the same shape: Mistral, SmolLM, TinyLlama, and with experts Mixtral.
 #include "planners/registry.h"
 
 #include <string.h>
@@ -19,13 +19,15 @@ static squall_value *layer(squall_planner *p, squall_value *x) {
   x = squall_residual(p, "attn_residual", x, h);
 
   h = squall_rms_norm(p, "ffn_norm", x);
+  if (squall_key_count(p, "expert_count", 0))
+    return squall_moe(p, h,
+                      SQUALL_MOE(.residual = x, .activation = SQUALL_SILU, .normalize = true,
+                                 .width = squall_key_size(p, "feed_forward_length", 0)));
   h = squall_ffn(p, h, SQUALL_FFN(.activation = SQUALL_SILU, .bias = SQUALL_OPTIONAL));
   return squall_residual(p, "ffn_residual", x, h);
 }
 
 static squall_value *plan(squall_planner *p) {
-  if (squall_key_count(p, "expert_count", 0) > 0)
-    return squall_graph_fail(squall_planner_graph(p), SQUALL_UNSUPPORTED, "mixtures of experts are not supported");
   squall_value *x = squall_layers(p, squall_embedding(p), layer);
   return squall_logits(p, squall_rms_norm(p, "output_norm", x), SQUALL_ABSENT);
 }
@@ -33,6 +35,17 @@ static squall_value *plan(squall_planner *p) {
 static const squall_alias tensors[] = {
     {"attn_q", "model.layers.*.self_attn.q_proj", {SQUALL_INTERLEAVE_ROPE}},
     {"attn_k", "model.layers.*.self_attn.k_proj", {SQUALL_INTERLEAVE_ROPE}},
+    {"ffn_gate_inp", "model.layers.*.block_sparse_moe.gate"},
+    {"ffn_gate_exps", "model.layers.*.block_sparse_moe.experts.#.w1"},
+    {"ffn_down_exps", "model.layers.*.block_sparse_moe.experts.#.w2"},
+    {"ffn_up_exps", "model.layers.*.block_sparse_moe.experts.#.w3"},
+    {0},
+};
+
+static const squall_alias older_tensors[] = {
+    {"ffn_gate_exps", "blk.*.ffn_gate.#"},
+    {"ffn_up_exps", "blk.*.ffn_up.#"},
+    {"ffn_down_exps", "blk.*.ffn_down.#"},
     {0},
 };
 
@@ -50,15 +63,20 @@ static const squall_shape shapes[] = {
                              "rope.dimension_count=128 optional_tensors=rope_freqs.weight"},
     {"llama-3.1-8b", LLAMA_3 "block_count=32 embedding_length=4096 feed_forward_length=14336 attention.head_count=32 "
                              "rope.dimension_count=128 optional_tensors=rope_freqs.weight,output.weight"},
+    {"mixtral-8x7b", "vocab_size=32000 context_length=32768 block_count=32 embedding_length=4096 "
+                     "feed_forward_length=14336 attention.head_count=32 attention.head_count_kv=8 "
+                     "rope.dimension_count=128 rope.freq_base=1000000.0 attention.layer_norm_rms_epsilon=1e-5 "
+                     "expert_count=8 expert_used_count=2 optional_tensors=output.weight"},
     {0},
 };
 
 const squall_planner_descriptor sq_llama_planner = {
     .struct_size = sizeof sq_llama_planner,
     .architecture = "llama",
-    .description = "Llama 1 to 3, Mistral, SmolLM",
+    .description = "Llama 1 to 3, Mistral, Mixtral, SmolLM",
     .plan = plan,
-    .model_types = (const char *const[]){"llama", "mistral", NULL},
+    .model_types = (const char *const[]){"llama", "mistral", "mixtral", NULL},
     .tensors = tensors,
     .shapes = shapes,
+    .older_tensors = older_tensors,
 };

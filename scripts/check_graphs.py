@@ -130,6 +130,20 @@ def qwen2_layer() -> Results:
     yield "qwen2_layer", every(71, x + linear(gate / (1 + np.exp(-gate)) * linear(h, 10, 4864), 11, 896))
 
 
+def moe_layer() -> Results:
+    x = normal(1, 20, 256)
+    h = x / np.sqrt((x**2).mean(-1, keepdims=True) + 1e-6) * normal(2, 256, mean=1, deviation=0.25)
+    gates, ups = (matrix(seed, 16 * 192, 256, "Q8_0").reshape(16, 192, 256) for seed in (4, 5))
+    downs = matrix(6, 16 * 256, 192, "Q8_0").reshape(16, 256, 192)
+    for row, scores in enumerate(np.exp(h @ matrix(3, 16, 256).T)):
+        chosen = np.argsort(scores)[-4:]
+        for expert in chosen:
+            gate = gates[expert] @ h[row]
+            hidden = gate / (1 + np.exp(-gate)) * (ups[expert] @ h[row])
+            x[row] += scores[expert] / scores[chosen].sum() * (downs[expert] @ hidden)
+    yield "moe_layer", every(23, x)
+
+
 def pipeline() -> Results:
     average = normal(2, 8, 256)
     for _ in range(3):
@@ -146,7 +160,7 @@ def embedding() -> Results:
 
 def expected_outputs() -> Results:
     examples = (reduction, gemm, quantized_matvec, stencil, nbody, black_scholes)
-    for example in (*examples, attention, qwen2_layer, pipeline, embedding):
+    for example in (*examples, attention, qwen2_layer, moe_layer, pipeline, embedding):
         for name, values in example():
             yield name, values.astype(np.int32 if values.dtype.kind == "i" else np.float32)
 

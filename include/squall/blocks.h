@@ -91,6 +91,18 @@ SQUALL_API squall_value *squall_self_attention(squall_planner *planner, squall_v
 
 typedef struct {
   size_t struct_size;
+  squall_rope_pairing rope;
+  squall_presence bias; // of the maps from x, and of attn_output
+} squall_latent_attention_options;
+#define SQUALL_LATENT_ATTENTION(...) SQUALL_STRUCT(squall_latent_attention_options, __VA_ARGS__)
+
+// DeepSeek's attention, whose cache holds attention.kv_lora_rank + rope.dimension_count values a token. The tasks qkv,
+// attn_q_a_norm, attn_q_b, attn_kv_a_norm, attn_k_b, qk, rope, attention_store, attention, attn_v_b and attn_output.
+SQUALL_API squall_value *squall_latent_attention(squall_planner *planner, squall_value *x,
+                                                 const squall_latent_attention_options *options);
+
+typedef struct {
+  size_t struct_size;
   squall_activation activation; // a folder's hidden_act must agree, though it may choose the other form of GELU
   squall_presence bias;
   bool ungated;    // down(activation(up(x))), and not down(activation(gate(x)) * up(x))
@@ -103,5 +115,26 @@ typedef struct {
 
 // The tasks ffn_gate_up and ffn_glu, or ffn_up and ffn_activation; ffn_scaled; and then ffn_down.
 SQUALL_API squall_value *squall_ffn(squall_planner *planner, squall_value *x, const squall_ffn_options *options);
+
+typedef struct {
+  size_t struct_size;
+  squall_value *residual; // is added to the result, which saves a launch where there is a shared expert
+  squall_activation activation;
+  int32_t width;        // of an expert, where expert_feed_forward_length is missing
+  squall_presence bias; // of the router and of the experts that it chooses among
+
+  bool sigmoid;                   // the scores are no softmax, unless expert_gating_func says otherwise
+  squall_presence selection_bias; // the tensor exp_probs_b.bias, which sways the choice and not the weights
+  bool grouped;                   // choose within the best expert_group_used_count of expert_group_count, if any
+  bool normalize;                 // the chosen weights add up to 1, before expert_weights_scale
+
+  int32_t shared_width; // of an expert that every token takes, in ffn_up_shexp and its kin; default: none
+  bool shared_gate;     // the sigmoid of ffn_gate_inp_shexp weighs it
+} squall_moe_options;
+#define SQUALL_MOE(...) SQUALL_STRUCT(squall_moe_options, __VA_ARGS__)
+
+// Each token takes expert_used_count of expert_count gated networks. The tasks ffn_router, ffn_routes,
+// ffn_gate_up_exps, ffn_glu_exps, ffn_down_exps and ffn_mix_exps; their like with "_shexp"; and ffn_residual.
+SQUALL_API squall_value *squall_moe(squall_planner *planner, squall_value *x, const squall_moe_options *options);
 
 #endif

@@ -51,6 +51,7 @@ typedef struct {
   // Hugging Face's names, where they differ from Llama's. Keys go without the architecture's prefix. Tensors go without
   // their layer's prefix, and without ".weight" or ".bias" unless the alias is for that one alone. * stands for the
   // layer, and # for each matrix of a stack: {"ffn_up_exps", "model.layers.*.mlp.experts.#.up_proj"}.
+  // An empty name says that a folder has no such key, whatever Llama's has.
   const squall_alias *keys, *tensors;
   // Shell patterns of tensors that a file may hold to no purpose; ends with NULL. Any other unused tensor is an error.
   const char *const *unused_tensors;
@@ -60,6 +61,7 @@ typedef struct {
   const char *defaults;
   // Where older GGUF files keep a tensor: {"attn_v_b", "blk.*.attn_kv_b", {SQUALL_LAST_ROWS}}.
   const squall_alias *older_tensors;
+  const char *gguf_defaults; // over `defaults`, for GGUF files alone
 } squall_planner_descriptor;
 
 SQUALL_API squall_graph *squall_planner_graph(squall_planner *planner);

@@ -6,16 +6,18 @@ static const struct {
   const char *name;
   squall_activation activation;
 } activations[] = {
-    {"silu", SQUALL_SILU},          {"swish", SQUALL_SILU},          {"relu", SQUALL_RELU},
-    {"relu2", SQUALL_RELU_SQUARED}, {"gelu", SQUALL_GELU},           {"gelu_pytorch_tanh", SQUALL_GELU_TANH},
-    {"gelu_new", SQUALL_GELU_TANH}, {"gelu_fast", SQUALL_GELU_TANH}, {0},
+    {"silu", SQUALL_SILU},          {"swish", SQUALL_SILU},
+    {"relu", SQUALL_RELU},          {"relu2", SQUALL_RELU_SQUARED},
+    {"gelu", SQUALL_GELU},          {"gelu_pytorch_tanh", SQUALL_GELU_TANH},
+    {"gelu_new", SQUALL_GELU_TANH}, {"gelu_fast", SQUALL_GELU_TANH},
+    {"silu", SQUALL_CLAMPED_SILU},  {0},
 };
 
 static bool is_gelu(squall_activation activation) {
   return activation == SQUALL_GELU || activation == SQUALL_GELU_TANH;
 }
 
-static squall_activation choose_activation(squall_planner *p, squall_activation ours) {
+squall_activation sq_choose_activation(squall_planner *p, squall_activation ours) {
   const char *theirs = squall_key_text(p, "hidden_act", NULL), *our_name = "another";
   if (!theirs) return ours;
   for (size_t i = 0; activations[i].name; i++) {
@@ -60,7 +62,7 @@ squall_value *squall_ffn(squall_planner *planner, squall_value *x, const squall_
   if (!o.suffix) o.suffix = "";
   if (!o.width)
     o.width = squall_key_size(planner, "feed_forward_length", o.ungated ? (int32_t)(4 * squall_columns(x)) : 0);
-  o.activation = choose_activation(planner, o.activation);
+  o.activation = sq_choose_activation(planner, o.activation);
 
   squall_value *hidden = o.ungated ? ungated(planner, x, &o) : gated(planner, x, &o);
   if (sq_is_present(planner, "ffn.act.scales", o.activation_scales))

@@ -44,4 +44,10 @@ squall_value *sq_qk_norm(squall_planner *p, squall_value *x, const sq_part *part
 // An RMS norm of each group of columns, without weights.
 squall_value *sq_plain_norm(squall_planner *p, const char *name, squall_value *x, int64_t group);
 
+// Refuses a folder whose hidden_act is not `ours`, though it may choose the other form of GELU.
+squall_activation sq_choose_activation(squall_planner *p, squall_activation ours);
+
+// What YaRN asks of every column of a query and a key, beyond rope's magnitude for those that turn. Usually 1.
+double sq_yarn_whole_head_magnitude(squall_planner *p);
+
 #endif

@@ -33,6 +33,17 @@ static double yarn_magnitude(const rope *r, double weight) {
   return r->factor > 1 ? 1 + 0.1 * weight * log((double)r->factor) : 1;
 }
 
+// DeepSeek's two weights for the magnitude. GGUF keeps a tenth of the second, and takes the first to be the same.
+typedef struct {
+  double turned, whole;
+} yarn_weights;
+
+static yarn_weights read_yarn_weights(squall_planner *p) {
+  const float whole = squall_key_real(p, "rope.scaling.yarn_mscale_all_dim", 0);
+  const float both = 10 * squall_key_real(p, "rope.scaling.yarn_log_multiplier", whole / 10);
+  return (yarn_weights){squall_key_real(p, "rope.scaling.yarn_mscale", whole != 0 ? 0 : both), both};
+}
+
 // YaRN (Peng et al., 2023): a ramp between the fast pairs and the slow ones, and sharper attention.
 static void scale_yarn(rope *r) {
   double fast = pair_with_turns(r, squall_key_real(r->p, "rope.scaling.yarn_beta_fast", 32));
@@ -46,9 +57,9 @@ static void scale_yarn(rope *r) {
   const double extrapolation = squall_key_real(r->p, "rope.scaling.yarn_ext_factor", 1);
   for (int32_t i = 0; i < r->pairs; i++) slow(r, i, r->factor, (1 - clamp01((i - fast) / span)) * extrapolation);
 
-  const double own = squall_key_real(r->p, "rope.scaling.yarn_mscale", 0);
-  const double all = squall_key_real(r->p, "rope.scaling.yarn_mscale_all_dim", 0);
-  const double usual = own != 0 && all != 0 ? yarn_magnitude(r, own) / yarn_magnitude(r, all) : yarn_magnitude(r, 1);
+  const yarn_weights w = read_yarn_weights(r->p);
+  const double usual =
+      w.turned != 0 && w.whole != 0 ? yarn_magnitude(r, w.turned) / yarn_magnitude(r, w.whole) : yarn_magnitude(r, 1);
   if (extrapolation != 0) r->magnitude *= squall_key_real(r->p, "rope.scaling.yarn_magnitude", (float)usual);
 }
 
@@ -103,6 +114,12 @@ static float long_rope_magnitude(squall_planner *p) {
 static float implied_factor(squall_planner *p) {
   if (!folder_scales_by(p, "yarn")) return squall_key_real(p, "rope.scale_linear", 1);
   return (float)squall_key_size(p, "context_length", 0) / (float)original_context(p);
+}
+
+double sq_yarn_whole_head_magnitude(squall_planner *p) {
+  if (strcmp(squall_key_text(p, "rope.scaling.type", ""), "yarn") != 0) return 1;
+  const rope r = {p, .factor = squall_key_real(p, "rope.scaling.factor", implied_factor(p))};
+  return yarn_magnitude(&r, read_yarn_weights(p).whole);
 }
 
 static void scale(rope *r) {
