@@ -33,19 +33,11 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=embedded_kernels.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   DEPENDS ${kernel_sources} cmake/embed.cmake
   VERBATIM)
-set(native_flags -ffp-contract=fast -fno-strict-aliasing -fwrapv -fno-math-errno -Wno-unused-parameter -Wno-shadow
-                 -Wno-enum-compare)
-set(avx2_flags ${native_flags} -mavx2 -mfma -mf16c)
-set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
-set_source_files_properties(runtime/cpu/native_portable.c PROPERTIES COMPILE_OPTIONS "${native_flags}")
-set_source_files_properties(runtime/cpu/native_avx2.c PROPERTIES COMPILE_OPTIONS "${avx2_flags}")
-set_source_files_properties(runtime/cpu/native_avx512.c PROPERTIES COMPILE_OPTIONS "${avx512_flags}")
 
 # libsquall, static and shared, from one set of objects.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS base/*.c taskgraph/*.c runtime/*.c models/*.c planners/*.c engine/*.c)
-if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  list(FILTER library_sources EXCLUDE REGEX "native_avx")
-endif()
+include(cmake/native.cmake)
+squall_choose_native(library_sources ${PROJECT_SOURCE_DIR})
 add_library(squall_objects OBJECT ${library_sources} embedded_kernels.c)
 set(library_dependencies PkgConfig::SQUALL_DEPENDENCIES Threads::Threads m ${CMAKE_DL_LIBS})
 target_link_libraries(squall_objects PUBLIC ${library_dependencies})

@@ -1,7 +1,14 @@
 // The dialects of the CPU shape.
 #pragma once
 
-#ifndef DIALECT_PORTABLE
+#if defined(DIALECT_NEON)
+#define HAS_LOOK_UP
+INLINE vint look_up(vint codes, int a, int b, int c, int d) {
+  vint levels;
+  __asm__("tbl %0.16b, {%1.16b}, %2.16b" : "=w"(levels) : "w"((vint){a, b, c, d}), "w"(codes));
+  return levels;
+}
+#elif !defined(DIALECT_PORTABLE)
 #define HAS_LOOK_UP
 INLINE vint look_up(vint codes, int a, int b, int c, int d) {
 #if LANES == 8
@@ -15,11 +22,26 @@ INLINE vint look_up(vint codes, int a, int b, int c, int d) {
 }
 #endif
 
-#if defined(DIALECT_AVX512)
+#if defined(DIALECT_NEON)
+enum { SIGNED_OFFSET = 0 };
+
+INLINE vint dot_signed(vint sum, vint weights, int activations) {
+  __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(weights), "w"(splat_int(activations)));
+  return sum;
+}
+
+INLINE vint dot_levels(vint run, vint weights, int activations) { return dot_signed(run, weights, activations); }
+INLINE vint end_run(vint run) { return run; }
+
+#elif defined(DIALECT_AVX512) || defined(DIALECT_AVX_VNNI)
 enum { SIGNED_OFFSET = 128 };
 
 INLINE vint dot_levels(vint run, vint weights, int activations) {
+#ifdef DIALECT_AVX512
   __asm__("vpdpbusd %2, %1, %0" : "+v"(run) : "v"(weights), "v"(splat_int(activations)));
+#else
+  __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(run) : "x"(weights), "x"(splat_int(activations)));
+#endif
   return run;
 }
 

@@ -1,5 +1,6 @@
-// Vectors of LANES values in the GNU extensions of gcc and clang: for the CPU executor, and for the x86 dialects of
-// OpenCL, whose built-in functions do not always become single instructions. vectors_opencl.cl has the same functions.
+// Vectors of LANES values in the GNU extensions of gcc and clang: for the CPU executor, and for a processor's dialects
+// of OpenCL, whose built-in functions do not always become single instructions. vectors_opencl.cl has the same
+// functions.
 #pragma once
 
 #define VECTOR_OF(type) __attribute__((vector_size(LANES * sizeof(type)), aligned(sizeof(type)), may_alias))
@@ -31,21 +32,37 @@ INLINE vfloat to_float(vint v) { return __builtin_convertvector(v, vfloat); }
 
 INLINE void fetch_ahead(const global void *address) { __builtin_prefetch((const void *)(size_t)address); }
 
-#ifdef DIALECT_PORTABLE
-INLINE vint load_signed_bytes(const uchar *from) { return __builtin_convertvector(*(const loose_bytes *)from, vint); }
-INLINE vint load_ushorts(const ushort *from) { return __builtin_convertvector(*(const loose_ushorts *)from, vint); }
+#if LANES == 4
+INLINE vint load_signed_bytes(const global uchar *from) {
+  return __builtin_convertvector(*(const global loose_bytes *)from, vint);
+}
+INLINE vint load_ushorts(const global ushort *from) {
+  return __builtin_convertvector(*(const global loose_ushorts *)from, vint);
+}
+#define load_entries(table, indices)                                                                                   \
+  ((vint){(table)[(indices)[0]], (table)[(indices)[1]], (table)[(indices)[2]], (table)[(indices)[3]]})
+#endif
 
+#if defined(DIALECT_PORTABLE)
 INLINE vfloat load_halves(const ushort *from) {
   const vint bits = load_ushorts(from), magnitude = (bits & 0x7fff) << 13;
   const vint special = (magnitude >= 0x0f800000) & 0x7f800000; // infinities and NaNs keep a full exponent
   return from_bits(bits_of(from_bits(magnitude) * 0x1p112F) | special | ((bits > 0x7fff) & (-0x7fffffff - 1)));
 }
 
-INLINE vint load_entries(const int *table, vint indices) {
-  return (vint){table[indices[0]], table[indices[1]], table[indices[2]], table[indices[3]]};
+INLINE void store_half(ushort *to, float x) { *to = sq_float_to_half(x); }
+#elif defined(DIALECT_NEON)
+INLINE vfloat load_halves(const global ushort *from) {
+  vfloat v;
+  __asm__("fcvtl %0.4s, %1.4h" : "=w"(v) : "w"(*(const global loose_ushorts *)from));
+  return v;
 }
 
-INLINE void store_half(ushort *to, float x) { *to = sq_float_to_half(x); }
+INLINE void store_half(global ushort *to, float x) {
+  loose_ushorts halves;
+  __asm__("fcvtn %0.4h, %1.4s" : "=w"(halves) : "w"(splat(x)));
+  *to = halves[0];
+}
 #else
 // gcc widens a vector in halves, so name the instruction.
 #define WIDEN(instruction, result, from) __asm__(instruction " %1, %0" : "=v"(result) : "m"(*(from)))

@@ -3,10 +3,12 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #ifdef __x86_64__
+#include <cpuid.h>
 #define HAS(feature) __builtin_cpu_supports(feature)
 #else
 #define HAS(feature) false
@@ -17,11 +19,31 @@ static bool has_avx2(void) { return HAS("avx2") && HAS("fma"); }
 static bool has_avx512(void) {
   return has_avx2() && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl") && HAS("avx512vnni");
 }
+
+static bool has_avx_vnni(void) {
+  unsigned features = 0;
+#ifdef __x86_64__
+  unsigned others[3];
+  __get_cpuid_count(7, 1, &features, &others[0], &others[1], &others[2]); // not every compiler has a name for it
+#endif
+  return has_avx2() && features >> 4 & 1;
+}
+
+static bool has_neon(void) {
+#ifdef __aarch64__
+  return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#else
+  return false;
+#endif
+}
+
 static bool always(void) { return true; }
 
 const sq_host_dialect sq_host_dialects[SQ_DIALECT_COUNT] = {
     [SQ_DIALECT_AVX512] = {{"avx512", "DIALECT_AVX512", 16}, has_avx512},
+    [SQ_DIALECT_AVX_VNNI] = {{"avx-vnni", "DIALECT_AVX_VNNI", 8}, has_avx_vnni},
     [SQ_DIALECT_AVX2] = {{"avx2", "DIALECT_AVX2", 8}, has_avx2},
+    [SQ_DIALECT_NEON] = {{"neon", "DIALECT_NEON", 4}, has_neon},
     [SQ_DIALECT_PORTABLE] = {{"portable", "DIALECT_PORTABLE", 4}, always},
 };
 

@@ -11,7 +11,14 @@ typedef struct {
 } sq_host_dialect;
 
 // Best first. The last, "portable", runs everywhere.
-enum { SQ_DIALECT_AVX512, SQ_DIALECT_AVX2, SQ_DIALECT_PORTABLE, SQ_DIALECT_COUNT };
+enum {
+  SQ_DIALECT_AVX512,
+  SQ_DIALECT_AVX_VNNI,
+  SQ_DIALECT_AVX2,
+  SQ_DIALECT_NEON,
+  SQ_DIALECT_PORTABLE,
+  SQ_DIALECT_COUNT
+};
 extern const sq_host_dialect sq_host_dialects[SQ_DIALECT_COUNT];
 
 // NULL if memory runs out.

@@ -145,6 +145,9 @@ static sq_native_kernel *const *const native_kernels[SQ_DIALECT_COUNT] = {
 #ifdef __x86_64__
     [SQ_DIALECT_AVX512] = sq_native_avx512,
     [SQ_DIALECT_AVX2] = sq_native_avx2,
+    [SQ_DIALECT_AVX_VNNI] = sq_native_avx_vnni,
+#elif defined(__aarch64__)
+    [SQ_DIALECT_NEON] = sq_native_neon,
 #endif
     [SQ_DIALECT_PORTABLE] = sq_native_portable,
 };

@@ -34,6 +34,8 @@ double nmse(const float *expected, const float *actual, size_t count);
   VARIANT(suite, native_portable, function, false, .id = "cpu", .kernels = "cpu/portable", .threads = 1)               \
   VARIANT(suite, native_avx2, function, false, .id = "cpu", .kernels = "cpu/avx2", .threads = 3)                       \
   VARIANT(suite, native_avx512, function, false, .id = "cpu", .kernels = "cpu/avx512")                                 \
+  VARIANT(suite, native_avx_vnni, function, false, .id = "cpu", .kernels = "cpu/avx-vnni")                             \
+  VARIANT(suite, native_neon, function, false, .id = "cpu", .kernels = "cpu/neon")                                     \
   VARIANT(suite, native_unfused, function, false, .id = "cpu", .no_fuse = true)
 
 // Compiles are slow, so without --full OpenCL runs each shape generically, and only if `covering`.
