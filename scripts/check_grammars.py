@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
 """Checks that output under a JSON Schema is valid, by Python's jsonschema and by Pydantic.
 
-check_grammars.py [--model MODEL] [--count 200] [--seed 0]
+check_grammars.py [--model MODEL] [--count 200] [--seed 0] [--tokens 7000]
 
 The schemas come in turn from Pydantic's models, from a list, and from a seeded generator. The default model is a tiny
 one with random weights, which tries whatever the grammar leaves open. A generated schema may be refused as
-contradictory or unenforceable, and the next one then takes its place. Every answer must be UTF-8, JSON and valid.
+contradictory or unenforceable, and the next one then takes its place. Every answer must be UTF-8, JSON and valid,
+but for those that --tokens cuts short, which are counted apart.
 """
 
 import argparse
@@ -154,26 +155,29 @@ def fault(answer: bytes, schema: Schema, model: type[BaseModel] | None = None) -
     return next((problem.message for problem in validator.iter_errors(value)), "")
 
 
-def generate(model: str, schema: Schema, seed: int) -> subprocess.CompletedProcess[bytes]:
-    options = ["--device", "cpu", "-t", "1", "-c", "8192", "--temp", "1", "--seed", str(seed)]
+def generate(model: str, schema: Schema, seed: int, tokens: int) -> subprocess.CompletedProcess[bytes]:
+    options = ["--device", "cpu", "-t", "1", "-c", "8192", "-n", str(tokens), "--temp", "1", "--seed", str(seed)]
     request = ["-p", "Give a short example as JSON.", "--json-schema", json.dumps(schema)]
     return subprocess.run([SQUALL, "run", model, *options, *request], capture_output=True, check=False)
 
 
-def check(model: str, count: int, seed: int) -> Counter[str]:
+def check(model: str, count: int, seed: int, tokens: int) -> Counter[str]:
     rng = random.Random(seed)
     outcomes: Counter[str] = Counter()
-    while (done := outcomes["valid"] + outcomes["wrong"]) < count:
+    while (done := outcomes.total() - outcomes["refused"]) < count:
         turn, source = divmod(done, 4)
         pydantic_model = MODELS[turn % len(MODELS)] if source == 0 else None
         if pydantic_model:
             schema = pydantic_model.model_json_schema()
         else:
             schema = LISTED[turn % len(LISTED)] if source == 1 else random_schema(rng, 2)
-        run = generate(model, schema, seed + done)
+        run = generate(model, schema, seed + done, tokens)
         message = run.stderr.decode(errors="replace")
         if source > 1 and run.returncode and ("no value satisfies" in message or "'oneOf' at" in message):
             outcomes["refused"] += 1
+            continue
+        if "cut short by -n" in message:
+            outcomes["cut short"] += 1
             continue
         problem = message if run.returncode else fault(run.stdout, schema, pydantic_model)
         outcomes["wrong" if problem else "valid"] += 1
@@ -187,14 +191,15 @@ def main() -> int:
     parser.add_argument("--model")
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--tokens", type=int, default=7000)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         model = arguments.model or f"{folder}/tiny.gguf"
         if not arguments.model:
             subprocess.run([SQUALL, "synth", "llama", "-o", model], check=True)
-        outcomes = check(model, arguments.count, arguments.seed)
-    print(", ".join(f"{outcomes[name]} {name}" for name in ("valid", "wrong", "refused")))
-    return 1 if outcomes["wrong"] else 0
+        outcomes = check(model, arguments.count, arguments.seed, arguments.tokens)
+    print(", ".join(f"{outcomes[name]} {name}" for name in ("valid", "wrong", "cut short", "refused")))
+    return 1 if outcomes["wrong"] or not outcomes["valid"] else 0
 
 
 if __name__ == "__main__":

@@ -74,7 +74,8 @@ static squall_status *build(const sq_tokenizer *tokenizer, sq_trie *trie) {
   trie->token_count = tokenizer->vocabulary.count;
   trie->texts = SQ_NEW(&trie->arena, sq_span, trie->token_count);
   sort_key *keys = calloc(trie->token_count + 1, sizeof *keys);
-  squall_status *status = trie->texts && keys ? NULL : sq_out_of_memory();
+  if (!trie->texts || !keys) return free(keys), sq_out_of_memory();
+  squall_status *status = NULL;
   sq_text bytes = {0};
   size_t count = 0;
   for (size_t token = 0; token < trie->token_count && !status; token++) {

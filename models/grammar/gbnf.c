@@ -88,7 +88,7 @@ static const char *copy_since(parser *p, const char *start) {
 static named_rule *read_name(parser *p) {
   const char *start = p->at;
   while (is_name_character(peek(p))) p->at++;
-  if (p->at == start) fail_expecting(p, "the name of a rule");
+  if (p->at == start) fail_expecting(p, "the name of a new rule (a rule goes on over lines only inside parentheses)");
   const char *name = copy_since(p, start);
   named_rule *named = sq_names_find(&p->names, name);
   if (named || !(named = sq_draft_alloc(&p->draft, 1, sizeof *named))) return named;

@@ -14,7 +14,8 @@
 enum {
   MERGE_DEPTH = 16,    // how far down stacks that differ are joined
   MAX_WORK = 20000000, // items handled between two checks: about a second
-  STATE_WORK = 64,     // what a state counts for, which bounds the memory too
+  RESERVED_STATES = 1 << 15,
+  STATE_WORK = 64, // what a state counts for, which bounds the memory too
 };
 
 typedef uint32_t set_id; // 0 is the empty set
@@ -337,6 +338,8 @@ sq_machine *sq_machine_create(const sq_rules *rules) {
   sq_machine *m = calloc(1, sizeof *m);
   if (!m) return NULL;
   m->rules = rules;
+  // The system provides these pages as they are used, where a table that moved would touch them all in one step.
+  if ((m->steps.at = malloc(RESERVED_STATES * sizeof(sq_steps)))) m->steps.capacity = RESERVED_STATES;
   PUSH(m, m->sets, (item_set){0});
   for (sq_state state = SQ_STATE_UNKNOWN; state <= SQ_STATE_DEAD && !m->health; state++) add_state(m, 0);
   m->footprints = calloc(rules->symbol_count, sizeof *m->footprints);

@@ -70,7 +70,7 @@ void sq_terms_init(sq_terms *terms, sq_draft *draft);
 bool sq_terms_spend(sq_terms *terms, size_t amount);
 
 // Makes a term as it is described, without simplifying it. The parts are copied.
-sq_term *sq_term_make(sq_terms *terms, sq_term described);
+sq_term *sq_term_make(sq_terms *terms, sq_term term);
 
 sq_term *sq_term_set(sq_terms *terms, sq_characters tidy_set);
 sq_term *sq_term_range(sq_terms *terms, int32_t first, int32_t last);

@@ -33,7 +33,7 @@ sq_matcher *matcher_of(const char *text);
 bool matches(sq_matcher *matcher, const char *text);
 
 // Both lists have their texts between semicolons.
-void assert_language(const char *grammar, const char *inside, const char *outside);
+void assert_language(const char *text, const char *inside, const char *outside);
 
 #define assert_refused(grammar, code, words) assert_fails(try_matcher(grammar, &(sq_matcher *){0}), code, words)
 

@@ -79,6 +79,7 @@ Test(gbnf, errors_give_the_line) {
       {"root ::= \"a\"\r\nroot ::= \"b\"", "line 2: the rule 'root' is already defined in line 1"},
       {"\nroot = \"a\"", "line 2: expected ::=, not '='"},
       {"root ::= \"a\nb ::= c\n", "line 1: the closing \" is missing"},
+      {"root ::= \"a\"\n \"b\"", "line 2: expected the name of a new rule"},
       {"root ::= [a", "the closing ] is missing"},
       {"root ::= (\"a\"\n\n", "the ) for the ( of line 1"},
       {"root ::= \"a\")", "not ')'"},
