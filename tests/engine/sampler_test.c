@@ -218,7 +218,8 @@ Test(sampler, mirostat_follows_its_update_and_holds_the_surprise_at_tau) {
   const double exponent = 1.25, tau = 3, eta = 0.2;
   float logits[COUNT];
   double sums[COUNT + 1] = {0};
-  for (int i = 0; i < COUNT; i++) logits[i] = (float)(-exponent * log(i + 1)), sums[i + 1] = sums[i] + exp(logits[i]);
+  for (int i = 0; i < COUNT; i++)
+    logits[i] = (float)(-exponent * log(i + 1)), sums[i + 1] = sums[i] + exp((double)logits[i]);
   for (int version = 1; version <= 2; version++) {
     squall_sampler *sampler = make(WARM(.mirostat = version, .mirostat_tau = 3, .mirostat_eta = 0.2F));
     double mu = 2 * tau, mean = 0;
@@ -227,7 +228,7 @@ Test(sampler, mirostat_follows_its_update_and_holds_the_surprise_at_tau) {
       const int kept = (int)fmax(1, fmin(pow(factor * exp2(mu), 1 / exponent), COUNT));
       const squall_token token = draw(sampler, logits, COUNT);
       if (token >= kept) cr_assert_fail("version %d drew token %d of %d", version, token, kept);
-      const double surprise = -log2(exp(logits[token]) / sums[kept]);
+      const double surprise = -log2(exp((double)logits[token]) / sums[kept]);
       mu -= eta * (surprise - tau);
       mean += surprise / STEPS;
     }
@@ -253,9 +254,11 @@ static void assert_as_sorted(const sq_candidates *set, ranked *all, size_t count
   qsort(all, count, sizeof *all, by_key);
   double total = 0, before = 0;
   for (size_t i = 0; i < count; i++) total += all[i].weight;
-  for (size_t i = 0; i < count; before += all[i++].weight / total)
+  for (size_t i = 0; i < count; i++) {
     if (fabs(before - share) > 2e-6 && held[all[i].token] != (before < share))
       cr_assert_fail("rank %zu, after %g of %g", i, before, share);
+    before += all[i].weight / total;
+  }
   free(held);
 }
 
@@ -271,11 +274,12 @@ Test(sampler, filters_keep_what_sorting_a_large_vocabulary_would) {
     double total = 0, mean = 0;
     for (int i = 0; i < COUNT; i++) {
       logits[i] = i % 97 ? spreads[round / 4] * roundf(64 * sq_random_bell(&seed)) / 64 : -INFINITY; // with ties
-      total += exp(logits[i]);
-      if (i % 97) mean += exp(logits[i]) * logits[i];
+      total += exp((double)logits[i]);
+      if (i % 97) mean += exp((double)logits[i]) * logits[i];
     }
     for (int i = 0; i < COUNT; i++)
-      all[i] = (ranked){filter == 3 ? -fabs(logits[i] - mean / total) : logits[i], filter < 2 ? 1 : exp(logits[i]), i};
+      all[i] = (ranked){filter == 3 ? -fabs(logits[i] - mean / total) : logits[i],
+                        filter < 2 ? 1 : exp((double)logits[i]), i};
     assert_ok(sq_logits_read((sq_logits){.rows = logits, .count = COUNT}, &set));
     assert_ok(sq_candidates_check(&set));
     if (filter < 2) sq_candidates_top_k(&set, k);
@@ -294,7 +298,7 @@ Test(sampler, weights_are_accurate_far_into_the_tail) {
     must(sq_logits_read((sq_logits){.rows = (float[]){logit, 0}, .count = 2}, &set));
     must(sq_candidates_check(&set));
     sq_candidates_draw(&set, &(uint64_t){0}, NULL);
-    worst = fmax(worst, fabs(set.weights[0] / exp(logit) - 1));
+    worst = fmax(worst, fabs(set.weights[0] / exp((double)logit) - 1));
   }
   cr_assert_lt(worst, 5e-7);
   sq_candidates_free(&set);
