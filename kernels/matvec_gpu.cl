@@ -72,7 +72,8 @@ INLINE void add_slice(const product_arguments *a, tile *to, int index, int pass,
   const int slice = MEMBER / STRIPS;
   tile_work work = strip_band(a, index, pass).work;
   work.first_chunk = first + slice;
-  work.end_chunk = end;
+  // An expert in another buffer is passed over here, since PoCL 3.1 miscompiles a branch around the barriers.
+  work.end_chunk = a->stacking != SQ_NO_STACK && a->rows == 0 ? first : end;
   work.chunk_step = SLICES;
   x += slice * BLOCK_TOKENS * sq_prepared_bytes(a->quantized);
 #if BLOCK_TOKENS > 1 && QUANTIZED_LAYOUTS
@@ -137,7 +138,7 @@ INLINE void matvec(const product_arguments *a, local float *shared, int x, int t
   for (int turn = 0; turn < (a->mixes ? a->choices : 1); turn++) {
     const int choice = first + turn, expert = !stacked || a->finds_routes ? routed : EXPERT_OF(a, token, choice);
     const product_arguments b = choice_product(a, token, choice, expert);
-    if (!stacked || a->mixes || a->finds_routes || b.rows > 0) multiply_rows(&b, shared, stacked ? x % a->groups : x);
+    multiply_rows(&b, shared, stacked ? x % a->groups : x);
   }
 }
 

@@ -104,7 +104,7 @@ static void by_head_and_by_hand(squall_device *device) {
   trial_end(&t, device, 1e-11);
 }
 ON_NATIVE_VARIANTS(by_head, by_head_and_by_hand)
-ON_OPENCL_VARIANTS(by_head, by_head_and_by_hand, false)
+ON_OPENCL_VARIANTS(by_head, by_head_and_by_hand, true)
 
 // On a GPU the first product also writes the norm, for the other reader.
 static void shared_norm(squall_device *device) {
