@@ -1,5 +1,6 @@
 // Profiles: recording transfers, compiles and launches, or listing launches without making them.
 #include "base/api.h"
+#include "runtime/check/tuning.h"
 #include "runtime/device.h"
 #include "runtime/opencl/source.h"
 
@@ -125,12 +126,14 @@ static squall_status *list_launch(squall_profile *profile, const sq_launch *laun
   return record(profile, event);
 }
 
-static squall_status *list_launches(squall_profile *profile, const squall_graph *graph, const squall_device *device,
+static squall_status *list_launches(squall_profile *profile, const squall_graph *graph, squall_device *device,
                                     sq_arena *arena) {
   const int64_t *capacities = sq_full_capacities(graph, arena);
   if (!capacities) return sq_out_of_memory();
+  const sq_tuning tuning = sq_tuning_load(device, graph);
+  const sq_target target = sq_tuned_target(&device->target, &tuning);
   sq_launch_list list;
-  SQ_TRY(sq_lower(graph, &device->target, capacities, arena, &list));
+  SQ_TRY(sq_lower(graph, &target, capacities, arena, &list));
   for (size_t i = 0; i < list.count; i++) SQ_TRY(list_launch(profile, &list.launches[i], list.specialize));
   return NULL;
 }

@@ -107,6 +107,17 @@ static squall_status *check_step(const checker *c, sq_step_launches step, sq_ver
   return kept && sq_names_add(&cl->checked_steps, &cl->device.arena, kept, cl) ? NULL : sq_out_of_memory();
 }
 
+// A kernel that faults can take the device with it, so its name is all that the user has to go by.
+static squall_status *name_step(squall_status *status, sq_step_launches step, const sq_target *target) {
+  if (!status) return NULL;
+  sq_text names = {0};
+  name_kernels(&names, sq_step_kernels(step), target);
+  status = sq_annotate(status, "checking the kernels of task %s (%s)", step.first->step->main->name,
+                       names.failed ? "?" : names.data);
+  sq_text_free(&names);
+  return status;
+}
+
 // Stops at the first step that fails, which leaves a reason in the verdict.
 static squall_status *check_steps(const checker *c, const sq_target *target, sq_verdict *verdict) {
   sq_arena arena = {0};
@@ -114,7 +125,7 @@ static squall_status *check_steps(const checker *c, const sq_target *target, sq_
   squall_status *status = sq_lower(c->graph, target, c->capacities, &arena, &list);
   const sq_suspended suspended = sq_trial_begin(&c->cl->device, target, list.specialize);
   for (sq_step_launches step = {0}; !status && !verdict->reason && sq_next_step(&list, &step);)
-    status = sq_annotate(check_step(c, step, verdict), "checking the kernels of task %s", step.first->step->main->name);
+    status = name_step(check_step(c, step, verdict), step, target);
   sq_trial_end(&c->cl->device, &suspended);
   sq_arena_free(&arena);
   return status;

@@ -1,4 +1,5 @@
-// Tunings on disk. An entry has a line for each choice: "matvec nvidia-dp4a/128/32", or "clblast".
+// Tunings on disk. An entry has a line for its origin, and one for each choice: "matvec nvidia-dp4a/128/32", or
+// "clblast".
 #include "runtime/check/tuning.h"
 
 #include "runtime/check/trial.h"
@@ -7,8 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-// Entries of another version are not found.
-#define VERSION "tuning 1, " SQ_VERSION
+#define VERSION "tuning 2, " SQ_VERSION
 
 sq_variant_name sq_name_variant(const sq_variant *v) {
   sq_variant_name name;
@@ -46,7 +46,8 @@ bool sq_tuning_drop(sq_tuning *tuning, int kernel) {
   return chosen;
 }
 
-// A model's shape is that of its matrices and heads, whatever its batch and context.
+// A model's shape is that of its matrices and heads, whatever its batch and context. The key leaves out the
+// versions of the driver and of Squall, so that a stale entry is found, and the user can be told.
 static squall_status *key_of(const sq_cl_device *cl, const squall_graph *graph, sq_key *key) {
   sq_text shape = {0};
   sq_text_format(&shape, "%d %d", cl->device.target.gpu_shape, cl->device.target.threads);
@@ -59,10 +60,12 @@ static squall_status *key_of(const sq_cl_device *cl, const squall_graph *graph, 
     if (cache) sq_text_format(&shape, "; %d %d %d", cache->heads, cache->key_size, cache->value_size);
   }
   squall_status *status = sq_text_status(&shape);
-  if (!status) *key = sq_cl_key(cl, VERSION, &shape);
+  if (!status) *key = sq_key_of(cl->device.info.name, cl->device.info.platform, &shape);
   sq_text_free(&shape);
   return status;
 }
+
+static sq_key origin_of(const sq_cl_device *cl) { return sq_cl_key(cl, VERSION, &(sq_text){0}); }
 
 static bool find_variant(const sq_cl_device *cl, int kernel, sq_span name, sq_variant *variant) {
   for (const sq_dialect *const *dialect = cl->dialects; *dialect; dialect++)
@@ -89,6 +92,18 @@ static bool read_lines(sq_cl_device *cl, sq_span text, sq_tuning *tuning) {
   return true;
 }
 
+// Returns what is wrong with the entry, or NULL.
+static const char *read_entry(sq_cl_device *cl, const sq_key *key, sq_text *entry, sq_tuning *tuning) {
+  if (!sq_disk_cache_load(SQ_CACHED_TUNINGS, key, entry)) return "is damaged";
+  const sq_key origin = origin_of(cl);
+  const size_t line = sizeof origin.text;
+  if (entry->size < line || memcmp(entry->data, origin.text, line - 1) != 0)
+    return "is from another version of the driver or of Squall";
+  return read_lines(cl, (sq_span){entry->data + line, entry->size - line}, tuning)
+             ? NULL
+             : "names a kernel that no longer runs";
+}
+
 sq_tuning sq_tuning_load(squall_device *device, const squall_graph *graph) {
   sq_cl_device *cl = sq_as_opencl(device);
   sq_tuning tuning = {0};
@@ -96,18 +111,22 @@ sq_tuning sq_tuning_load(squall_device *device, const squall_graph *graph) {
   sq_key key;
   sq_text entry = {0};
   squall_status *status = key_of(cl, graph, &key);
-  const bool whole = !status && sq_disk_cache_load(SQ_CACHED_TUNINGS, &key, &entry) &&
-                     read_lines(cl, (sq_span){entry.data, entry.size}, &tuning);
+  const char *problem =
+      !status && sq_disk_cache_has(SQ_CACHED_TUNINGS, &key) ? read_entry(cl, &key, &entry, &tuning) : NULL;
+  if (problem && !cl->warned_of_tuning)
+    sq_warn(&cl->warner, "the tuning for this model on %s %s; using the defaults until it is tuned again",
+            device->info.id, problem);
+  cl->warned_of_tuning |= problem != NULL;
   squall_status_free(status);
   sq_text_free(&entry);
-  return whole ? tuning : (sq_tuning){0};
+  return problem ? (sq_tuning){0} : tuning;
 }
 
 squall_status *sq_tuning_store(squall_device *device, const squall_graph *graph, const sq_tuning *tuning) {
   sq_key key;
   SQ_TRY(key_of(sq_as_opencl(device), graph, &key));
   sq_text entry = {0};
-  sq_text_format(&entry, "%s", tuning->library_gemm ? "clblast\n" : "");
+  sq_text_format(&entry, "%s\n%s", origin_of(sq_as_opencl(device)).text, tuning->library_gemm ? "clblast\n" : "");
   for (int kernel = 0; kernel < SQ_KERNEL_COUNT; kernel++)
     if (tuning->variants[kernel].dialect)
       sq_text_format(&entry, "%s %s\n", sq_kernels[kernel].name, sq_name_variant(&tuning->variants[kernel]).text);

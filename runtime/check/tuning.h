@@ -12,8 +12,8 @@ typedef struct {
   bool library_gemm;
 } sq_tuning;
 
-// What was stored for graphs with this one's matrices and heads. Nothing, if the device's options force its kernels,
-// or if the entry is damaged or names a variant that is gone.
+// What was stored for graphs with this one's matrices and heads. Nothing, if the device's options force its kernels.
+// Nothing too if the entry is damaged or stale, of which a device warns once.
 sq_tuning sq_tuning_load(squall_device *device, const squall_graph *graph);
 squall_status *sq_tuning_store(squall_device *device, const squall_graph *graph, const sq_tuning *tuning);
 

@@ -25,7 +25,7 @@ typedef struct {
   cl_program *programs;
   size_t program_count;
   sq_warner warner;
-  bool warned_of_cache;
+  bool warned_of_cache, warned_of_tuning;
 
   sq_clblast clblast;
 

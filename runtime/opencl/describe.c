@@ -2,6 +2,7 @@
 #include "runtime/opencl/opencl.h"
 
 #include <CL/cl_ext.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -28,6 +29,9 @@ static const char *const amd_apus[] = {"gfx801",  "gfx810",    "gfx902",      "g
                                        "gfx1033", "gfx1035",   "gfx1036",     "gfx1037", "gfx1103", "gfx115",
                                        "kaveri",  "kabini",    "carrizo",     "stoney",  "raven",   "renoir",
                                        "vangogh", "rembrandt", "yellow_carp", "raphael", "phoenix"};
+
+// Turing's small chips have its compute capability and no tensor cores. No query tells them apart.
+#define SMALL_TURING "*@(GTX 16|MX[45]50| T[456][05]0| T[12][02]00)*"
 
 // An optional query. Returns the bytes of the answer: 0 if there is none.
 static size_t ask(const sq_cl_api *api, cl_device_id id, cl_device_info what, void *answer, size_t room) {
@@ -108,6 +112,8 @@ static void describe_nvidia(const sq_cl_catalog *catalog, sq_cl_entry *entry) {
   cl_bool integrated;
   if (ASK(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, major) && ASK(CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, minor))
     entry->nvidia_capability = (int)(major * 10 + minor);
+  entry->lacks_tensor_cores =
+      entry->nvidia_capability == 75 && fnmatch(SMALL_TURING, entry->info.name, FNM_EXTMATCH) == 0;
   if (ASK(CL_DEVICE_INTEGRATED_MEMORY_NV, integrated)) entry->info.integrated = integrated;
   ASK(DEVICE_PCI_DOMAIN_ID_NV, domain);
   if (ASK(DEVICE_PCI_BUS_ID_NV, bus) && ASK(DEVICE_PCI_SLOT_ID_NV, slot))

@@ -79,6 +79,7 @@ bool sq_cl_dialect_suits(const sq_dialect *dialect, const sq_cl_entry *entry) {
   if (dialect == &portable_cpu) return true;
   if (!dialect->group) return entry->info.kind == SQUALL_DEVICE_CPU && ((const sq_host_dialect *)dialect)->runs_here();
   const row *r = (const row *)dialect;
+  if (entry->lacks_tensor_cores && r->nvidia_capability >= 75) return false;
   return !r->emulation && entry->opencl_c >= dialect->opencl_c && entry->nvidia_capability >= r->nvidia_capability &&
          (!r->subgroups || entry->has_subgroups) && (!r->intel_subgroup || intel_suits(r, entry)) &&
          (!r->amd_targets || (entry->amd_target && fnmatch(r->amd_targets, entry->amd_target, FNM_EXTMATCH) == 0));

@@ -3,8 +3,11 @@
 
 #include "base/file.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 squall_status *sq_disk_cache_folder(sq_text *path, const char *folder) {
@@ -18,16 +21,33 @@ squall_status *sq_disk_cache_folder(sq_text *path, const char *folder) {
   return sq_text_status(path);
 }
 
-static squall_status *read_entry(sq_text *path, const char *folder, const sq_key *key, sq_text *contents) {
+sq_key sq_key_of(const char *device, const char *context, const sq_text *contents) {
+  const XXH64_hash_t seed = XXH3_64bits_withSeed(device, strlen(device), XXH3_64bits(context, strlen(context)));
+  const XXH128_hash_t hash = XXH3_128bits_withSeed(contents->data, contents->size, seed);
+  sq_key key;
+  snprintf(key.text, sizeof key.text, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+  return key;
+}
+
+static squall_status *entry_path(sq_text *path, const char *folder, const sq_key *key) {
   SQ_TRY(sq_disk_cache_folder(path, folder));
   sq_text_format(path, "/%s", key->text);
-  SQ_TRY(sq_text_status(path));
-  return sq_file_read(path->data, contents);
+  return sq_text_status(path);
+}
+
+bool sq_disk_cache_has(const char *folder, const sq_key *key) {
+  sq_text path = {0};
+  squall_status *status = entry_path(&path, folder, key);
+  const bool exists = !status && access(path.data, F_OK) == 0;
+  squall_status_free(status);
+  sq_text_free(&path);
+  return exists;
 }
 
 bool sq_disk_cache_load(const char *folder, const sq_key *key, sq_text *contents) {
   sq_text path = {0};
-  squall_status *status = read_entry(&path, folder, key, contents);
+  squall_status *status = entry_path(&path, folder, key);
+  if (!status) status = sq_file_read(path.data, contents);
   XXH64_hash_t hash;
   bool whole = !status && contents->size >= sizeof hash;
   if (whole) {

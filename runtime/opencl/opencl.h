@@ -22,7 +22,8 @@ typedef struct {
   const char *extensions; // separated by spaces
   int opencl_c;           // the highest version of the language that it takes: 12, 20 or 30
   bool has_subgroups;
-  int nvidia_capability;  // 10 * major + minor
+  int nvidia_capability; // 10 * major + minor
+  bool lacks_tensor_cores;
   const char *amd_target; // "gfx1030", on ROCm
   int smallest_subgroup;  // on Intel
 } sq_cl_entry;

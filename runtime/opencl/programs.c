@@ -1,11 +1,8 @@
 // Building programs. They are keyed by their source and the driver, so layers and models of one shape share them.
 #include "runtime/opencl/helper.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 bool sq_is_portable(const sq_dialect *dialect) { return strcmp(dialect->name, "portable") == 0; }
 
@@ -21,12 +18,7 @@ int sq_gist_length(const char *message) {
 }
 
 sq_key sq_cl_key(const sq_cl_device *cl, const char *context, const sq_text *contents) {
-  const XXH64_hash_t seed =
-      XXH3_64bits_withSeed(cl->identity, strlen(cl->identity), XXH3_64bits(context, strlen(context)));
-  const XXH128_hash_t hash = XXH3_128bits_withSeed(contents->data, contents->size, seed);
-  sq_key key;
-  snprintf(key.text, sizeof key.text, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
-  return key;
+  return sq_key_of(cl->identity, context, contents);
 }
 
 static cl_int compile(const sq_cl_device *cl, const sq_cl_build *build, cl_program program) {
@@ -83,6 +75,13 @@ static squall_status *cannot_compile(void) {
   return sq_fail(SQUALL_DEVICE_ERROR, "the driver cannot compile the kernel");
 }
 
+// Drivers have more errors for a source than CL_BUILD_PROGRAM_FAILURE: NVIDIA's has codes of its own for what its
+// assembler refuses. So only those that say that the machine is in trouble are no verdict.
+static bool blames_the_source(cl_int error) {
+  return error != CL_OUT_OF_HOST_MEMORY && error != CL_OUT_OF_RESOURCES && error != CL_MEM_OBJECT_ALLOCATION_FAILURE &&
+         error != CL_DEVICE_NOT_AVAILABLE && error != CL_COMPILER_NOT_AVAILABLE && error != CL_INVALID_DEVICE;
+}
+
 static squall_status *from_source(sq_cl_device *cl, const sq_cl_build *build, const sq_key *key, cl_program *program) {
   const char *text = build->source->data;
   cl_int error;
@@ -93,8 +92,8 @@ static squall_status *from_source(sq_cl_device *cl, const sq_cl_build *build, co
     if (!build->skip_disk) store_binary(cl, key, *program);
     return NULL;
   }
-  squall_status *status = error == CL_BUILD_PROGRAM_FAILURE ? refuse(cl, build, key, compiler_failure(cl, *program))
-                                                            : sq_cl_status("clBuildProgram", error);
+  squall_status *status = blames_the_source(error) ? refuse(cl, build, key, compiler_failure(cl, *program))
+                                                   : sq_cl_status("clBuildProgram", error);
   cl->api.ReleaseProgram(*program);
   return status;
 }

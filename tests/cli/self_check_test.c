@@ -5,12 +5,10 @@
 
 #include <stdlib.h>
 
-// The driver's own cache is keyed by the source as the layer spoils it, so it can be shared.
 static void imitate(const char *cards) {
   isolate_program();
   layer_imitate(cards);
-  setenv("POCL_CACHE_DIR", SQ_BUILD_DIR "/tests/cache/pocl/kcache", 1);
-  setenv("XDG_CACHE_HOME", scratch_path("cache"), 1);
+  empty_kernel_cache();
 }
 
 #define LAUNCHES "graph", tiny_file("qwen2", "f32", NULL), "--fused", "--device", "opencl"

@@ -47,9 +47,7 @@ static layer_counts start_and_run(const char *path, float *logits) {
 
 Test(opencl_calls, a_second_start_compiles_nothing_and_a_damaged_cache_is_rebuilt) {
   layer_enable();
-  share_kernel_cache();
-  setenv("POCL_CACHE_DIR", SQ_BUILD_DIR "/tests/cache/pocl/kcache", 1);
-  setenv("XDG_CACHE_HOME", scratch_path("cache"), 1);
+  empty_kernel_cache();
   const char *path = tiny_file("qwen2", "f32", NULL);
   float first[TINY_VOCABULARY], later[TINY_VOCABULARY];
   const layer_counts cold = start_and_run(path, first), warm = start_and_run(path, later);

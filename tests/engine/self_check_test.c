@@ -1,7 +1,8 @@
 // The self-check and tuning, under a compiler that is made to be wrong or slow.
 #include "base/text.h"
-#include "runtime/executor.h"
+#include "runtime/check/tuning.h"
 #include "runtime/host.h"
+#include "runtime/opencl/cl_device.h"
 #include "tests/support/layer.h"
 #include "tests/support/program.h"
 #include "tests/support/tiny.h"
@@ -26,10 +27,8 @@ static int warning_count(void) {
   return count;
 }
 
-// The driver's own cache is keyed by the source as the layer spoils it, so it can be shared.
 static layer_state *fresh_cache(layer_state *layer) {
-  setenv("POCL_CACHE_DIR", SQ_BUILD_DIR "/tests/cache/pocl/kcache", 1);
-  setenv("XDG_CACHE_HOME", scratch_path("cache"), 1);
+  empty_kernel_cache();
   return layer;
 }
 
@@ -122,11 +121,22 @@ Test(self_check, a_kernel_that_does_not_build_gives_way) {
   squall_device_free(device);
 }
 
+// NVIDIA's driver answers so when its assembler refuses an instruction.
+Test(self_check, a_drivers_own_build_error_is_a_verdict) {
+  best_dialect();
+  layer_state *layer = fresh_cache(layer_enable());
+  squall_device *device = start(NULL);
+  layer->fault = (layer_fault){"clBuildProgram", .call = 1, .error = -9999};
+  assert_ok(double_a_row(device));
+  assert_holds(warnings.data, "(the driver cannot compile the kernel); using elementwise ");
+  squall_device_free(device);
+}
+
 Test(self_check, a_failing_device_is_no_verdict) {
   layer_state *layer = fresh_cache(layer_enable());
   squall_device *device = start(NULL);
   layer->fault = (layer_fault){"clBuildProgram", .error = CL_OUT_OF_HOST_MEMORY};
-  assert_fails(double_a_row(device), SQUALL_OUT_OF_MEMORY, "checking the kernels of task sum");
+  assert_fails(double_a_row(device), SQUALL_OUT_OF_MEMORY, "checking the kernels of task sum (elementwise ");
   layer->fault = (layer_fault){"clEnqueueNDRangeKernel", .error = CL_OUT_OF_RESOURCES};
   assert_fails(double_a_row(device), SQUALL_DEVICE_ERROR, "CL_OUT_OF_RESOURCES");
   layer->fault = (layer_fault){0};
@@ -211,6 +221,34 @@ Test(self_check, tuning_keeps_a_faster_variant_for_later_plans) {
   cr_assert(truncate(entries.gl_pathv[0], 12) == 0);
   globfree(&entries);
   cr_assert(runs_the_spoiled_default(NULL));
+  assert_holds(warnings.data, "is damaged; using the defaults");
+}
+
+static size_t listed_group(const squall_graph *g, squall_device *device) {
+  squall_profile *profile;
+  squall_event event = {sizeof event};
+  assert_ok(squall_graph_launches(g, device, &profile));
+  cr_assert(squall_profile_event(profile, 0, &event));
+  squall_profile_free(profile);
+  return event.local_size[0];
+}
+
+Test(self_check, listed_launches_follow_a_tuning_until_the_driver_changes) {
+  fresh_cache(layer_imitate("apple"));
+  squall_device *device = start(NULL);
+  squall_graph *g = doubling_graph();
+  cr_assert_eq(listed_group(g, device), 128);
+  sq_tuning tuning = {.variants[SQ_KERNEL_elementwise] = {device->target.variants[SQ_KERNEL_elementwise].dialect, 64}};
+  assert_ok(sq_tuning_store(device, g, &tuning));
+  cr_assert_eq(listed_group(g, device), 64);
+  cr_assert_eq(warning_count(), 0);
+
+  sq_as_opencl(device)->identity = "a newer driver";
+  for (int again = 0; again < 2; again++) cr_assert_eq(listed_group(g, device), 128);
+  cr_assert_eq(warning_count(), 1);
+  assert_holds(warnings.data, "is from another version");
+  squall_graph_free(g);
+  squall_device_free(device);
 }
 
 Test(self_check, tuning_never_keeps_a_wrong_variant) {

@@ -35,6 +35,8 @@
 static const card known_cards[] = {
     {"nvidia", NVIDIA_DRIVER, .name = "NVIDIA GeForce RTX 3060 Laptop GPU", .capability = 86, .units = 30, .bus = 1,
      .memory = 6 * GIB, .largest_buffer = 6 * GIB / 4},
+    {"nvidia-gtx", NVIDIA_DRIVER, .name = "NVIDIA GeForce GTX 1660 SUPER", .capability = 75, .units = 22, .bus = 1,
+     .memory = 6 * GIB, .largest_buffer = 6 * GIB / 4},
     {"rocm", ROCM_DRIVER, .name = "gfx1030", .board = "AMD Radeon RX 6800", .units = 30, .bus = 3,
      .memory = 16 * GIB, .largest_buffer = 16 * GIB / 100 * 85},
     // An APU that denies sharing the host's memory.

@@ -1,6 +1,6 @@
 // Describing, ranking and naming devices, on imitated machines.
 #include "base/text.h"
-#include "runtime/opencl/opencl.h"
+#include "runtime/opencl/dialects.h"
 #include "tests/support/devices.h"
 #include "tests/support/layer.h"
 
@@ -137,4 +137,20 @@ Test(catalog, an_unprobed_list_makes_nothing_on_a_device) {
   cr_assert(squall_device_list_get(list, 1, &info) && info.integrated);
   cr_assert_eq(layer_take_counts().created, 0);
   squall_device_list_free(list);
+}
+
+static const char *best_dialect(const char *card) {
+  const sq_cl_entry *entry = load(card);
+  size_t i = 0;
+  while (!sq_cl_dialect_suits(sq_cl_dialect_at(true, i), entry)) i++;
+  return sq_cl_dialect_at(true, i)->name;
+}
+
+Test(catalog, each_card_is_offered_its_own_instructions) {
+  static const char *const cards[][2] = {{"nvidia", "nvidia-mma"},      {"nvidia capability=75", "nvidia-mma75"},
+                                         {"nvidia-gtx", "nvidia-dp4a"}, {"nvidia capability=60", "nvidia"},
+                                         {"rocm", "amd-sdot4"},         {"rocm-apu", "amd"},
+                                         {"neo", "intel-xmx8"},         {"neo-xe", "intel8"},
+                                         {"rusticl", "subgroups"},      {"apple", "portable"}};
+  for (size_t i = 0; i < SQ_COUNT(cards); i++) cr_expect_str_eq(best_dialect(cards[i][0]), cards[i][1]);
 }

@@ -17,6 +17,12 @@ void share_kernel_cache(void) {
   if (!testing_fully()) setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 1);
 }
 
+void empty_kernel_cache(void) {
+  share_kernel_cache();
+  setenv("POCL_CACHE_DIR", SQ_BUILD_DIR "/tests/cache/pocl/kcache", 1);
+  setenv("XDG_CACHE_HOME", scratch_path("cache"), 1);
+}
+
 // Portable dialects and emulations must run everywhere.
 static bool lacks_dialect(const squall_device_options *options, const char *message) {
   return strstr(message, "dialect avx") ||

@@ -17,6 +17,9 @@ void assert_no_fallback(const squall_device *device);
 // Points the kernel cache at the build folder, for tests that open devices themselves.
 void share_kernel_cache(void);
 
+// Gives Squall an empty cache. The driver's is still shared: it is keyed by the source as the layer may spoil it.
+void empty_kernel_cache(void);
+
 // sum((expected - actual)^2) / sum(expected^2), or infinity if a value is not finite.
 double nmse(const float *expected, const float *actual, size_t count);
 
