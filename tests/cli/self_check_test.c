@@ -3,6 +3,7 @@
 #include "tests/support/program.h"
 #include "tests/support/tiny.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 
 static void imitate(const char *cards) {
@@ -32,13 +33,13 @@ Test(self_check, the_helper_builds_a_vendors_program_for_the_parent) {
 
 Test(self_check, selftest_names_a_wrong_kernel_and_exits_1) {
   imitate("");
-  setenv("SQUALL_LAYER_REPLACE", "a->adds", 1);
-  setenv("SQUALL_LAYER_WITH", "0", 1);
+  setenv("SQUALL_LAYER_REPLACE", ELEMENTWISE_SUM, 1);
+  setenv("SQUALL_LAYER_WITH", ";", 1);
   const program_result result =
       SQUALL("selftest", "--device", "opencl", "--kernels", "cpu/portable", "--only", "elementwise");
   assert_exits(result, 1, "1 of 2 tests failed on opencl:0");
-  assert_holds(result.out, "sum, 75 tokens             FAILED");
-  assert_holds(result.out, "GLU, 75 tokens             ok");
+  cr_assert(fnmatch("*sum, 75 tokens+( )FAILED*GLU, 75 tokens+( )ok*", result.out, FNM_EXTMATCH) == 0, "%s",
+            result.out);
 }
 
 Test(self_check, only_auto_leaves_a_gpu_whose_portable_kernels_are_wrong) {

@@ -15,7 +15,7 @@
 enum { COLUMNS = 40 };
 
 // Makes the elementwise kernel drop its second operand, in sources that hold `where`.
-#define DROPS_AN_OPERAND(where) ((layer_compiler){"a->adds", "0", where})
+#define DROPS_AN_OPERAND(where) ((layer_compiler){ELEMENTWISE_SUM, ";", where})
 #define PORTABLE "#define DIALECT_PORTABLE"
 
 static sq_text warnings;
@@ -113,7 +113,7 @@ Test(self_check, a_forced_dialect_that_is_wrong_is_an_error) {
 }
 
 Test(self_check, a_kernel_that_does_not_build_gives_way) {
-  fresh_cache(layer_enable())->compiler = (layer_compiler){"a->adds", "a->no_such_field", best_dialect()};
+  fresh_cache(layer_enable())->compiler = (layer_compiler){ELEMENTWISE_SUM, "a->no_such_field;", best_dialect()};
   squall_device *device = start(NULL);
   assert_ok(double_a_row(device));
   cr_assert_eq(warning_count(), 1);
@@ -209,8 +209,8 @@ static bool runs_the_spoiled_default(const char *kernels) {
 // The planted loop makes the default thousands of times as slow, so no noise can change the outcome.
 Test(self_check, tuning_keeps_a_faster_variant_for_later_plans) {
   const char *best = best_dialect();
-  fresh_cache(layer_enable())->compiler =
-      (layer_compiler){"if (a->adds)", "for (volatile int spin = 0; spin < 50000000; spin++) {} if (a->adds)", best};
+  fresh_cache(layer_enable())->compiler = (layer_compiler){
+      ELEMENTWISE_SUM, "for (volatile int spin = 0; spin < 10000000; spin++) {} " ELEMENTWISE_SUM, best};
   tune_doubling();
   assert_holds(warnings.data, " kept\n");
   cr_assert(!runs_the_spoiled_default(NULL));

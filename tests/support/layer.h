@@ -4,6 +4,9 @@
 
 #include "tests/layer/layer.h"
 
+// The statement of kernels/elementwise.cl in which tests plant faults.
+#define ELEMENTWISE_SUM "v += w;"
+
 #define LAYER_PATH SQ_BUILD_DIR "/tests/libsquall_test_layer.so"
 
 // Turns the layer on for this process and its children. The first call must come before any OpenCL call.
