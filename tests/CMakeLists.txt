@@ -15,6 +15,9 @@ foreach(folder base taskgraph runtime models planners engine cli)
     add_test(NAME ${folder} COMMAND test_${folder})
   endif()
 endforeach()
+# These compile the most kernels, so they start first.
+set_tests_properties(runtime planners PROPERTIES COST 2)
+set_tests_properties(engine PROPERTIES COST 1)
 target_link_libraries(test_cli PRIVATE squall_program)
 add_dependencies(test_cli squall)
 

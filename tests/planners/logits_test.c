@@ -1,12 +1,14 @@
 // Every planner against llama.cpp and transformers, on each executor. --verbose prints each NMSE.
+#include "runtime/executor.h"
 #include "tests/planners/cases.h"
 
 enum { ODD_BATCH = 7 };
 
-static void check_case(const json_t *fields, squall_device *device) {
+static void check_case(const json_t *fields, squall_device *device, bool odd_batches) {
   model_case c = open_case(fields);
   const int32_t batch_sizes[] = {1, ODD_BATCH, (int32_t)c.token_count};
   for (size_t i = 0; i < SQ_COUNT(batch_sizes); i++) {
+    if (batch_sizes[i] == ODD_BATCH && !odd_batches) continue;
     const double error = case_error(&c, device, batch_sizes[i]);
     cr_log_info("%s, batch %d: NMSE %.1e", c.name, batch_sizes[i], error);
     cr_expect_leq(error, c.tolerance, "%s, batch %d: NMSE %.1e is above %.0e", c.name, batch_sizes[i], error,
@@ -24,14 +26,15 @@ static bool covers(const json_t *fields, const char *variant) {
   return false;
 }
 
-// Compiles are slow, so without --full an OpenCL variant runs only the cases that name it.
+// Compiles are slow, so without --full an OpenCL variant runs only the cases that name it. In the GPU shape an
+// odd batch has programs of its own, and only the first case takes one.
 static void check_cases(squall_device *device, const char *opencl_variant) {
   json_t *cases = load_cases("cases"), *fields;
   size_t index, checked = 0;
   json_array_foreach(cases, index, fields) {
     if (opencl_variant && !testing_fully() && !covers(fields, opencl_variant)) continue;
     if (opencl_variant && json_object_get(fields, "cpu_only")) continue;
-    check_case(fields, device);
+    check_case(fields, device, testing_fully() || !device->target.gpu_shape || checked == 0);
     checked++;
   }
   cr_assert_gt(checked, 0);

@@ -48,6 +48,7 @@ static void add_round(trial *t, layer l, int round, squall_attention_options opt
 
 static void attend(squall_device *device, layer l) {
   trial t = trial_begin();
+  if (l.projected) t.programs = NOT_FEW_ROWS;
   int32_t table[PAGES];
   for (int i = 0; i < PAGES; i++) table[i] = (PAGES - 1 + i * 7) % PAGES;
   const squall_attention_options options = {

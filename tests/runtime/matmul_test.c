@@ -8,8 +8,10 @@
 #define FLOAT_TOLERANCE 1e-11
 #define QUANTIZED_TOLERANCE 2e-4
 
-static void three_types(squall_device *device, const squall_type *types, int64_t columns, double tolerance) {
+static void three_types(squall_device *device, const squall_type *types, int64_t columns, double tolerance,
+                        trial_programs programs) {
   trial t = trial_begin();
+  t.programs = programs;
   float *data;
   // The input is a slice, and some of its rows are beyond what a half can hold.
   squall_value *x = squall_slice(t.g, trial_floats(&t, "x", columns + 3, 1, &data), 3, columns);
@@ -27,15 +29,20 @@ static const squall_type floats[] = {SQUALL_F32, SQUALL_F16, SQUALL_BF16};
 static const squall_type quantized[] = {SQUALL_Q4_0, SQUALL_Q8_0, SQUALL_Q6_K};
 
 // Both are wider than one slab of the GPU shape.
-static void float_weights(squall_device *device) { three_types(device, floats, 4096 + 77, FLOAT_TOLERANCE); }
+static void float_weights(squall_device *device) {
+  three_types(device, floats, 4096 + 77, FLOAT_TOLERANCE, NOT_FEW_ROWS);
+}
 static void quantized_weights(squall_device *device) {
-  three_types(device, quantized, 4096 + 256, QUANTIZED_TOLERANCE);
+  three_types(device, quantized, 4096 + 256, QUANTIZED_TOLERANCE, NOT_FEW_ROWS);
 }
 ON_EVERY_VARIANT(float_weights, float_weights)
 ON_EVERY_VARIANT(quantized_weights, quantized_weights)
 VARIANT(float_weights, clblast, float_weights, false, .id = "opencl", .gemm = "clblast")
 
-static void narrow_quantized(squall_device *device) { three_types(device, quantized, 256, QUANTIZED_TOLERANCE); }
+// Only a prompt uses the matrix instructions.
+static void narrow_quantized(squall_device *device) {
+  three_types(device, quantized, 256, QUANTIZED_TOLERANCE, ONLY_PROMPT);
+}
 ON_EMULATIONS(quantized_weights, narrow_quantized, true)
 
 // Compiles are slow, so without --full OpenCL takes only the first stack.
@@ -46,17 +53,18 @@ static size_t stack_count(const squall_device *device) {
 }
 
 static void other_types(squall_device *device) {
-  for (size_t i = 0; i < stack_count(device); i++) three_types(device, trial_stacks[i], 768, QUANTIZED_TOLERANCE);
+  for (size_t i = 0; i < stack_count(device); i++)
+    three_types(device, trial_stacks[i], 768, QUANTIZED_TOLERANCE, ALL_PROGRAMS);
 }
 ON_EVERY_VARIANT(other_types, other_types)
 
 static void minimums(squall_device *device) {
-  for (size_t i = 0; i < 2; i++) three_types(device, trial_stacks[i], 256, QUANTIZED_TOLERANCE);
+  for (size_t i = 0; i < 2; i++) three_types(device, trial_stacks[i], 256, QUANTIZED_TOLERANCE, ALL_PROGRAMS);
 }
 ON_EMULATIONS(minimums, minimums, false)
 
 static void mixed_weights(squall_device *device) {
-  three_types(device, (squall_type[]){SQUALL_Q4_0, SQUALL_F16, SQUALL_Q8_0}, 96, QUANTIZED_TOLERANCE);
+  three_types(device, (squall_type[]){SQUALL_Q4_0, SQUALL_F16, SQUALL_Q8_0}, 96, QUANTIZED_TOLERANCE, ALL_PROGRAMS);
 }
 ON_NATIVE_VARIANTS(mixed_weights, mixed_weights)
 ON_OPENCL_VARIANTS(mixed_weights, mixed_weights, false)
@@ -65,6 +73,7 @@ ON_OPENCL_VARIANTS(mixed_weights, mixed_weights, false)
 static void extreme_stack(squall_device *device, const squall_type *types) {
   enum { COLUMNS = 256 };
   trial t = trial_begin();
+  t.programs = NOT_FEW_ROWS;
   float *data;
   squall_value *x = trial_floats(&t, "x", COLUMNS, 1, &data), *weights[3];
   for (int i = 0; i < TRIAL_ROWS * COLUMNS; i++) data[i] = i / COLUMNS % 2 ? -1 : 1;
@@ -92,6 +101,7 @@ ON_EVERY_VARIANT(extreme_levels, extreme_levels)
 static void fused_layer(squall_device *device, squall_type type, int64_t width, int64_t hidden, bool centered,
                         double tolerance) {
   trial t = trial_begin();
+  t.programs = NOT_FEW_ROWS; // the planners' tests run whole layers with a few rows
   squall_graph *g = t.g;
   squall_value *x = trial_floats(&t, "x", width, 3, NULL);
   squall_value *h =

@@ -2,6 +2,7 @@
 #include "tests/support/trial.h"
 
 #include "base/numbers.h"
+#include "runtime/executor.h"
 #include "taskgraph/graph.h"
 
 #include <math.h>
@@ -100,13 +101,21 @@ static void compare(const sq_buffer *buffer, int64_t rows, float *expected, floa
   }
 }
 
+// Whether to run with fewer rows than all.
+static bool runs_with(const trial *t, const squall_device *device, int64_t rows) {
+  if (rows >= t->rows->capacity) return false;
+  if (testing_fully()) return true;
+  const trial_programs programs = device->target.gpu_shape ? t->programs : ALL_PROGRAMS;
+  return rows == 1 ? programs != ONLY_PROMPT : rows > 2 && programs == ALL_PROGRAMS;
+}
+
 void trial_end(trial *t, squall_device *device, double tolerance) {
   squall_device *reference = open_device(SQUALL_DEVICE_OPTIONS(.id = "reference"));
   squall_plan *truth = load(t, reference), *plan = load(t, device);
   size_t compared = 0;
   const int64_t counts[] = {t->rows->capacity, 1, 7, 2};
   for (const int64_t *rows = counts; rows < counts + SQ_COUNT(counts); rows++) {
-    if (rows > counts && (*rows >= counts[0] || (*rows == 2 && !testing_fully()))) continue;
+    if (rows > counts && !runs_with(t, device, *rows)) continue;
     void **expected = run(t, truth, *rows), **actual = run(t, plan, *rows), **again = run(t, plan, *rows);
     for (size_t i = 0; i < t->g->buffer_count; i++) {
       const sq_buffer *buffer = t->g->buffers[i];

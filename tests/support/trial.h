@@ -7,7 +7,12 @@
 
 enum { TRIAL_ROWS = 75 }; // past one block of tokens in every kernel, and no multiple of a tile
 
+// In the GPU shape a product has a program for a prompt, one for a row and one for a few, and each takes seconds to
+// compile. This says which of them run there without --full.
+typedef enum { ALL_PROGRAMS, NOT_FEW_ROWS, ONLY_PROMPT } trial_programs;
+
 typedef struct {
+  trial_programs programs;
   squall_graph *g;
   squall_extent *rows;
   struct {
