@@ -17,9 +17,11 @@ typedef struct __attribute__((aligned(16))) {
   float scales[2], minimum_eighths[2]; // of the chunk, or of each half if any layout needs that
 } staged_row;
 
-#define OR_HAS_HALVES(name, number, chunks, bytes, parts, minimums, rest) || (CAN_MEET(name) && (parts) == 2)
-#define OR_HAS_MINIMUMS(name, number, chunks, bytes, parts, minimums, rest) || (CAN_MEET(name) && (minimums))
-enum { SCALED_PARTS = (0 SQ_FORMATS(OR_HAS_HALVES)) ? 2 : 1, HAS_MINIMUMS = 0 SQ_FORMATS(OR_HAS_MINIMUMS) };
+// How many scales, and how many minimums, a staged chunk has: the most that any of the layouts needs.
+#define OR_SCALES(name, number, chunks, bytes, parts, minimums, rest) | CAN_MEET(name) * (parts)
+#define OR_MINIMUMS(name, number, chunks, bytes, parts, minimums, rest) | CAN_MEET(name) * (parts) * (minimums)
+enum { ANY_SCALES = 0 SQ_FORMATS(OR_SCALES), ANY_MINIMUMS = 0 SQ_FORMATS(OR_MINIMUMS) };
+enum { SCALED_PARTS = ANY_SCALES > 1 ? 2 : 1, MINIMUM_PARTS = ANY_MINIMUMS > 1 ? 2 : ANY_MINIMUMS };
 enum { STAGE_CHUNKS = 2, CHUNK_WORDS = sizeof(staged_row) / 4 };
 enum {
   STAGED_WORDS = STAGE_CHUNKS * (BLOCK_ROWS + BLOCK_TOKENS) * CHUNK_WORDS,
@@ -27,13 +29,13 @@ enum {
 };
 
 // An emulation has barriers inside, and unrolling those only slows its compiler.
-// Where waves are narrow, a lane's operands for all its tiles do not fit in registers, and a test before each tile of
-// tokens keeps compilers from loading them at once.
+// Where waves are narrow, or operands are long and come with many scales, a lane's share of all its tiles does not fit
+// in registers. A test before each tile of tokens then keeps compilers from loading them at once.
 #ifdef EMULATE
 #define TILES_IN_TURN 0
 #define FOR_EACH(i, count) for (int i = 0; i < (count); i++)
 #else
-#define TILES_IN_TURN (MATRIX_WAVE < 32)
+#define TILES_IN_TURN (MATRIX_WAVE < 32 || (TOKEN_WORDS == 8 && SCALED_PARTS + MINIMUM_PARTS > 2))
 #define FOR_EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
 #endif
 
@@ -52,7 +54,7 @@ INLINE void stage_lines(int layout, tile_work work, int chunk, int line, local s
                minimums = minimum_eighths_of(layout, s, chunk, 4 * line);
   UNROLL for (int row = 0; row < LANES; row++) {
     to[row].scales[line] = lane_of(scales, row);
-    if (HAS_MINIMUMS) to[row].minimum_eighths[line] = lane_of(minimums, row);
+    if (line < MINIMUM_PARTS) to[row].minimum_eighths[line] = lane_of(minimums, row);
   }
 }
 
@@ -93,8 +95,8 @@ INLINE void add_staged_chunk(wave_tiles *w, const local int *row_words, const lo
           const local staged_row *row = rows + TILE_ROW(r) + RESULT_ROW(0, slot);
           const local sq_quantized_chunk *token = tokens + TILE_TOKEN(t) + RESULT_TOKEN(0, slot);
           w->sums[r][t][slot] += (float)results[slot] * row->scales[part] * token->scale;
-          if (HAS_MINIMUMS)
-            w->sums[r][t][slot] += row->minimum_eighths[part] * token->offsets[SCALED_PARTS == 1 ? 2 : part];
+          if (part < MINIMUM_PARTS)
+            w->sums[r][t][slot] += row->minimum_eighths[part] * token->offsets[MINIMUM_PARTS == 1 ? 2 : part];
         }
       }
     }
@@ -127,9 +129,16 @@ INLINE void multiply_block(const product_arguments *a, local float *shared, int 
                        a->rows - block * BLOCK_TOKENS, words + STAGED_WORDS);
   }
 
-  FOR_EACH(r, ROW_TILES / 2) FOR_EACH(t, TOKEN_TILES) FOR_EACH(slot, RESULTS) {
+  // The epilogue is too long for compilers to unroll, and an index that varies would put the sums in memory. So they
+  // move up a place for each turn.
+  enum { HALF_SUMS = ROW_TILES / 2 * TOKEN_TILES * RESULTS };
+  float queue[2 * HALF_SUMS];
+  FOR_EACH(i, 2 * HALF_SUMS) queue[i] = w.sums[i / RESULTS / TOKEN_TILES][i / RESULTS % TOKEN_TILES][i % RESULTS];
+#pragma unroll 1
+  for (int i = 0; i < HALF_SUMS; i++) {
+    const int r = i / RESULTS / TOKEN_TILES, t = i / RESULTS % TOKEN_TILES, slot = i % RESULTS;
     write_halves(a, index, block * BLOCK_TOKENS + w.token + TILE_TOKEN(t) + RESULT_TOKEN(w.lane, slot),
-                 w.row + TILE_ROW(r) + RESULT_ROW(w.lane, slot), 1, splat(w.sums[r][t][slot]),
-                 splat(w.sums[r + ROW_TILES / 2][t][slot]));
+                 w.row + TILE_ROW(r) + RESULT_ROW(w.lane, slot), 1, splat(queue[0]), splat(queue[HALF_SUMS]));
+    FOR_EACH(next, 2 * HALF_SUMS - 1) queue[next] = queue[next + 1];
   }
 }
