@@ -14,6 +14,7 @@ Test(gbnf, repetitions) {
   assert_language("root ::= \"ab\"* \"c\"+ \"d\"?", "c;ababccd", ";ab;abbc;cdd");
   assert_language("root ::= \"a\"{2} \"b\"{2,} \"c\"{ 1 , 3 } \"d\"{0}", "aabbc;aabbbbccc",
                   "abbc;aaabbc;aabc;aabb;aabbcccc;aabbcd");
+  assert_language("root ::= (\"a\" | \"aa\"){4}", "aaaa;aaaaaaaa", "aaa;aaaaaaaaa");
   assert_language("root ::= \"a\"{2}{2,3}", "aaaa;aaaaaa", "aa;aaaaa;aaaaaaaa");
   assert_language("root ::= (\"a\"?){2,3} (\"b\"*)* \"c\"", "c;aaabbc", "aaaac");
   assert_language("root ::= (\"a\" | \"aaa\"){3}", "aaa;aaaaa;aaaaaaaaa", "aa;aaaa;aaaaaa");
