@@ -7,6 +7,7 @@
 
 import argparse
 import json
+import string
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -20,10 +21,17 @@ from peers import Floats
 
 FLOAT_TOLERANCE, PERPLEXITY_TOLERANCE = 1e-4, 0.01
 PLANNERS = peers.ROOT / "tests" / "planners"
-SHORT_TEXT = "Pack my box with five dozen liquor jugs, said the sphinx of quartz."[:48]
+SHORT_TEXT = "pack my box with five dozen liquor jugs and then"  # 48 characters
 DIVERGENCE_TOKENS = 512
+CONTEXT = 1024  # as in peers.llama_cpp_logits, since LongRoPE depends on it
 BEYOND_LLAMA_CPP = {
     "folder-qwen3-biases": "its Qwen3 has no output bias",
+    "folder-falcon-biases": "its Falcon has no biases",
+    "folder-phi2-qk-norm": "its Phi-2 has no QK norm",
+    "folder-mpt-qk-norm": "its MPT aborts on QK norm",
+    "folder-mpt-qk-norm-grouped": "its MPT aborts on QK norm",
+    "folder-gpt2-layer-scale": "its GPT-2 has one scale of attention",
+    "folder-gpt2-unscaled": "its GPT-2 has one scale of attention",
     "gemma2-folder-uncapped": "its Gemma 2 always caps",
     "gemma3n-folder": "its Gemma 3n has the real models' sizes built in",
 }
@@ -46,7 +54,7 @@ def convert(options: argparse.Namespace, model: Path, mix: str) -> Path:
 def logits(options: argparse.Namespace, model: Path, tokens: list[int]) -> Floats:
     output = options.scratch / "logits.npy"
     listed = ",".join(map(str, tokens))
-    squall(options, "logits", model, "--tokens", listed, "-o", output, "-c", len(tokens), *on_cpu(options))
+    squall(options, "logits", model, "--tokens", listed, "-o", output, "-c", CONTEXT, *on_cpu(options))
     return np.asarray(np.load(output))
 
 
@@ -110,6 +118,7 @@ def within_reach(config: Any) -> Any:
             rope.pop(key, None)
         if not family.startswith("deepseek"):
             rope.pop("mscale", None)
+    text.get("attn_config", {}).pop("softmax_scale", None)
     if family != "gpt_oss":
         text.pop("layer_types", None)
     if family.startswith("gemma"):
@@ -121,7 +130,7 @@ def within_reach(config: Any) -> Any:
 
 
 def write_folder(case: Any, folder: Path) -> None:
-    """The case's configuration and weights, with a token for each character of ASCII."""
+    """The case's configuration and weights, with a token for each letter."""
     stored = PLANNERS / "data" / case["folder"]
     config = json.loads((stored / "config.json").read_text())
     config = {key: value for key, value in config.items() if key not in case.get("without", [])}
@@ -129,8 +138,8 @@ def write_folder(case: Any, folder: Path) -> None:
     (folder / "config.json").write_text(json.dumps(within_reach(config | case.get("config", {}))))
     for weights in stored.glob("*.safetensors*"):
         (folder / weights.name).symlink_to(weights)
-    spellings = ["\u0120", "\u010a", *map(chr, range(33, 127)), "~~"]
-    model = {"type": "BPE", "vocab": {text: i for i, text in enumerate(spellings)}, "merges": ["~ ~"]}
+    spellings = ["\u0120", "\u010a", *string.ascii_lowercase, "zz"]
+    model = {"type": "BPE", "vocab": {text: i for i, text in enumerate(spellings)}, "merges": ["z z"]}
     stages = {"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": False}, "decoder": {"type": "ByteLevel"}}
     (folder / "tokenizer.json").write_text(json.dumps({"model": model, **stages}))
 
@@ -143,7 +152,7 @@ def check_cases(options: argparse.Namespace) -> Iterator[tuple[str, bool]]:
             if case["name"] in BEYOND_LLAMA_CPP:
                 print(f"skip {case['name']}: {BEYOND_LLAMA_CPP[case['name']]}")
                 continue
-            folder = options.scratch / case["name"]
+            folder = Path(tempfile.mkdtemp(dir=options.scratch), "model")  # llama.cpp reads meaning into some names
             write_folder(case, folder)
             try:
                 converted = convert(options, folder, "f32")

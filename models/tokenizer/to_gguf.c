@@ -263,6 +263,11 @@ static squall_status *try_both(const writing *w, const sq_tokenizer *written) {
 squall_status *sq_tokenizer_to_gguf(const sq_tokenizer *tokenizer, size_t size, const sq_warner *warner,
                                     sq_metadata_builder *builder) {
   writing w = {tokenizer, size, warner, builder, SQ_NO_TOKEN};
+  // Added tokens beyond the model's, such as those for images, can go. Merges may lead to any other.
+  for (size_t id = size; id < tokenizer->vocabulary.count; id++)
+    if (tokenizer->vocabulary.entries[id].kind == SQ_TOKEN_PIECE)
+      return sq_fail(SQUALL_BAD_FILE, "the tokenizer has %zu tokens, and the model only %zu",
+                     tokenizer->vocabulary.count, size);
   SQ_TRY(put_word_model(&w));
   SQ_TRY(put_tokens(&w));
   put_specials(&w);

@@ -100,8 +100,9 @@ Test(tokenizer_to_gguf, what_gguf_cannot_hold_is_said) {
 
   sq_arena arena = {0};
   const sq_tokenizer *unigram = open_tokenizer(STORED "unigram")->tokenizer;
-  assert_fails(sq_tokenizer_to_gguf(unigram, 10, &(sq_warner){0}, &(sq_metadata_builder){&(sq_metadata){0}, &arena}),
-               SQUALL_UNSUPPORTED, "can be written as GGUF");
+  sq_metadata_builder builder = {&(sq_metadata){0}, &arena};
+  assert_fails(sq_tokenizer_to_gguf(unigram, 10, &(sq_warner){0}, &builder), SQUALL_BAD_FILE, "the model only 10");
+  assert_fails(sq_tokenizer_to_gguf(unigram, 10000, &(sq_warner){0}, &builder), SQUALL_UNSUPPORTED, "written as GGUF");
   sq_arena_free(&arena);
   sq_text_free(&warnings);
 }
