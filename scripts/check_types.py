@@ -16,13 +16,12 @@ from pathlib import Path
 import gguf
 import numpy as np
 import peers
+from make_gguf_sample import QUANTIZED as TYPES
 
 TOLERANCE, REFERENCE_TOLERANCE = 2e-3, 1e-4
 TOKENS, BATCHES = 40, (1, 7, 40)
-SETTINGS = """embedding_length=256 feed_forward_length=512 block_count=3 attention.head_count=8 attention.head_count_kv=2
-attention.key_length=32 attention.value_length=32 rope.dimension_count=32"""
-TYPES = """Q8_0 Q4_0 Q4_1 Q5_0 Q5_1 Q2_K Q3_K Q4_K Q5_K Q6_K MXFP4 IQ4_NL IQ4_XS IQ3_S IQ3_XXS IQ2_S IQ2_XS IQ2_XXS
-IQ1_S IQ1_M TQ1_0 TQ2_0""".split()
+SETTINGS = """embedding_length=256 feed_forward_length=512 block_count=3 rope.dimension_count=32
+attention.head_count=8 attention.head_count_kv=2 attention.key_length=32 attention.value_length=32"""
 MIXES = ["Q4_K_M", "Q5_K_M", "Q3_K_M", "IQ3_M", "IQ2_M"]
 FILES = [*TYPES, *MIXES, "every"]
 DEVICES = ["reference", "cpu", "cpu --kernels cpu/portable", "opencl --kernels cpu", "opencl --kernels gpu"]

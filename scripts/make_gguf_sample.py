@@ -5,17 +5,18 @@ The tensor "values" is the input. For each type T, the tensor "T" holds it encod
 The package cannot encode Q6_K, so those blocks are random bytes. So are those of every type in blocks.gguf.
 """
 
+import re
 from pathlib import Path
 
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Type
 from numpy.typing import NDArray
+from peers import finish
 
 OUTPUT = Path(__file__).resolve().parent.parent / "tests/data/sample.gguf"
 BLOCKS = OUTPUT.with_name("blocks.gguf")
-QUANTIZED = """Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K MXFP4 IQ4_NL IQ4_XS IQ3_S IQ3_XXS IQ2_S IQ2_XS IQ2_XXS
-IQ1_S IQ1_M TQ1_0 TQ2_0""".split()
+QUANTIZED = re.findall(r"^  X\((\w+),", (OUTPUT.parents[2] / "base/formats.h").read_text(), re.MULTILINE)
 
 
 def make_values(random: np.random.Generator) -> NDArray[np.float32]:
@@ -59,13 +60,6 @@ def add_keys(writer: gguf.GGUFWriter) -> None:
     writer.add_array("types.numbers", [kind.value for kind in Type])
     writer.add_array("types.block_sizes", [gguf.GGML_QUANT_SIZES[kind][0] for kind in Type])
     writer.add_array("types.block_bytes", [gguf.GGML_QUANT_SIZES[kind][1] for kind in Type])
-
-
-def finish(writer: gguf.GGUFWriter) -> None:
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
 
 
 def write_blocks(values: NDArray[np.float32], random: np.random.Generator) -> None:
