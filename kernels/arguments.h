@@ -24,6 +24,8 @@ enum { SQ_ACTIVATES, SQ_GATES, SQ_ADDS, SQ_MULTIPLIES, SQ_SCALES, SQ_CLAMPS, SQ_
 // A product with a stack takes each row's choices in turn, or for a prompt, all choices sorted by expert.
 enum { SQ_NO_STACK, SQ_IN_TURN, SQ_SORTED };
 enum { SQ_MOST_EXPERTS = 1024, SQ_MOST_CHOICES = 64, SQ_MOST_FUSED_EXPERTS = 256 };
+// How a matmul's input is prepared, by its weights: floats, levels of up to 7 bits, or whole bytes.
+enum { SQ_FOR_FLOATS, SQ_FOR_LEVELS, SQ_FOR_BYTES };
 enum { SQ_PEAK_READ, SQ_PEAK_FLOAT, SQ_PEAK_BYTES, SQ_PEAK_CHAINS = 12 };
 
 // How many groups of `size` these choices can need, where no group mixes experts.

@@ -4,9 +4,14 @@
 
 enum { CHUNK_VECTORS = SQ_CHUNK_COLUMNS / LANES, SLAB_CHUNKS = 1, SLAB_VECTORS = 0 };
 
-INLINE void quantize_chunk(const vfloat *values, prepared_space sq_quantized_chunk *to) {
+INLINE void quantize_chunk(const vfloat *values, int quantized, prepared_space sq_quantized_chunk *to) {
   vfloat peaks = vabs(values[0]);
   UNROLL for (int v = 1; v < CHUNK_VECTORS; v++) peaks = vmax(peaks, vabs(values[v]));
+#ifdef HAS_PAIR_LIMIT
+  UNROLL for (int v = 0; v < CHUNK_VECTORS; v++) {
+    if (quantized == SQ_FOR_BYTES) peaks = vmax(peaks, vabs(pair_sums(values[v])) * (127.F / 128));
+  }
+#endif
   const float peak = max_lanes(peaks), inverse = peak > 1e-30F ? 127 / peak : 0;
 
   vfloat sums[2] = {splat(0), splat(0)};
@@ -24,7 +29,7 @@ INLINE void quantize_chunk(const vfloat *values, prepared_space sq_quantized_chu
 }
 
 // A slab is one chunk here.
-INLINE void prepare_slab(normalizer n, const global float *x, int columns, int chunk, bool quantized,
+INLINE void prepare_slab(normalizer n, const global float *x, int columns, int chunk, int quantized,
                          prepared_space uchar *to, size_t stride, float *shared) {
   vfloat values[CHUNK_VECTORS];
   const int first = chunk * SQ_CHUNK_COLUMNS;
@@ -32,7 +37,7 @@ INLINE void prepare_slab(normalizer n, const global float *x, int columns, int c
     UNROLL for (int v = 0; v < CHUNK_VECTORS; v++) {
       values[v] = normalized(n, x, first + v * LANES, first + (v + 1) * LANES);
     }
-    quantize_chunk(values, (prepared_space sq_quantized_chunk *)to);
+    quantize_chunk(values, quantized, (prepared_space sq_quantized_chunk *)to);
     return;
   }
   for (int i = 0; i < SQ_CHUNK_COLUMNS; i += LANES)

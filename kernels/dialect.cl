@@ -4,7 +4,7 @@
 // signed bytes for all rows:
 //   dot_levels(run, ...)   adds products of unsigned weights, below 128, to a run, which starts at zero
 //   end_run(run)           gives a run's sum. The weights of a run must add up to at most 256 in each pair of bytes
-//   dot_signed(sum, ...)   adds products of (signed weight + SIGNED_OFFSET) to a sum
+//   dot_signed(sum, ...)   adds products of whole bytes to a sum. Each is a signed weight + SIGNED_OFFSET
 //
 // And for the types whose codes stand for other numbers:
 //   look_up(codes, a, b, c, d)   replaces each byte, below 16, by that byte of four words

@@ -47,13 +47,11 @@ INLINE vint dot_levels(vint run, vint weights, int activations) {
 
 INLINE vint end_run(vint run) { return run; }
 
-INLINE vint dot_signed(vint sum, vint weights, int activations) {
-  return dot_levels(sum, weights ^ (int)0x80808080, activations);
-}
+INLINE vint dot_signed(vint sum, vint weights, int activations) { return dot_levels(sum, weights, activations); }
 
 #elif defined(DIALECT_AVX2)
 // A run is summed in 16 bits, and widened once.
-enum { SIGNED_OFFSET = 0 };
+enum { SIGNED_OFFSET = 128 };
 
 typedef char vbytes __attribute__((vector_size(32)));
 typedef short vshorts __attribute__((vector_size(32)));
@@ -74,11 +72,18 @@ INLINE vint dot_levels(vint run, vint weights, int activations) {
 
 INLINE vint end_run(vint run) { return (vint)__builtin_ia32_pmaddwd256((vshorts)run, (vshorts)splat_int(0x10001)); }
 
-// The instruction wants one side unsigned, so the weights' signs move to the activations.
+// A pair's products saturate at 16 bits. With whole bytes they stay below that if each pair of activations adds up to
+// at most 128, so those are scaled by their pairs' sums too. That costs a third of a bit, and saves a quarter of the
+// work.
+#define HAS_PAIR_LIMIT
+INLINE vfloat pair_sums(vfloat v) {
+  vfloat neighbours;
+  __asm__("vpermilps $0xb1, %1, %0" : "=x"(neighbours) : "x"(v));
+  return v + neighbours;
+}
+
 INLINE vint dot_signed(vint sum, vint weights, int activations) {
-  const vbytes signs = (vbytes)weights;
-  return pinned(sum + end_run(pair_products(__builtin_ia32_psignb256(signs, signs),
-                                            __builtin_ia32_psignb256((vbytes)splat_int(activations), signs))));
+  return pinned(sum + end_run(pair_products((vbytes)weights, (vbytes)splat_int(activations))));
 }
 
 #else
@@ -91,7 +96,5 @@ INLINE vint dot_levels(vint run, vint weights, int activations) {
 
 INLINE vint end_run(vint run) { return run; }
 
-INLINE vint dot_signed(vint sum, vint weights, int activations) {
-  return dot_levels(sum, weights ^ (int)0x80808080, activations);
-}
+INLINE vint dot_signed(vint sum, vint weights, int activations) { return dot_levels(sum, weights, activations); }
 #endif

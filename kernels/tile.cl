@@ -48,6 +48,11 @@ INLINE void add_float_chunk(tile *to, tile_size size, int layout, const strip *s
 #define UNROLL_LINES UNROLL
 #endif
 
+// A line as the dialect's products take it.
+INLINE vint operand_of(int layout, strip s, int chunk, int line) {
+  return levels_of(layout, s, chunk, line) ^ (has_signed_levels(layout) ? (int)(SIGNED_OFFSET * 0x01010101U) : 0);
+}
+
 // A tile's chunk of quantised weights, unpacked so that many tokens can share that work.
 typedef struct {
   vint levels[8][TILE_STRIPS];
@@ -65,7 +70,7 @@ INLINE void add_quantized_chunk(tile *to, tile_size size, int layout, bool is_pa
 
   UNROLL_LINES for (int line = 0; line < 8; line++) {
     vint levels[TILE_STRIPS];
-    FOR_STRIPS(s) { levels[s] = is_packed ? levels_of(layout, strips[s], chunk, line) : unpacked->levels[line][s]; }
+    FOR_STRIPS(s) { levels[s] = is_packed ? operand_of(layout, strips[s], chunk, line) : unpacked->levels[line][s]; }
     FOR_TOKENS(t) FOR_STRIPS(s) {
       if (is_signed)
         totals[t][s] = dot_signed(totals[t][s], levels[s], x[t].levels[line]);

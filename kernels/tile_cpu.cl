@@ -13,7 +13,7 @@ INLINE void unpack_chunk(int layout, const strip *strips, int chunk, unpacked_ch
   fetch_later_chunk(layout, size, strips, chunk);
   FOR_STRIPS(s) {
     vint levels[8]; // all are read before any is stored, or a compiler reads their shared bytes again
-    UNROLL_LINES for (int line = 0; line < 8; line++) levels[line] = levels_of(layout, strips[s], chunk, line);
+    UNROLL_LINES for (int line = 0; line < 8; line++) levels[line] = operand_of(layout, strips[s], chunk, line);
     UNROLL for (int line = 0; line < 8; line++) to->levels[line][s] = levels[line];
     UNROLL for (int part = 0; part < 2; part++) {
       if (part >= sq_format_of(layout).parts) continue;

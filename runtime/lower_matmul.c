@@ -47,6 +47,11 @@ static void set_epilogue(const sq_lowering *l, sq_product_arguments *a) {
   SQ_SET_RESIDUAL(*a, step->residual);
 }
 
+static int preparation_for(const sq_lowering *l, squall_type type) {
+  if (!sq_type_is_quantized(type)) return SQ_FOR_FLOATS;
+  return !l->target->gpu_shape && sq_has_signed_levels(type) ? SQ_FOR_BYTES : SQ_FOR_LEVELS;
+}
+
 // Returns a bit for each layout.
 static unsigned set_weights(const sq_lowering *l, sq_product_arguments *a, weight_set s) {
   sq_operand *const weights[SQ_MAX_STACK] = {&a->weights0, &a->weights1, &a->weights2};
@@ -60,8 +65,8 @@ static unsigned set_weights(const sq_lowering *l, sq_product_arguments *a, weigh
     *layouts[i] = sq_layout_of(weight->buffer->type);
     *rows[i] = i < s.count ? (int)rows_of(l, weight, s.piece) : 0;
     used |= 1U << *layouts[i];
+    a->quantized = (int)sq_max(a->quantized, preparation_for(l, weight->buffer->type));
   }
-  a->quantized = sq_layout_is_quantized(a->layout0);
   return used;
 }
 

@@ -68,6 +68,8 @@ static const struct {
 
 sq_layout sq_layout_of(squall_type type) { return types[type].layout; }
 
+bool sq_has_signed_levels(squall_type type) { return sq_format_of((int)type).top == 255; }
+
 size_t sq_panel_bytes(const sq_buffer *weight) {
   return (size_t)sq_chunk_count((int)weight->columns) * (size_t)sq_chunk_bytes(sq_layout_of(weight->type));
 }

@@ -6,6 +6,8 @@
 #include "taskgraph/graph.h"
 
 sq_layout sq_layout_of(squall_type type);
+// Whether the levels of a quantised type are whole, signed bytes.
+bool sq_has_signed_levels(squall_type type);
 
 size_t sq_panel_bytes(const sq_buffer *weight);
 

@@ -82,6 +82,7 @@ static void extreme_stack(squall_device *device, const squall_type *types) {
     const sq_block_format format = sq_format_of((int)types[i]);
     const uint16_t scales[] = {sq_float_to_half(0.5F), sq_float_to_half(0.5F)};
     memset(blocks[i], types[i] == SQUALL_Q8_0 ? 0x80 : types[i] == SQUALL_MXFP4 ? 0x77 : 0xff, sizeof blocks[i]);
+    if (types[i] == SQUALL_Q8_0) memset(blocks[i], 0x7f, 100); // both ends of a signed byte
     for (size_t at = 0; format.scale_at >= 0 && at < sq_type_bytes(types[i], COLUMNS); at += (size_t)format.bytes)
       memcpy(blocks[i] + at + format.scale_at, scales, format.has_minimums ? 4 : 2);
     weights[i] =
