@@ -181,6 +181,32 @@ Test(experts, sizes_that_do_not_fit_are_refused_by_name) {
   squall_model_free(model);
 }
 
+static squall_status *summarize_folder(const char *name, const char *folder, const char *config) {
+  json_t *fields = json_pack("{s:s, s:s, s:o}", "name", name, "folder", folder, "config", json_loads(config, 0, NULL));
+  model_case c = open_case(fields);
+  squall_status *status = squall_model_summarize(c.model, &(squall_model_summary){sizeof(squall_model_summary)});
+  close_case(&c);
+  json_decref(fields);
+  return status;
+}
+
+Test(experts, only_layers_that_guess_further_tokens_are_skipped) {
+  assert_ok(summarize_folder("folder-deepseek-v3", "deepseek-v3",
+                             "{\"num_hidden_layers\": 2, \"num_nextn_predict_layers\": 1}"));
+  assert_fails(summarize_folder("folder-deepseek-v3-halves", "deepseek-v3",
+                                "{\"num_hidden_layers\": 1, \"num_nextn_predict_layers\": 1}"),
+               SQUALL_UNSUPPORTED, "no use for the tensor model.layers.2.");
+}
+
+Test(experts, folders_that_do_not_fit_are_refused) {
+  assert_fails(summarize_folder("folder-mixtral", "mixtral", "{\"num_local_experts\": 4}"), SQUALL_BAD_FILE,
+               "block_sparse_moe.gate.weight has the shape");
+  assert_fails(summarize_folder("folder-qwen3moe", "qwen3moe", "{\"hidden_act\": \"relu\"}"), SQUALL_UNSUPPORTED,
+               "hidden_act is relu");
+  assert_fails(summarize_folder("folder-gpt-oss", "gpt-oss", "{\"swiglu_limit\": 6.0}"), SQUALL_UNSUPPORTED,
+               "swiglu_limit");
+}
+
 Test(experts, deepseek_caches_rank_and_rope_values) {
   enum { LAYERS = 3, RANK = 64, ROPE = 24, HALF_BYTES = 2 };
   squall_model *model;
