@@ -53,14 +53,17 @@ static layer_counts check_model(const char *cards, const char *name, const char 
     check_model(__VA_ARGS__, NULL, PROMPT);                                                                            \
   }
 
-ON_CARDS(nvidia, false, "nvidia", "NVIDIA", "q4_0")
-ON_CARDS(rocm, false, "rocm zero_timestamps=1", "Radeon", "q4_0")
-ON_CARDS(neo, false, "neo", "A770", "q4_0")
-ON_CARDS(rusticl, false, "rusticl", "Radeon", "q4_0")
-ON_CARDS(apple, false, "apple", "Apple", "q4_0")
-ON_CARDS(adreno, false, "adreno", "Adreno", "q4_0")
-ON_CARDS(laptop, false, "neo-xe, nvidia", "NVIDIA", "q4_0")
-ON_CARDS(laptop_in_the_other_order, false, "nvidia, neo-xe", "NVIDIA", "q4_0")
+// Floats need the most local memory, and other tests have compiled their programs.
+#define USUAL_TYPE (testing_fully() ? "q4_0" : "f32")
+
+ON_CARDS(nvidia, false, "nvidia", "NVIDIA", USUAL_TYPE)
+ON_CARDS(rocm, false, "rocm zero_timestamps=1", "Radeon", USUAL_TYPE)
+ON_CARDS(neo, false, "neo", "A770", USUAL_TYPE)
+ON_CARDS(rusticl, false, "rusticl", "Radeon", USUAL_TYPE)
+ON_CARDS(apple, false, "apple", "Apple", USUAL_TYPE)
+ON_CARDS(adreno, false, "adreno", "Adreno", USUAL_TYPE)
+ON_CARDS(laptop, false, "neo-xe, nvidia", "NVIDIA", USUAL_TYPE)
+ON_CARDS(laptop_in_the_other_order, false, "nvidia, neo-xe", "NVIDIA", USUAL_TYPE)
 ON_CARDS(integrated_intel, true, "neo-xe", "Iris", "q8_0")
 ON_CARDS(integrated_amd, true, "rocm-apu", "gfx90c", "f16")
 ON_CARDS(old_nvidia, true, "nvidia capability=52", "NVIDIA", "f32")

@@ -27,14 +27,15 @@ static bool covers(const json_t *fields, const char *variant) {
 }
 
 // Compiles are slow, so without --full an OpenCL variant runs only the cases that name it. In the GPU shape an
-// odd batch has programs of its own, and only the first case takes one.
+// odd batch has programs of its own, and only the first generic case takes one.
 static void check_cases(squall_device *device, const char *opencl_variant) {
   json_t *cases = load_cases("cases"), *fields;
   size_t index, checked = 0;
   json_array_foreach(cases, index, fields) {
     if (opencl_variant && !testing_fully() && !covers(fields, opencl_variant)) continue;
     if (opencl_variant && json_object_get(fields, "cpu_only")) continue;
-    check_case(fields, device, testing_fully() || !device->target.gpu_shape || checked == 0);
+    const bool first_generic = checked == 0 && device->target.specialize != SQUALL_ON;
+    check_case(fields, device, testing_fully() || !device->target.gpu_shape || first_generic);
     checked++;
   }
   cr_assert_gt(checked, 0);

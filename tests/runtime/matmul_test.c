@@ -20,7 +20,8 @@ static void three_types(squall_device *device, const squall_type *types, int64_t
 
   const int64_t rows[] = {70, 17, 131};
   squall_value *weights[3];
-  for (int i = 0; i < 3; i++) weights[i] = trial_matrix(&t, sq_type(types[i])->name, types[i], rows[i], columns);
+  for (int i = 0; i < 3; i++)
+    weights[i] = trial_matrix(&t, (char[]){(char)('a' + i), '\0'}, types[i], rows[i], columns);
   squall_output(t.g, squall_matmul_stacked(t.g, "product", x, weights, 3));
   trial_end(&t, device, tolerance);
 }
@@ -39,9 +40,10 @@ ON_EVERY_VARIANT(float_weights, float_weights)
 ON_EVERY_VARIANT(quantized_weights, quantized_weights)
 VARIANT(float_weights, clblast, float_weights, false, .id = "opencl", .gemm = "clblast")
 
-// Only a prompt uses the matrix instructions.
+// Only a prompt uses the matrix instructions. Q6_K asks the most of a lane layout, with a scale for each half chunk.
 static void narrow_quantized(squall_device *device) {
-  three_types(device, quantized, 256, QUANTIZED_TOLERANCE, ONLY_PROMPT);
+  const squall_type one_layout[] = {SQUALL_Q6_K, SQUALL_Q6_K, SQUALL_Q6_K};
+  three_types(device, testing_fully() ? quantized : one_layout, 256, QUANTIZED_TOLERANCE, ONLY_PROMPT);
 }
 ON_EMULATIONS(quantized_weights, narrow_quantized, true)
 
