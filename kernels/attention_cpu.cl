@@ -3,7 +3,7 @@
 // Grid: (split of the cache, key head; a few tokens).
 #include "kernels/scores.cl"
 
-enum { QUERIES = 4, BLOCK_KEYS = 64, BLOCK_VECTORS = BLOCK_KEYS / LANES };
+enum { QUERIES = 4, BLOCK_KEYS = 128, BLOCK_VECTORS = BLOCK_KEYS / LANES };
 
 #define FOR_QUERIES(q) UNROLL for (int q = 0; q < QUERIES; q++)
 #define FOR_PAIR(v) UNROLL for (int v = 0; v < 2; v++)
@@ -11,7 +11,7 @@ enum { QUERIES = 4, BLOCK_KEYS = 64, BLOCK_VECTORS = BLOCK_KEYS / LANES };
 typedef struct {
   const global float *query[QUERIES];
   int token[QUERIES], head[QUERIES];
-  token_range seen[QUERIES];
+  token_range seen[QUERIES], common; // what each sees, and what all do
   float largest[QUERIES], total[QUERIES];
   float fade[QUERIES]; // what the latest block's maximum makes of earlier sums
   vfloat weights[QUERIES][BLOCK_VECTORS];
@@ -19,12 +19,19 @@ typedef struct {
 } flash;
 
 // Multiplies by two vectors of keys, from token `index`. Keys lie across the lanes, so nothing is summed across them.
-INLINE void multiply_keys(flash *f, cached_head h, int index, int end, int vector) {
+INLINE void multiply_keys(flash *f, cached_head h, int index, int end, int last, int vector) {
   const global ushort *keys[2] = {key_of(h, index), key_of(h, index + LANES < end ? index + LANES : index)};
   vfloat products[QUERIES][2];
   FOR_QUERIES(q) FOR_PAIR(v) products[q][v] = splat(0);
+  // Meanwhile the next two vectors' share of their pages is asked for, since a head's pages lie far apart.
+  const global ushort *later[2];
+  FOR_PAIR(v) {
+    const int next = smaller(index + (2 + v) * LANES, last) & -LANES;
+    later[v] = page_of(h, next) + (size_t)(next % SQ_PAGE) * (h.key_size + h.value_size);
+  }
   for (int i = 0; i < h.key_size; i++) {
     FOR_PAIR(v) {
+      fetch_ahead(later[v] + (size_t)i * 2 * LANES);
       const vfloat key = load_halves(keys[v] + (size_t)i * SQ_PAGE);
       FOR_QUERIES(q) products[q][v] += key * f->query[q][i];
     }
@@ -59,10 +66,15 @@ INLINE int score_keys(const attention_arguments *a, flash *f, cached_head h, int
     if (h.latent)
       multiply_latent_keys(f, h, index, end, vectors);
     else
-      multiply_keys(f, h, index, end, vectors);
+      multiply_keys(f, h, index, end, larger(f->seen[0].end - 1, 0), vectors);
   }
+  const bool adjusts = a->soft_cap > 0 || a->has_bias || a->has_slopes;
   for (int v = 0, start = block; v < vectors; v++, start += LANES) {
     const bool present = start < end && has_page(h, start);
+    if (present && !adjusts && start >= f->common.begin && start + LANES <= f->common.end) {
+      FOR_QUERIES(q) f->weights[q][v] *= a->scale;
+      continue;
+    }
     for (int q = 0; q < QUERIES; q++) {
       vfloat scores = adjusted(a, f->weights[q][v] * a->scale, f->token[q], f->head[q], start, LANES);
       const int from = f->seen[q].begin - start, to = present ? f->seen[q].end - start : 0;
@@ -109,6 +121,7 @@ INLINE void attend(const attention_arguments *a, int key_head, int split, int fi
   const cached_head h = CACHED_HEAD(a, first / a->sharing, key_head);
   flash f;
   token_range range = {0x7fffffff, 0};
+  f.common = (token_range){0, 0x7fffffff};
   for (int q = 0; q < QUERIES; q++) {
     const int number = first + smaller(q, count - 1);
     f.token[q] = number / a->sharing;
@@ -119,6 +132,7 @@ INLINE void attend(const attention_arguments *a, int key_head, int split, int fi
     f.total[q] = 0;
     for (int i = 0; i < a->value_size; i += 2 * LANES) FOR_PAIR(v) f.sums[q][i / LANES + v] = splat(0);
     range = (token_range){smaller(range.begin, f.seen[q].begin), larger(range.end, f.seen[q].end)};
+    f.common = (token_range){larger(f.common.begin, f.seen[q].begin), smaller(f.common.end, f.seen[q].end)};
   }
 
   range = split_of(range, split, a->splits, BLOCK_KEYS);
