@@ -50,7 +50,7 @@ typedef struct {
   const char *gemm;              // "auto" (the default), or "clblast" for the float matrices of a prompt
   squall_switch specialize;      // bake sizes into OpenCL kernels; by default for all but tiny models
   squall_switch flash_attention; // off takes a slow, plain kernel, as a second opinion
-  int32_t threads;               // of a CPU, natively or through OpenCL; by default the cores that the process may use
+  int32_t threads;               // of a CPU, natively or through OpenCL; by default the physical cores that it may use
   bool no_fuse;                  // a launch for each task
   bool overlap;                  // let launches that do not depend on each other run together, where the driver can
   squall_warning_fn *warn;       // hears of devices that were skipped, and of kernels that failed their check
