@@ -82,6 +82,10 @@ squall_status *sq_model_source_of(const squall_model *model, sq_model_source *so
     return sq_fail(SQUALL_BAD_FILE, "%s does not name its architecture in %s", checkpoint->path, key);
   for (size_t i = 0; (source->descriptor = sq_planner_at(model->plugins, i)); i++)
     if (serves(source->descriptor, checkpoint->format, name)) return NULL;
+  for (size_t i = 0; (source->descriptor = sq_planner_at(model->plugins, i)); i++)
+    if (!source->descriptor->model_types && sq_span_is(name, source->descriptor->architecture))
+      return sq_fail(SQUALL_UNSUPPORTED, "%s: the %s planner reads GGUF files, and no Hugging Face folders",
+                     checkpoint->path, source->descriptor->architecture);
   return sq_fail(SQUALL_UNSUPPORTED, "%s: no planner serves the architecture \"%.*s\"; `squall planners` lists them",
                  checkpoint->path, (int)sq_min((int64_t)name.size, 80), name.data);
 }

@@ -35,6 +35,8 @@ BEYOND_LLAMA_CPP = {
     "folder-qwen3-biases": "its Qwen3 has no output bias",
     "folder-falcon-biases": "its Falcon has no biases",
     "folder-phi2-qk-norm": "its Phi-2 has no QK norm",
+    "folder-mpt-clamp": "its MPT has one scale of attention",
+    "folder-phi3-window": "its Phi-3 has no window",
     "folder-mpt-qk-norm": "its MPT aborts on QK norm",
     "folder-mpt-qk-norm-grouped": "its MPT aborts on QK norm",
     "folder-gpt2-layer-scale": "its GPT-2 has one scale of attention",

@@ -29,6 +29,7 @@ Test(refusals, name_the_key_or_the_tensor) {
   } rows[] = {
       {"gpt2", "\"n_head\": 5", SQUALL_BAD_FILE,
        "attention.head_count is 5, which does not divide embedding_length, 32"},
+      {"gpt2", "\"model_type\": \"baichuan\"", SQUALL_UNSUPPORTED, "the baichuan planner reads GGUF files"},
       {"gpt2", "\"n_positions\": 85", SQUALL_BAD_FILE, "wpe.weight has the shape [84, 32]"},
       {"gpt2", "\"n_inner\": 64", SQUALL_BAD_FILE, "h.0.mlp.c_fc.weight has the shape [32, 128]"},
       {"gpt2", "\"activation_function\": \"relu\"", SQUALL_UNSUPPORTED,
