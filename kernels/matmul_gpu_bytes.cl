@@ -134,7 +134,11 @@ INLINE void multiply_block(const product_arguments *a, local float *shared, int 
   enum { HALF_SUMS = ROW_TILES / 2 * TOKEN_TILES * RESULTS };
   float queue[2 * HALF_SUMS];
   FOR_EACH(i, 2 * HALF_SUMS) queue[i] = w.sums[i / RESULTS / TOKEN_TILES][i / RESULTS % TOKEN_TILES][i % RESULTS];
+#if defined(INTEL) && !defined(EMULATE)
+#pragma unroll // this compiler does, and has no registers to spare for the loop
+#else
 #pragma unroll 1
+#endif
   for (int i = 0; i < HALF_SUMS; i++) {
     const int r = i / RESULTS / TOKEN_TILES, t = i / RESULTS % TOKEN_TILES, slot = i % RESULTS;
     write_halves(a, index, block * BLOCK_TOKENS + w.token + TILE_TOKEN(t) + RESULT_TOKEN(w.lane, slot),
