@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 // Default tolerances, as NMSE.
 static const double FLOAT_TOLERANCE = 1e-4, QUANTIZED_TOLERANCE = 2e-3;
@@ -106,6 +108,7 @@ static void judge_integers(const sq_judge *judge, const sq_result *theirs, size_
 void sq_judge_pass_over(sq_judge *judge, const sq_result *ours) {
   judge->quantized |= ours->quantized;
   if (ours->type == SQUALL_F32) judge->scores = ours;
+  if (ours->mixes) judge->rerouted = NULL;
 }
 
 sq_verdict sq_judge_shape(sq_judge *judge, const sq_result *ours, const char *other_shape) {
@@ -119,8 +122,7 @@ sq_verdict sq_judge_shape(sq_judge *judge, const sq_result *ours, const char *ot
                                 ours->columns, other_shape)};
 }
 
-sq_verdict sq_judge_result(sq_judge *judge, const sq_result *ours, const sq_result *theirs) {
-  judge->quantized |= theirs->quantized;
+static sq_verdict judge_values(sq_judge *judge, const sq_result *ours, const sq_result *theirs) {
   sq_judge_pass_over(judge, ours);
   const size_t rows = (size_t)sq_min(ours->rows, theirs->rows), count = rows * (size_t)ours->columns;
   const sums s = sum_up(ours, theirs, 0, count);
@@ -144,4 +146,71 @@ sq_verdict sq_judge_result(sq_judge *judge, const sq_result *ours, const sq_resu
     verdict.departure = find_outlier(arena, ours, theirs, rows, sqrt(s.theirs / (double)count), verdict.tolerance);
   if (ours->type == SQUALL_F32 && !verdict.departure) judge->noise = fmax(judge->noise, verdict.nmse);
   return verdict;
+}
+
+// Rounding reorders experts that are nearly level, and now and then swaps the last for another. Marks those rows, and
+// counts them. False if more experts are swapped than rounding explains.
+static bool find_rerouted(sq_judge *judge, const sq_result *ours, const sq_result *theirs, size_t *ties) {
+  const size_t rows = (size_t)sq_min(ours->rows, theirs->rows), choices = (size_t)ours->columns / 2;
+  bool *rerouted = SQ_ARRAY(judge->arena, bool, rows + 1);
+  size_t count = 0, swapped = 0;
+  for (size_t row = 0; row < rows; count += rerouted[row++]) {
+    const size_t first = (2 * row + 1) * choices, end = first + choices;
+    for (size_t i = first; i < end; i++) {
+      bool chosen = false;
+      for (size_t j = first; j < end; j++) chosen |= sq_result_at(ours, i) == sq_result_at(theirs, j);
+      swapped += !chosen;
+      rerouted[row] |= sq_result_at(ours, i) != sq_result_at(theirs, i);
+    }
+  }
+  const bool explained = (double)swapped <= ceil(OUTLIER * sqrt(tolerance_of(judge)) * (double)(rows * choices));
+  judge->rerouted = explained && count ? rerouted : NULL;
+  judge->routed_rows = rows;
+  *ties = count;
+  return explained;
+}
+
+// The rerouted rows are left out. After their mix they are noise, which later tasks may amplify.
+static sq_verdict judge_other_rows(sq_judge *judge, const sq_result *ours, const sq_result *theirs) {
+  const size_t rows = judge->routed_rows, columns = (size_t)ours->columns, row_bytes = columns * sizeof(float);
+  sq_result patched = *theirs;
+  patched.values.data = memcpy(sq_allocated(malloc(theirs->values.size)), theirs->values.data, theirs->values.size);
+  for (size_t row = 0; row < rows; row++)
+    if (judge->rerouted[row])
+      memcpy(patched.values.data + row * row_bytes, ours->values.data + row * row_bytes, row_bytes);
+  const sq_verdict verdict = judge_values(judge, ours, &patched);
+  free(patched.values.data);
+  if (!ours->mixes && !theirs->mixes) return verdict;
+  const sums s = sum_up(ours, theirs, 0, rows * columns);
+  judge->noise = fmax(judge->noise, s.error / s.theirs);
+  judge->quantized = true;
+  judge->rerouted = NULL;
+  return verdict;
+}
+
+// A copy with zeros for the experts' numbers, which would drown the weights.
+static sq_result weights_of(sq_arena *arena, const sq_result *routes) {
+  sq_result weights = *routes;
+  const size_t half = (size_t)routes->columns / 2 * sizeof(float);
+  weights.values.data = SQ_COPY(arena, routes->values.data, routes->values.size);
+  for (size_t row = 0; row < (size_t)routes->rows; row++) memset(weights.values.data + (2 * row + 1) * half, 0, half);
+  return weights;
+}
+
+static sq_verdict judge_routes(sq_judge *judge, const sq_result *ours, const sq_result *theirs) {
+  size_t ties;
+  if (!find_rerouted(judge, ours, theirs, &ties)) return judge_values(judge, ours, theirs);
+  const sq_result a = weights_of(judge->arena, ours), b = weights_of(judge->arena, theirs);
+  sq_verdict verdict = ties ? judge_other_rows(judge, &a, &b) : judge_values(judge, &a, &b);
+  judge->scores = verdict.result = ours;
+  verdict.ties = ties;
+  return verdict;
+}
+
+sq_verdict sq_judge_result(sq_judge *judge, const sq_result *ours, const sq_result *theirs) {
+  judge->quantized |= theirs->quantized;
+  if (ours->routes || theirs->routes) return judge_routes(judge, ours, theirs);
+  const bool routed =
+      judge->rerouted && ours->type == SQUALL_F32 && (size_t)sq_min(ours->rows, theirs->rows) == judge->routed_rows;
+  return routed ? judge_other_rows(judge, ours, theirs) : judge_values(judge, ours, theirs);
 }

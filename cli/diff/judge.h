@@ -11,6 +11,8 @@ typedef struct {
   bool quantized;          // some task so far has rounded to 8 bits
   double noise;            // the largest NMSE that has agreed
   const sq_result *scores; // our last result of floats, among which a task may choose
+  const bool *rerouted;    // from a route to its mix: the rows whose experts differ, of
+  size_t routed_rows;
 } sq_judge;
 
 typedef struct {

@@ -31,7 +31,8 @@ static squall_status *observe(void *user, const squall_task_result *seen) {
   const squall_type type = seen->type == SQUALL_I32 ? SQUALL_I32 : SQUALL_F32;
   if (result->run != r->run) {
     sq_text_free(&result->values);
-    *result = (sq_result){result->name, type, 0, seen->columns, .run = r->run};
+    *result = (sq_result){result->name,          type, 0, seen->columns, .run = r->run, .routes = result->routes,
+                          .mixes = result->mixes};
   }
   const size_t count = (size_t)(seen->rows * seen->columns);
   float *decoded = seen->type == type ? NULL : sq_allocated(calloc(count, sizeof *decoded));
@@ -48,6 +49,8 @@ static void note_launch(const recorder *r, const squall_event *launch) {
     sq_result *result = sq_names_find(&r->recording->by_name, tasks.items[i]);
     if (!result || result->run != r->run) continue;
     result->quantized |= launch->integer_operations;
+    result->routes |= strcmp(launch->kernel, "route") == 0 && tasks.count == 1;
+    result->mixes |= strcmp(launch->kernel, "mix_parts") == 0 && i == 0;
     if (tasks.count > 1 && !result->launch) result->launch = sq_join(r->session->arena, tasks, ", ");
   }
 }

@@ -14,6 +14,7 @@ typedef struct {
   bool quantized;     // its task rounds its input to 8 bits
   const char *launch; // the tasks of the fused launch that made it; NULL if it had a launch to itself
   int run;            // the one that the values are from
+  bool routes, mixes; // its task chooses experts, or adds up their results
 } sq_result;
 
 typedef struct {

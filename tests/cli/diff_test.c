@@ -51,6 +51,17 @@ Test(diff, right_results_agree_in_prompts_and_in_decode) {
   assert_exits(SQUALL("diff", quantized, ON_CPU, "--tolerance", "1e-8"), 1, DEPARTS("blk.0.qkv"));
 }
 
+Test(diff, experts_that_are_nearly_level_may_change_places) {
+  const char *model = scratch_path("experts.gguf"), *dump = scratch_path("dump"), *other = scratch_path("other.gguf");
+#define EXPERTS "synth", "qwen3moe", "--type", "q4_0", "--set", "expert_count=64", "--set", "expert_used_count=8"
+  output_of(SQUALL(EXPERTS, "-o", model));
+  const json_t *report = json_of(SQUALL("diff", model, ON_CPU, "--against", "reference", "--json", "--dump", dump));
+  cr_assert_gt(json_integer_value(json_object_get(task_of(report, "blk.0.ffn_routes"), "near_ties")), 0);
+
+  output_of(SQUALL(EXPERTS, "--set", "expert_weights_scale=2.0", "-o", other));
+  assert_exits(SQUALL("diff", other, ON_CPU, "--against", dump), 1, DEPARTS("blk.0.ffn_routes"));
+}
+
 Test(diff, takes_fused_results_where_there_are_some) {
   const char *dump = scratch_path("dump");
   const json_t *report = json_of(SQUALL("diff", tiny_model(), ON_CPU, "--tokens", "1,2,3", "-b", "1", "--json",
