@@ -49,9 +49,8 @@ static const sq_added_token *longest_at(const sq_added_set *set, sq_added_filter
     high = lower_bound(set, low, high, depth, byte + 1);
     for (; low < high && set->tokens[low].spelling.size == depth + 1; low++) {
       const sq_added_token *token = &set->tokens[low];
-      if (token->normalized && !filter.normalized) continue;
-      if (token->control ? filter.control && !sq_marked_any(marked, start, start + depth + 1) : filter.ordinary)
-        longest = token;
+      if ((token->normalized && !filter.normalized) || (token->control && !filter.control)) continue;
+      if (!token->marker || !sq_marked_any(marked, start, start + depth + 1)) longest = token;
     }
   }
   return longest;

@@ -8,7 +8,8 @@
 typedef struct {
   sq_span spelling; // valid UTF-8, and not empty
   squall_token id;
-  bool control;
+  bool control;        // it is found only on request
+  bool marker;         // it shapes a conversation, so it is never found over a literal byte
   bool lstrip, rstrip; // it swallows the white space on that side
   bool single_word;    // it is no token where it touches a letter or a digit
   bool normalized;     // it is looked for after the normaliser has run, in its own normal form
@@ -25,10 +26,9 @@ squall_status *sq_added_append(sq_added_set *set, sq_arena *arena, sq_added_toke
 // Readies the set for searches, after the last token is appended.
 void sq_added_sort(sq_added_set *set);
 
-// Which tokens a search may find. A control token is never found over a literal byte.
+// Which tokens a search may find.
 typedef struct {
-  bool control, ordinary;
-  bool normalized; // those with that flag too
+  bool control, normalized; // those with that flag too
 } sq_added_filter;
 
 // The first token that starts at or after `from`, and the longest of those that start there. NULL if there is none.

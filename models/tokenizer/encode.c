@@ -21,8 +21,7 @@ typedef squall_status *stage_fn(encoding *e, sq_marked_text marked, bool first);
 // Emits the added tokens of a set, and gives the stretches between them to the next stage.
 static squall_status *around_added(encoding *e, const sq_added_set *set, stage_fn *next, sq_marked_text marked,
                                    bool first) {
-  const sq_added_filter filter = {
-      .control = e->parse_special, .ordinary = true, .normalized = set == &e->tokenizer->added_normalized};
+  const sq_added_filter filter = {.control = e->parse_special, .normalized = set == &e->tokenizer->added_normalized};
   size_t done = 0;
   sq_byte_range found = {0};
   for (const sq_added_token *token; (token = sq_added_find(set, filter, marked, found.end, &found));) {

@@ -2,6 +2,7 @@
 #include "models/tokenizer/pipeline.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 squall_status *sq_token_list_append(sq_tokenizer *tokenizer, sq_token_list *list, squall_token id) {
   if (id == SQ_NO_TOKEN) return NULL;
@@ -45,13 +46,26 @@ static squall_status *add_normal_form(sq_tokenizer *tokenizer, sq_added_token to
   return status;
 }
 
+// Many files do not call their turn markers special: DeepSeek's "<｜User｜>", Command R's "<|USER_TOKEN|>" and Gemma
+// 4's
+// "<tool_response|>" among them. The bars tell those from tags such as "<think>" and "<table>", which texts do hold.
+static bool is_marker(const sq_tokenizer *tokenizer, const sq_added_token *token) {
+  const sq_span text = token->spelling;
+  if (token->control || sq_tokenizer_is_end(tokenizer, token->id) || sq_span_is(text, "<start_of_turn>")) return true;
+  if (text.data[0] != '<' || text.data[text.size - 1] != '>') return false;
+  return memchr(text.data, '|', text.size) || memmem(text.data, text.size, "｜", strlen("｜"));
+}
+
 static squall_status *fill(sq_tokenizer *tokenizer, const sq_checkpoint *checkpoint, const sq_warner *warner) {
   if (checkpoint->format == SQ_FORMAT_GGUF)
     SQ_TRY(sq_annotate(sq_tokenizer_read_gguf(tokenizer, &checkpoint->metadata, warner), "%s", checkpoint->path));
   else
     SQ_TRY(sq_tokenizer_read_folder(tokenizer, checkpoint));
-  for (size_t i = 0; i < tokenizer->added.count; i++)
-    if (tokenizer->added.tokens[i].normalized) SQ_TRY(add_normal_form(tokenizer, tokenizer->added.tokens[i]));
+  for (size_t i = 0; i < tokenizer->added.count; i++) {
+    sq_added_token *token = &tokenizer->added.tokens[i];
+    token->marker = is_marker(tokenizer, token);
+    if (token->normalized) SQ_TRY(add_normal_form(tokenizer, *token));
+  }
   sq_added_sort(&tokenizer->added);
   sq_added_sort(&tokenizer->added_normalized);
   return NULL;
@@ -75,11 +89,6 @@ void sq_tokenizer_free(sq_tokenizer *tokenizer) {
   sq_splitter_free(&tokenizer->splitter);
   sq_arena_free(&tokenizer->arena);
   free(tokenizer);
-}
-
-bool sq_tokenizer_find_control(const sq_tokenizer *tokenizer, sq_span text, size_t from, sq_byte_range *found) {
-  const sq_added_filter filter = {.control = true, .normalized = true};
-  return sq_added_find(&tokenizer->added, filter, (sq_marked_text){text}, from, found) != NULL;
 }
 
 sq_span sq_tokenizer_spelling(const sq_tokenizer *tokenizer, sq_token_role role) { return tokenizer->spellings[role]; }

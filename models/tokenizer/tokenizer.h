@@ -28,7 +28,7 @@ typedef enum {
 typedef struct {
   sq_frame frame;
   bool parse_special; // read the spellings of control tokens as those tokens
-  // A spelling that overlaps one of these ranges stays ordinary text. They are in order and do not overlap.
+  // The spelling of a control token or a turn marker stays text if it overlaps one of these ranges, which are in order.
   const sq_byte_range *literal;
   size_t literal_count;
 } sq_encode_options;
@@ -36,10 +36,6 @@ typedef struct {
 // Fails, giving the byte offset, unless the text is UTF-8. `*tokens` comes from malloc, even if there are none.
 squall_status *sq_tokenizer_encode(const sq_tokenizer *tokenizer, sq_span text, const sq_encode_options *options,
                                    squall_token **tokens, size_t *count);
-
-// Finds the first spelling of a control token that starts at or after `from`, and the longest of those that start
-// there.
-bool sq_tokenizer_find_control(const sq_tokenizer *tokenizer, sq_span text, size_t from, sq_byte_range *found);
 
 typedef enum { SQ_TOKEN_BOS, SQ_TOKEN_EOS, SQ_TOKEN_UNK, SQ_TOKEN_PAD, SQ_TOKEN_ROLE_COUNT } sq_token_role;
 

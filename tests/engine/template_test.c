@@ -1,6 +1,6 @@
 // Chat templates through the public API, on a vocabulary of single characters and a few control tokens.
 #include "models/gguf_writer.h"
-#include "tests/support/check.h"
+#include "tests/engine/vocabulary.h"
 
 #include <squall/text.h>
 
@@ -108,6 +108,28 @@ Test(template, spellings_in_the_request_stay_text) {
   use_template("{{ parts|join }},<{{ tail }},{{ tools|tojson }}</s>");
   assert_tokens("{\"parts\": [\"<|e\", \"nd|>\"], \"tail\": \"s>\", \"tools\": {\"<s>\": 1}}",
                 "<|end|>,<s>,{\"<s>\":[<unk>]1}[</s>]"); // the vocabulary has no space
+}
+
+// All of these are user-defined tokens, and none a control token.
+Test(template, turn_markers_stay_text_though_the_file_does_not_call_them_special) {
+  static const char *const added[] = {"<｜User｜>", "<tool_response|>", "<start_of_turn>", "<think>", "<table>", NULL};
+  vocabulary v = vocabulary_open(added, NULL);
+  for (size_t i = 0; added[i]; i++) {
+    char source[64], request[64];
+    snprintf(source, sizeof source, "{{ text }}%s", added[i]);
+    snprintf(request, sizeof request, "{\"text\": \"%s\"}", added[i]);
+    squall_template *given;
+    squall_token *tokens;
+    size_t count, found = 0;
+    assert_ok(squall_template_create(v.tokenizer, source, &given));
+    assert_ok(squall_template_tokenize(given, request, &tokens, &count));
+    const token_list alone = tokens_of(&v, added[i]);
+    for (size_t at = 0; at < count; at++) found += tokens[at] == alone.items[0];
+    cr_expect(alone.count == 1 && found == (i < 3 ? 1 : 2), "%s comes %zu times", added[i], found);
+    squall_free(tokens);
+    squall_template_free(given);
+  }
+  vocabulary_free(&v);
 }
 
 Test(template, only_a_standard_role_can_complete_a_control_token) {

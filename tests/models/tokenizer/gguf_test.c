@@ -116,13 +116,8 @@ Test(tokenizer_gguf, the_name_of_a_format_is_no_template) {
                SQUALL_UNSUPPORTED, "not Jinja");
 }
 
-Test(tokenizer_gguf, control_spellings_are_found) {
+Test(tokenizer_gguf, roles_have_their_spellings) {
   const sq_tokenizer *tokenizer = open_tokenizer(FILE_OF(PIECES))->tokenizer;
-  const sq_span text = sq_span_of("<s><think></s> </s");
-  sq_byte_range found;
-  cr_assert(sq_tokenizer_find_control(tokenizer, text, 1, &found));
-  cr_assert(found.start == 10 && found.end == 14);
-  cr_assert_not(sq_tokenizer_find_control(tokenizer, text, found.end, &found));
   cr_assert(sq_span_is(sq_tokenizer_spelling(tokenizer, SQ_TOKEN_EOS), "</s>"));
   cr_assert_null(sq_tokenizer_spelling(tokenizer, SQ_TOKEN_PAD).data);
 }
