@@ -12,8 +12,8 @@
 #include <xxhash.h>
 
 enum {
-  MERGE_DEPTH = 16,    // how far down stacks that differ are joined
-  MAX_WORK = 20000000, // items handled between two checks: about a second
+  MERGE_DEPTH = 16,   // how far down stacks that differ are joined
+  MAX_WORK = 5000000, // items handled between two checks: about half a second
   RESERVED_STATES = 1 << 15,
   STATE_WORK = 64, // what a state counts for, which bounds the memory too
 };

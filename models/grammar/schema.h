@@ -90,6 +90,6 @@ sq_term *sq_schema_strings(sq_terms *terms, sq_schema *schema);
 bool sq_schema_accepts(sq_terms *terms, const sq_schema *schema, json_t *value);
 // Fails the draft unless no value of `schema` can satisfy two branches of its oneOf.
 void sq_schema_check_one_of(sq_terms *terms, const sq_schema *schema);
-bool sq_json_same(const json_t *a, const json_t *b);
+bool sq_json_same(sq_terms *terms, const json_t *a, const json_t *b);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MAX_DEPTH = 512, MAX_PROPERTY_DEPTH = 3 };
+enum { MAX_DEPTH = 512, MAX_PROPERTY_DEPTH = 3, COMPARISONS_PER_WORK = 4 };
 
 void sq_schema_of_property(sq_terms *t, const sq_schema *schema, const char *name, sq_schemas *found) {
   const size_t before = found->count;
@@ -18,10 +18,27 @@ void sq_schema_of_property(sq_terms *t, const sq_schema *schema, const char *nam
     SQ_DRAFT_PUSH(t->draft, found->at, found->count, schema->additional);
 }
 
-bool sq_json_same(const json_t *a, const json_t *b) {
-  if (json_is_number(a) && json_is_number(b) && json_typeof(a) != json_typeof(b))
-    return json_number_value(a) == json_number_value(b);
-  return json_equal(a, b);
+bool sq_json_same(sq_terms *t, const json_t *a, const json_t *b) {
+  if (++t->comparisons % COMPARISONS_PER_WORK == 0) sq_terms_spend(t, 1 + json_string_length(a) / 64);
+  if (json_typeof(a) != json_typeof(b))
+    return json_is_number(a) && json_is_number(b) && json_number_value(a) == json_number_value(b);
+  if (json_is_array(a)) {
+    bool same = json_array_size(a) == json_array_size(b);
+    for (size_t i = 0; same && i < json_array_size(a); i++)
+      same = sq_json_same(t, json_array_get(a, i), json_array_get(b, i));
+    return same;
+  }
+  if (!json_is_object(a)) return json_equal(a, b);
+  if (json_object_size(a) != json_object_size(b)) return false;
+  const char *key;
+  size_t size;
+  json_t *member;
+  json_object_keylen_foreach((json_t *)a, key, size, member) {
+    sq_terms_spend(t, 1 + size / 64);
+    const json_t *other = json_object_getn(b, key, size);
+    if (!other || !sq_json_same(t, member, other)) return false;
+  }
+  return true;
 }
 
 // ---- Accepting a value
@@ -45,8 +62,7 @@ static unsigned type_of(const json_t *value) {
 // Whether `value` is among the first `count` items of an array.
 static bool is_among(sq_terms *t, const json_t *value, const json_t *array, size_t count) {
   size_t i = 0;
-  while (i < count && !sq_json_same(value, json_array_get(array, i))) i++;
-  sq_terms_spend(t, i / 16);
+  while (i < count && !sq_json_same(t, value, json_array_get(array, i))) i++;
   return i < count;
 }
 
@@ -90,7 +106,7 @@ static bool accepts(sq_terms *t, const sq_schema *schema, json_t *value, int dep
   if (++depth > MAX_DEPTH)
     sq_draft_fail(t->draft, sq_fail(SQUALL_UNSUPPORTED, "a value of 'enum' or 'const' nests too deep"));
   if (!sq_terms_spend(t, 1) || !(schema->types & type_of(value))) return false;
-  if (schema->constant && !sq_json_same(value, schema->constant)) return false;
+  if (schema->constant && !sq_json_same(t, value, schema->constant)) return false;
   if (schema->values && !is_among(t, value, schema->values, json_array_size(schema->values))) return false;
   for (size_t i = 0; i < schema->all.count; i++)
     if (!accepts(t, schema->all.at[i], value, depth)) return false;

@@ -207,9 +207,9 @@ static sq_rule unique_items(writer *w, sq_schemas nodes, size_t prefix, sq_count
   if (prefix || !list_values(w, expand(w, item_nodes(w, nodes, 0), NULL), &values))
     sq_draft_fail(w->draft, sq_fail(SQUALL_UNSUPPORTED, "'uniqueItems' can be enforced only for the items of an enum"));
   member_list list = {.total = count};
-  for (size_t i = 0; i < values.count && sq_terms_spend(w->terms, i / 16); i++) {
+  for (size_t i = 0; i < values.count && !w->draft->status; i++) {
     size_t first = 0;
-    while (!sq_json_same(values.at[first], values.at[i])) first++;
+    while (!sq_json_same(w->terms, values.at[first], values.at[i])) first++;
     if (first < i) continue;
     const member item = {sq_draft_rule_new(w->draft)};
     put_value(w, item.rule, values.at[i]);

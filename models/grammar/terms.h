@@ -59,14 +59,14 @@ typedef struct {
   sq_term *none, *empty, *any, *all; // `any` is one character, and `all` is every text
   sq_term **buckets;
   uint32_t count, visit;
-  size_t work;
-  sq_rule wide_escape; // shared by all sets, once one needs it
-  sq_term failed;      // `none` points here, so the struct must stay in place
+  size_t work, comparisons; // of JSON values, several to a unit of work
+  sq_rule wide_escape;      // shared by all sets, once one needs it
+  sq_term failed;           // `none` points here, so the struct must stay in place
 } sq_terms;
 
 void sq_terms_init(sq_terms *terms, sq_draft *draft);
 
-// Counts work against a limit of about a second. False once the draft has failed.
+// Counts work against a limit of about half a second. False once the draft has failed.
 bool sq_terms_spend(sq_terms *terms, size_t amount);
 
 // Makes a term as it is described, without simplifying it. The parts are copied.

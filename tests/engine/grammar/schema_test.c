@@ -53,6 +53,8 @@ Test(schema, arrays) {
   check("{'prefixItems': [{}, {}], 'maxItems': 1}", "[1]", "[1,2]");
   check("{'items': {'enum': [1, 2, 1.0, 3]}, 'uniqueItems': true, 'minItems': 2}", "[1,3];[1,2,3]",
         "[1];[1,1];[1,1.0]");
+  check("{'items': {'enum': [[{'a': 1}], [{'a': 1.0}], [{'b': 1}]]}, 'uniqueItems': true}", "[[{'a':1}],[{'b':1}]]",
+        "[[{'a':1}],[{'a':1.0}]]");
 }
 
 Test(schema, strings) {
