@@ -5,6 +5,7 @@
 #include "base/quantize.h"
 #include "engine/mix.h"
 #include "engine/planner.h"
+#include "engine/sampling/defaults.h"
 #include "models/gguf_writer.h"
 #include "models/tokenizer/to_gguf.h"
 #include "runtime/cores.h"
@@ -156,7 +157,10 @@ static squall_status *convert(conversion *c, const char *path, const squall_conv
   SQ_TRY(folder ? view_folder(c) : view_gguf(c));
   sq_mix mix;
   SQ_TRY(sq_mix_find(options->type ? options->type : default_type(c), false, &mix));
-  if (folder && with_tokenizer) SQ_TRY(add_tokenizer(c));
+  if (folder && with_tokenizer) {
+    SQ_TRY(add_tokenizer(c));
+    SQ_TRY(sq_sampler_defaults_to_gguf(c->model, &c->builder));
+  }
   SQ_TRY(sq_mix_apply(&mix, c->views, c->count, &c->builder, &c->tensors));
   SQ_TRY(refuse_requantizing(c));
   const sq_gguf_filler filler = {fill_rows, c, options->threads > 0 ? options->threads : sq_host_threads(),

@@ -1,4 +1,6 @@
 // The sampling settings that a model recommends.
+#include "engine/sampling/defaults.h"
+
 #include "base/api.h"
 #include "engine/model.h"
 #include "engine/sampling/sampler.h"
@@ -6,6 +8,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #define AT(field) offsetof(squall_sampler_options, field)
 
@@ -56,7 +59,7 @@ static double number_at(const sq_metadata *metadata, const char *key) {
 }
 
 static void read_gguf(const squall_model *model, squall_sampler_options *options) {
-  const sq_metadata *metadata = &model->checkpoint->metadata;
+  const sq_metadata *metadata = &model->original->metadata;
   for (const setting *which = settings; which < settings + SQ_COUNT(settings); which++) {
     if (!which->gguf) continue;
     char key[64];
@@ -72,7 +75,7 @@ static void read_gguf(const squall_model *model, squall_sampler_options *options
 
 static squall_status *read_folder(const squall_model *model, squall_sampler_options *options) {
   json_t *config;
-  SQ_TRY(sq_json_load_optional(model->checkpoint->path, "generation_config.json", &config));
+  SQ_TRY(sq_json_load_optional(model->original->path, "generation_config.json", &config));
   for (const setting *which = settings; which < settings + SQ_COUNT(settings); which++) {
     const json_t *value = which->json ? json_object_get(config, which->json) : NULL;
     if (!value || json_is_null(value)) continue;
@@ -89,10 +92,27 @@ squall_status *squall_sampler_defaults(const squall_model *model, squall_sampler
   if (!model || !options) return sq_fail(SQUALL_INVALID_ARGUMENT, "squall_sampler_defaults needs a model and options");
   squall_sampler_options ours;
   SQ_STRUCT_READ(&ours, options);
-  if (model->checkpoint->format == SQ_FORMAT_GGUF)
+  if (model->original->format == SQ_FORMAT_GGUF)
     read_gguf(model, &ours);
   else
     SQ_TRY(read_folder(model, &ours));
   SQ_STRUCT_WRITE(options, &ours);
+  return NULL;
+}
+
+squall_status *sq_sampler_defaults_to_gguf(const squall_model *model, sq_metadata_builder *builder) {
+  squall_sampler_options given;
+  memset(&given, 0xff, sizeof given); // what the folder leaves unsaid stays NaN or -1
+  SQ_TRY(read_folder(model, &given));
+  for (const setting *which = settings; which < settings + SQ_COUNT(settings); which++) {
+    const void *field = (const char *)&given + which->offset;
+    const double value = which->whole ? (double)*(const int32_t *)field : *(const float *)field;
+    if (!which->gguf || !(value >= 0)) continue;
+    const char *key = sq_arena_format(builder->arena, "general.sampling.%s", which->gguf);
+    if (which->whole)
+      sq_put_integer(builder, key, which->offset == AT(penalty_window) ? -1 : (int64_t)value);
+    else
+      sq_put_real(builder, key, value);
+  }
   return NULL;
 }

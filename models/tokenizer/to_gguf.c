@@ -277,6 +277,11 @@ squall_status *sq_tokenizer_to_gguf(const sq_tokenizer *tokenizer, size_t size, 
   sq_tokenizer *written;
   const sq_checkpoint file = {SQ_FORMAT_GGUF, "its tokenizer as GGUF", *builder->metadata};
   SQ_TRY(sq_tokenizer_load(&file, warner, &written));
+  for (size_t i = 0; i < tokenizer->ends.count; i++) {
+    const squall_token end = tokenizer->ends.ids[i];
+    if ((size_t)end < size && !sq_tokenizer_is_end(written, end))
+      sq_warn(warner, "GGUF holds three end tokens, so token %d will not end an answer", end);
+  }
   squall_status *status = try_both(&w, written);
   sq_tokenizer_free(written);
   return status;

@@ -95,6 +95,21 @@ Test(convert, a_folder_brings_its_tokenizer_and_template) {
   assert_exits(SQUALL("convert", STORED, "-o", out), 0, "will have no tokenizer");
 }
 
+Test(convert, the_folders_sampling_defaults_survive_converting_and_quantising) {
+  const char *folder = llama_folder(), *out = scratch_path("out.gguf");
+  const char *const wanted = "temperature 0.25, top-k 0, top-p 0.95, min-p 0, repeat penalty 1.5";
+  text_file("m/generation_config.json", "{\"temperature\": 0.25, \"top_k\": 0, \"repetition_penalty\": 1.5}");
+  output_of(SQUALL("convert", folder, "-o", out));
+  assert_exits(SQUALL("run", out, "--raw", "-p", "ab", "-n", "1", "-v", ON_CPU), 0, wanted);
+  assert_exits(SQUALL("run", folder, "--quant", "q8_0", "--raw", "-p", "ab", "-n", "1", "-v", ON_CPU), 0, wanted);
+}
+
+Test(convert, an_end_token_that_gguf_has_no_room_for_is_named) {
+  const char *folder = llama_folder();
+  text_file("m/generation_config.json", "{\"eos_token_id\": [10, 11, 12, 13]}");
+  assert_exits(SQUALL("convert", folder, "-o", scratch_path("out.gguf")), 0, "token 13 will not end an answer");
+}
+
 Test(convert, a_failure_names_its_cause_and_leaves_no_file) {
   const char *model = tiny_model(), *out = scratch_path("out.gguf");
   assert_exits(SQUALL("convert", model), 2, "needs -o FILE");
