@@ -40,6 +40,18 @@ bool squall_token_is_end(const squall_tokenizer *tokenizer, squall_token token) 
   return sq_tokenizer_is_end(tokenizer->tokenizer, token);
 }
 
+squall_status *squall_token_bytes(const squall_tokenizer *tokenizer, squall_token token, char **bytes, size_t *size) {
+  sq_text text = {0};
+  sq_text_append(&text, "", 0); // a token without bytes gives an empty string
+  squall_status *status =
+      sq_tokenizer_decode(tokenizer->tokenizer, &(sq_decoding){.started = true, .show_special = true}, token, &text);
+  if (!status) status = sq_text_status(&text);
+  if (status) sq_text_free(&text);
+  *bytes = text.data;
+  *size = text.size;
+  return status;
+}
+
 struct squall_detokenizer {
   const sq_tokenizer *tokenizer;
   sq_decoding decoding;

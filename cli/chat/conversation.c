@@ -120,12 +120,22 @@ static void end_reasoning(sq_conversation *talk, const char *gap) {
   talk->in_reasoning = false;
 }
 
-static void print_logprobs(const squall_piece *piece) {
-  json_t *top = json_array();
-  for (size_t i = 0; i < piece->top_count; i++)
-    json_array_append_new(top, json_pack("{si sf}", "token", piece->top[i].token, "logprob", piece->top[i].logprob));
-  json_t *line = json_pack("{si ss% ss% sf so}", "token", piece->token, "text", piece->text, piece->text_size,
-                           "reasoning", piece->reasoning, piece->reasoning_size, "logprob", piece->logprob, "top", top);
+// JSON has no infinity, so a token that cannot come gets null.
+static json_t *describe_token(const squall_tokenizer *tokenizer, squall_logprob scored) {
+  char *bytes;
+  size_t size;
+  squall_status_free(squall_token_bytes(tokenizer, scored.token, &bytes, &size)); // the last piece may have no token
+  json_t *numbers = json_array();
+  for (size_t i = 0; i < size; i++) json_array_append_new(numbers, json_integer((uint8_t)bytes[i]));
+  squall_free(bytes);
+  return json_pack("{si so so?}", "token", scored.token, "bytes", numbers, "logprob", json_real(scored.logprob));
+}
+
+static void print_logprobs(const squall_tokenizer *tokenizer, const squall_piece *piece) {
+  json_t *line = describe_token(tokenizer, (squall_logprob){piece->token, piece->logprob}), *top = json_array();
+  for (size_t i = 0; i < piece->top_count; i++) json_array_append_new(top, describe_token(tokenizer, piece->top[i]));
+  json_object_update_new(line, json_pack("{ss% ss% so}", "text", piece->text, piece->text_size, "reasoning",
+                                         piece->reasoning, piece->reasoning_size, "top", top));
   json_dumpf(line, stdout, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(7));
   putchar('\n');
   json_decref(line);
@@ -146,7 +156,7 @@ static bool show_piece(void *user, const squall_piece *piece) {
   if (!talk->generator.logprobs)
     print_texts(talk, piece);
   else if (piece->token >= 0 || piece->text_size || piece->reasoning_size)
-    print_logprobs(piece);
+    print_logprobs(talk->session->tokenizer, piece);
   return fflush(stdout) == 0 && goes_on(talk);
 }
 

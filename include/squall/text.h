@@ -24,6 +24,11 @@ SQUALL_API squall_status *squall_tokenize(const squall_tokenizer *tokenizer, con
 // Whether the model declares that this token ends an answer.
 SQUALL_API bool squall_token_is_end(const squall_tokenizer *tokenizer, squall_token token);
 
+// A token's own bytes, as in the middle of a text. They may be part of a character, and a control token is spelled out.
+// The caller owns `*bytes`.
+SQUALL_API squall_status *squall_token_bytes(const squall_tokenizer *tokenizer, squall_token token, char **bytes,
+                                             size_t *size);
+
 // Turns a stream of tokens into text, and holds back a character until its last byte arrives.
 typedef struct squall_detokenizer squall_detokenizer;
 
@@ -57,7 +62,7 @@ SQUALL_API void squall_template_free(squall_template *chat_template);
 // The caller owns `*text`.
 SQUALL_API squall_status *squall_template_render(const squall_template *chat_template, const char *request, char **text,
                                                  size_t *size);
-// Renders and encodes. Only the template makes control tokens: their spellings inside the request stay text.
+// Renders and encodes. Only the template makes control tokens and turn markers: in the request, they stay text.
 // The caller owns `*tokens`.
 SQUALL_API squall_status *squall_template_tokenize(const squall_template *chat_template, const char *request,
                                                    squall_token **tokens, size_t *count);

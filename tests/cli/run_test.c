@@ -102,7 +102,8 @@ Test(run, sampling_flags_reach_the_sampler) {
   cr_assert_str_eq(output_of(STEERED("-p", "Hi", "--dry-multiplier", "25")), "aaab\n");
   cr_assert_str_eq(output_of(STEERED("-p", "Hi", "--dry-multiplier", "25", "--dry-sequence-breaker", "a")), "aaaa\n");
   cr_assert_str_eq(output_of(STEERED("-p", "Hi", "--presence-penalty", "25", "--stop", "ba")), "a\n");
-  assert_holds(output_of(STEERED("-p", "Hi", "--logprobs", "1")), "{\"token\": 100, \"text\": \"a\"");
+  assert_holds(output_of(STEERED("-p", "Hi", "--logprobs", "1")), "{\"token\": 100, \"bytes\": [97], \"logprob\": -");
+  assert_holds(output_of(STEERED("-p", "Hi", "--logprobs", "0")), "\"text\": \"a\", \"reasoning\": \"\", \"top\": []}");
   assert_exits(STEERED("-p", "Hi", "-l", "7"), 2, "a token and a bias");
   assert_exits(STEERED("-p", "Hi", "-l", "300+1"), 2, "outside the vocabulary");
   assert_exits(STEERED("-p", "Hi", "--samplers", "topk"), 2, "no sampler 'topk'");

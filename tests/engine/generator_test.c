@@ -94,6 +94,24 @@ Test(generator, held_text_comes_out_at_the_limit_and_on_request) {
   vocabulary_free(&v);
 }
 
+Test(generator, a_tokens_bytes_need_not_be_text) {
+  vocabulary v = vocabulary_open(NULL, NULL);
+  static const struct {
+    squall_token token;
+    const char *bytes;
+  } cases[] = {{BYTE_TOKEN(0xc3), "\xc3"}, {BYTE_TOKEN(' '), " "}, {END_TOKEN, "</s>"}, {TINY_VOCABULARY, ""}};
+  char *bytes;
+  size_t size;
+  for (size_t i = 0; i < SQ_COUNT(cases); i++) {
+    assert_ok(squall_token_bytes(v.tokenizer, cases[i].token, &bytes, &size));
+    cr_assert(size == strlen(cases[i].bytes) && !strcmp(bytes, cases[i].bytes), "token %d", cases[i].token);
+    squall_free(bytes);
+  }
+  assert_fails(squall_token_bytes(v.tokenizer, -1, &bytes, &size), SQUALL_INVALID_ARGUMENT, "negative");
+  cr_assert(!bytes && !size);
+  vocabulary_free(&v);
+}
+
 Test(generator, tags_split_reasoning_from_the_answer) {
   vocabulary kinds[] = {vocabulary_open(LIST("<think>", "</think>"), NULL), vocabulary_open(NULL, "split('</think>')")};
   for (vocabulary *v = kinds; v < kinds + SQ_COUNT(kinds); v++) {
