@@ -7,6 +7,7 @@
 
 import argparse
 import json
+import re
 import string
 import sys
 import tempfile
@@ -41,9 +42,20 @@ BEYOND_LLAMA_CPP = {
     "folder-mpt-qk-norm-grouped": "its MPT aborts on QK norm",
     "folder-gpt2-layer-scale": "its GPT-2 has one scale of attention",
     "folder-gpt2-unscaled": "its GPT-2 has one scale of attention",
+    "folder-deepseek-v2-plain-yarn": "its DeepSeek gives YaRN's magnitude to whole heads",
+    "folder-gpt-oss-mxfp4": "it aborts if every layer slides",
     "gemma2-folder-uncapped": "its Gemma 2 always caps",
     "gemma3n-folder": "its Gemma 3n has the real models' sizes built in",
 }
+# By model type: what llama.cpp assumes, and the tensors that it has no place for.
+ASSUMED: dict[str, dict[str, Any]] = {
+    "deepseek_v2": {"rms_norm_eps": 1e-6},
+    "deepseek_v3": {"rms_norm_eps": 1e-6, "attention_bias": False, "rope_interleave": True},
+    "glm4_moe_lite": {"rms_norm_eps": 1e-6},
+    "qwen2_moe": {"norm_topk_prob": False, "num_hidden_layers": 1, "mlp_only_layers": []},
+    "qwen3_moe": {"norm_topk_prob": True},
+}
+LEFT_OUT = {"deepseek_v3": r"self_attn\..*\.bias", "qwen2_moe": r"layers\.[1-9]"}
 
 
 def squall(options: argparse.Namespace, *words: object) -> str:
@@ -81,6 +93,11 @@ def tensor_types(path: Path) -> dict[str, str]:
     return {tensor.name: tensor.tensor_type.name for tensor in gguf.GGUFReader(path).tensors}
 
 
+def same_tensors(a: Path, b: Path) -> bool:
+    first = {tensor.name: tensor.data for tensor in gguf.GGUFReader(a).tensors}
+    return all(np.array_equal(first[tensor.name], tensor.data) for tensor in gguf.GGUFReader(b).tensors)
+
+
 def check_loading(options: argparse.Namespace, floats: Path, tokens: list[int]) -> Iterator[tuple[str, bool]]:
     flags = ["--ids", "--log-disable", "--no-escape"]
     theirs = json.loads(peers.run(options.llama_cpp / "llama-tokenize", "-m", floats, "-f", options.text, *flags))
@@ -111,6 +128,9 @@ def check_quality(options: argparse.Namespace) -> Iterator[tuple[str, bool]]:
         ours, theirs = convert(options, options.folder, mix), options.scratch / "llama.gguf"
         peers.run(options.llama_cpp / "llama-quantize", floats, theirs, mix, options.threads)
         yield f"{mix}: each tensor has llama.cpp's type", tensor_types(ours) == tensor_types(theirs)
+        if same_tensors(ours, theirs):
+            yield f"{mix}: each tensor has llama.cpp's bytes", True
+            continue
         mine, other = perplexity(options, ours), perplexity(options, theirs)
         figures = f"perplexity {mine:.3f} against {other:.3f} ({mine / other - 1:+.1%})"
         figures += f", KL divergence {divergence(ours):.4f} against {divergence(theirs):.4f}"
@@ -128,16 +148,21 @@ def within_reach(config: Any) -> Any:
         if not family.startswith("deepseek"):
             rope.pop("mscale", None)
     text.get("attn_config", {}).pop("softmax_scale", None)
-    if "kv_lora_rank" in text:
-        text["rms_norm_eps"] = 1e-6  # which the inner norms have in any case
-    if family != "gpt_oss":
-        text.pop("layer_types", None)
+    text.pop("layer_types", None)
+    text |= ASSUMED.get(family, {})
     if family.startswith("gemma"):
         text["query_pre_attn_scalar"] = text["head_dim"]
         text.setdefault("sliding_window_pattern", 2)
     elif family != "gpt_oss":
         text |= {"sliding_window": None, "use_sliding_window": False}
     return config
+
+
+def without_tensors(safetensors: bytes, pattern: str) -> bytes:
+    end = 8 + int.from_bytes(safetensors[:8], "little")
+    kept = {name: entry for name, entry in json.loads(safetensors[8:end]).items() if not re.search(pattern, name)}
+    header = json.dumps(kept).encode()
+    return len(header).to_bytes(8, "little") + header + safetensors[end:]
 
 
 def write_folder(case: Any, folder: Path) -> None:
@@ -148,7 +173,9 @@ def write_folder(case: Any, folder: Path) -> None:
     folder.mkdir()
     (folder / "config.json").write_text(json.dumps(within_reach(config | case.get("config", {}))))
     for weights in stored.glob("*.safetensors*"):
-        (folder / weights.name).symlink_to(weights)
+        contents = weights.read_bytes()
+        pattern = LEFT_OUT.get(config["model_type"])
+        (folder / weights.name).write_bytes(without_tensors(contents, pattern) if pattern else contents)
     spellings = ["\u0120", "\u010a", *string.ascii_lowercase, "zz"]
     model = {"type": "BPE", "vocab": {text: i for i, text in enumerate(spellings)}, "merges": ["z z"]}
     stages = {"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": False}, "decoder": {"type": "ByteLevel"}}
