@@ -60,7 +60,10 @@ static sq_grids stretched(const sq_runs *runs, float excess, float below) {
 sq_grids sq_runs_span(const sq_runs *runs) { return stretched(runs, 0, 0); }
 
 // A large weight of a model matters more than its share of the squared error, so clipping it has to cost more.
+// A fine grid has little to gain by clipping, and does most good by hitting the largest values.
 static void weigh(sq_runs *runs) {
+  const bool fine = runs->levels.highest - runs->levels.lowest > 32;
+  const float least = fine ? 0.05F : 1, linear = fine ? 0 : 1, square = fine ? 1 : 0;
   float power[SQ_RUNS] = {0}, inverse[SQ_RUNS];
   for (int i = 0; i < runs->levels.length; i++) EACH_RUN power[r] += runs->values[i][r] * runs->values[i][r];
   EACH_RUN {
@@ -69,7 +72,8 @@ static void weigh(sq_runs *runs) {
   }
   for (int i = 0; i < runs->levels.length; i++) {
     EACH_RUN {
-      runs->weights[i][r] = 1 + fabsf(runs->values[i][r]) * inverse[r];
+      const float size = fabsf(runs->values[i][r]) * inverse[r];
+      runs->weights[i][r] = least + size * (linear + size * square);
       runs->weight_sum[r] += runs->weights[i][r];
       runs->value_sum[r] += runs->weights[i][r] * runs->values[i][r];
     }

@@ -197,7 +197,7 @@ static void bind_to_file(squall_planner *p, const lookup *found, sq_tensor_view 
   const sq_head_sizes sizes = head_sizes(p, found, view);
   if (!squall_graph_failed(p->graph))
     sq_graph_record(p->graph, sq_view_resolve(view, found->transforms, sizes, &p->graph->arena));
-  if (squall_graph_failed(p->graph)) return;
+  if (squall_graph_failed(p->graph) || !view->part_count) return;
   const int64_t values = sq_tensor_rows(&view->tensor) * sq_tensor_columns(&view->tensor) / (int64_t)view->part_count;
   for (size_t i = 0; i < view->part_count; i++)
     mark_used(p, view->parts[i], sq_type_bytes(view->parts[i]->type, view->scales ? values / 2 : values));

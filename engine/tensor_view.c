@@ -45,7 +45,8 @@ static int64_t matrix_count(const sq_tensor_view *view) {
 // A stack of matrices may be stored with its own axis, or as one tall matrix. A vector counts as a column.
 static bool measure_matrices(sq_tensor_view *view) {
   const sq_tensor *part = view->parts[0];
-  const int64_t count = matrix_count(view) / (int64_t)view->part_count;
+  const int64_t count = view->part_count > 1 ? 1 : matrix_count(view); // in each part
+
   sq_tensor stored = *part;
   if (view->scales) { // [..., blocks, 16] and [..., blocks]
     stored.rank--;
