@@ -26,18 +26,9 @@ SHORT_TEXT = "pack my box with five dozen liquor jugs and then"  # 48 characters
 DIVERGENCE_TOKENS = 512
 CONTEXT = 1024  # as in peers.llama_cpp_logits, since LongRoPE depends on it
 BEYOND_LLAMA_CPP = {
-    "folder-deepseek-v2-groups": "it ranks groups as V3 does",
-    "folder-deepseek-v2-plain-yarn": "it scales DeepSeek's scores even without mscale_all_dim",
-    "folder-deepseek-v3-halves": "its DeepSeek has no attention biases, and only adjacent pairs",
-    "folder-deepseek-v3-long": "it takes mscale to equal mscale_all_dim",
-    "folder-gpt-oss-truncated": "its gpt-oss always starts with a sliding layer",
-    "folder-qwen2moe-normalized-window": "its Qwen2-MoE has no dense layers, and never normalises",
-    "folder-qwen3moe-unnormalized-window": "its Qwen3-MoE always normalises",
     "folder-qwen3-biases": "its Qwen3 has no output bias",
     "folder-falcon-biases": "its Falcon has no biases",
     "folder-phi2-qk-norm": "its Phi-2 has no QK norm",
-    "folder-mpt-clamp": "its MPT has one scale of attention",
-    "folder-phi3-window": "its Phi-3 has no window",
     "folder-mpt-qk-norm": "its MPT aborts on QK norm",
     "folder-mpt-qk-norm-grouped": "its MPT aborts on QK norm",
     "folder-gpt2-layer-scale": "its GPT-2 has one scale of attention",
