@@ -21,7 +21,7 @@ void sq_print_overview(sq_arena *arena) {
 static void print_flags(sq_arena *arena, const sq_command *command, const char *title, unsigned groups) {
   sq_table table = {arena};
   for (const sq_flag *flag = sq_flags; flag->name; flag++) {
-    if (!sq_command_takes(command, flag) || !(flag->groups & groups)) continue;
+    if (!(flag->groups & groups & (command->groups | SQ_FLAGS_COMMON))) continue;
     const char *lead = flag->short_name ? SQ_FORMAT(arena, "%s, ", flag->short_name) : "    ";
     SQ_ROW(&table, SQ_FORMAT(arena, "%s%s %s", lead, flag->name, flag->value ? flag->value : ""), flag->help);
   }

@@ -91,8 +91,10 @@ static bool find_largest(sq_candidates *set) {
 }
 
 squall_status *sq_candidates_check(sq_candidates *set) {
-  if (find_largest(set))
-    return set->largest > -INFINITY ? NULL : sq_fail(SQUALL_INVALID_ARGUMENT, "no token is left to draw");
+  const bool sound = find_largest(set);
+  if (sound && set->largest > -INFINITY) return NULL;
+  if (sound)
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "no token is left to draw: the logits, a bias or the grammar ban each one");
   size_t i = 0;
   while (set->logits[i] < INFINITY) i++;
   return sq_fail(SQUALL_INVALID_ARGUMENT, "the logit of token %d is %g", set->tokens[i], set->logits[i]);

@@ -10,8 +10,14 @@ Test(usage, help_shows_every_command_with_its_flags_and_examples) {
     assert_holds(overview, command->summary);
     const char *help = output_of(SQUALL(command->name, "--help"));
     assert_holds(help, "Examples:\n  squall ");
-    for (const sq_flag *flag = sq_flags; flag->name; flag++)
-      if (sq_command_takes(command, flag)) assert_holds(help, flag->help);
+    for (const sq_flag *flag = sq_flags; flag->name; flag++) {
+      if (!sq_command_takes(command, flag)) continue;
+      assert_holds(help, flag->help);
+      char row[64];
+      snprintf(row, sizeof row, " %s %s  ", flag->name, flag->value ? flag->value : "");
+      const char *first = strstr(help, row);
+      cr_expect(first && !strstr(first + 1, row), "'%s --help' must list %s once", command->name, flag->name);
+    }
   }
   cr_assert_str_eq(output_of(SQUALL("help", "run")), output_of(SQUALL("run", "-h")));
 }
