@@ -20,6 +20,11 @@ INLINE tile_work block_rows(const product_arguments *a, int index, int row) {
   return b.work;
 }
 
+// An empty block of a stack has none. It cannot just return: PoCL 3.1 miscompiles a branch around barriers.
+INLINE int chunks_to_take(const product_arguments *a) {
+  return a->stacking != SQ_NO_STACK && a->rows == 0 ? 0 : sq_chunk_count(a->columns);
+}
+
 // Finishes `count` rows from `row` of each half.
 INLINE void write_halves(const product_arguments *a, int index, int token, int row, int count, vfloat first,
                          vfloat second) {
@@ -37,7 +42,7 @@ INLINE void write_halves(const product_arguments *a, int index, int token, int r
 
 INLINE void matmul(const product_arguments *all, local float *shared, int index, int block) {
   const product_arguments a = block_product(all, block);
-  if (a.stacking == SQ_NO_STACK || a.rows > 0) multiply_block(&a, shared, index, a.stacking == SQ_NO_STACK ? block : 0);
+  multiply_block(&a, shared, index, a.stacking == SQ_NO_STACK ? block : 0);
 }
 
 KERNEL(matmul, product, PRODUCT, SHARED_FLOATS)

@@ -111,7 +111,7 @@ INLINE void multiply_block(const product_arguments *a, local float *shared, int 
   const global uint *from = (const global uint *)a->prepared + (size_t)block * chunks * BLOCK_TOKENS * CHUNK_WORDS;
   wave_tiles w = {MEMBER % MATRIX_WAVE, wave % ROW_WAVES * MATRIX_ROWS, wave / ROW_WAVES * MATRIX_TOKENS};
 
-  for (int chunk = 0; chunk < chunks; chunk += STAGE_CHUNKS) {
+  for (int chunk = 0; chunk < chunks_to_take(a); chunk += STAGE_CHUNKS) {
     const int count = smaller(STAGE_CHUNKS, chunks - chunk);
     barrier(CLK_LOCAL_MEM_FENCE);
     // Sixteen members in a row read four whole lines of a panel.

@@ -23,7 +23,7 @@ INLINE void multiply_block(const product_arguments *a, local float *shared, int 
 
   vfloat sums[MEMBER_TOKENS][2];
   UNROLL for (int t = 0; t < MEMBER_TOKENS; t++) sums[t][0] = sums[t][1] = splat(0);
-  for (int chunk = 0; chunk < chunks; chunk++, from += BLOCK_TOKENS * CHUNK_VECTORS) {
+  for (int chunk = 0; chunk < chunks_to_take(a); chunk++, from += BLOCK_TOKENS * CHUNK_VECTORS) {
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int i = MEMBER; i < SQ_CHUNK_COLUMNS * STRIPS; i += GROUP)
       IN_ITS_LAYOUT(work.layout, stage_column, work, chunk, i / STRIPS, weights + i);

@@ -110,8 +110,11 @@ static void number_columns(maker *m, const sq_buffer *copy, const squall_value *
 static sq_buffer *add_floats(maker *m, const sq_task *task, size_t input) {
   const squall_value *value = task->inputs[input];
   sq_buffer *copy = randomize(m, add_rows(m, value->buffer, SQUALL_INPUT), m->c->rows, 1);
-  if (task->kind == SQ_EXPERTS && input == SQ_EXPERTS_ROUTES)
+  if (task->kind == SQ_EXPERTS && input == SQ_EXPERTS_ROUTES) {
     number_columns(m, copy, value, value->columns / 2, task->inputs[1]->buffer->matrices);
+    // Every row's last choice is the first expert, which so fills whole blocks.
+    if (value->columns > 2) number_columns(m, copy, value, value->columns - 1, 1);
+  }
   if (task->kind != SQ_JOIN || input != SQ_MAX_JOIN) return copy;
   int64_t columns = 0;
   for (size_t i = 0; i < SQ_MAX_JOIN; i++) columns += squall_columns(task->inputs[i]);

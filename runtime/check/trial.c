@@ -4,7 +4,7 @@
 #include <string.h>
 
 // Verdicts of another version are not found. Raise it when cases or tolerances change.
-#define VERSION "check 2"
+#define VERSION "check 3"
 
 bool sq_next_step(const sq_launch_list *list, sq_step_launches *step) {
   const sq_launch *launch = step->end ? step->end : list->launches, *end = list->launches + list->count;

@@ -77,7 +77,10 @@ static bool intel_suits(const row *r, const sq_cl_entry *entry) {
 
 bool sq_cl_dialect_suits(const sq_dialect *dialect, const sq_cl_entry *entry) {
   if (dialect == &portable_cpu) return true;
-  if (!dialect->group) return entry->info.kind == SQUALL_DEVICE_CPU && ((const sq_host_dialect *)dialect)->runs_here();
+  // Intel's CPU runtime compiles for SPIR, where a processor's instructions cannot be named.
+  if (!dialect->group)
+    return entry->info.kind == SQUALL_DEVICE_CPU && !strstr(entry->info.platform, "Intel") &&
+           ((const sq_host_dialect *)dialect)->runs_here();
   const row *r = (const row *)dialect;
   if (entry->lacks_tensor_cores && r->nvidia_capability >= 75) return false;
   return !r->emulation && entry->opencl_c >= dialect->opencl_c && entry->nvidia_capability >= r->nvidia_capability &&
