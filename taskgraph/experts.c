@@ -40,6 +40,14 @@ static bool is_twin(draft *d, const squall_value *second, const sq_buffer *first
                  "%s and %s must have one shape", first->name, second->buffer->name);
 }
 
+// Kernels number the products of all rows together, in 32 bits.
+static bool has_countable_products(draft *d, const squall_value *x) {
+  const int64_t rows = x->buffer->rows, choices = sq_choice_count(&d->task);
+  return REQUIRE(d, rows * choices <= SQ_MAX_DIMENSION,
+                 "%" PRId64 " rows of %" PRId64 " products each pass the limit of %d in all", rows, choices,
+                 SQ_MAX_DIMENSION);
+}
+
 squall_value *squall_matmul_experts(squall_graph *graph, const char *name, squall_value *x,
                                     const squall_experts_options *options) {
   squall_experts_options o;
@@ -52,7 +60,7 @@ squall_value *squall_matmul_experts(squall_graph *graph, const char *name, squal
   const bool ok =
       divides(&d, o.routes, "pairs", 2) && has_rows_of(&d, o.routes, x) &&
       REQUIRE(&d, choices <= SQ_MAX_CHOICES, "%" PRId64 " choices pass the limit of %d", choices, SQ_MAX_CHOICES) &&
-      (x->columns == choices * stack->columns || has_columns(&d, x, stack->columns)) &&
+      has_countable_products(&d, x) && (x->columns == choices * stack->columns || has_columns(&d, x, stack->columns)) &&
       (!o.second || is_twin(&d, o.second, stack)) && is_optional_vector(&d, "bias", o.bias, stacks * stack->rows);
   return ok ? finish(&d, x, SQUALL_F32, stacks * choices * sq_matrix_rows(stack)) : NULL;
 }
@@ -60,7 +68,7 @@ squall_value *squall_matmul_experts(squall_graph *graph, const char *name, squal
 squall_value *squall_matmul_heads(squall_graph *graph, const char *name, squall_value *x, squall_value *stack) {
   draft d = {graph, {.kind = SQ_EXPERTS, INPUTS(x, stack, NULL, NULL, NULL)}};
   const bool ok =
-      begin(&d, name) && is_float(&d, "input", x) && is_stack(&d, stack) &&
+      begin(&d, name) && is_float(&d, "input", x) && is_stack(&d, stack) && has_countable_products(&d, x) &&
       REQUIRE(&d, x->columns % stack->buffer->matrices == 0 && x->columns / stack->buffer->matrices >= stack->columns,
               "the %" PRId64 " columns of %s are not %" PRId64 " heads of at least %" PRId64, x->columns,
               x->buffer->name, stack->buffer->matrices, stack->columns);

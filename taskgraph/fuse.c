@@ -99,8 +99,7 @@ static bool fuse_experts(builder *b) {
 static bool fuse_routed_experts(builder *b) {
   if (!next(b, SQ_ROUTE)) return false;
   const sq_task *route = b->step.route = take(b), *experts = next(b, SQ_EXPERTS);
-  return experts && experts->inputs[SQ_EXPERTS_ROUTES] == route->output &&
-         experts->inputs[0]->buffer != route->output->buffer && fuse_experts(b);
+  return experts && experts->inputs[SQ_EXPERTS_ROUTES] == route->output && fuse_experts(b);
 }
 
 static bool fuse_mix(builder *b) {
@@ -152,6 +151,17 @@ static bool fuse_qkv(builder *b) {
          values->first + values->columns == heads->buffer->columns;
 }
 
+// One group writes a norm's kept result, or the routes, while the others are running. So only the main task's one
+// operand, which every group computes for itself, may be that result.
+static bool reads_what_it_keeps(const sq_step *step) {
+  const sq_task *kept = step->keeps_norm ? step->norm : step->route;
+  size_t reads = 0;
+  for (const sq_task *task = step->tasks; kept && task < step->tasks + step->count; task++)
+    for (size_t i = 0; i < task->input_count; i++)
+      reads += task->inputs[i] && task->inputs[i]->buffer == kept->output->buffer;
+  return reads > 1;
+}
+
 static bool (*const passes[])(builder *) = {fuse_qkv,           fuse_matmul,  fuse_rope, fuse_routed_experts,
                                             fuse_mixed_experts, fuse_experts, fuse_mix};
 
@@ -163,7 +173,7 @@ size_t sq_fuse(const squall_graph *graph, sq_step_test *is_possible, const void 
                              .store = task->kind == SQ_STORE ? task : NULL};
     for (size_t pass = 0; pass < SQ_COUNT(passes) && is_possible; pass++) {
       builder b = {{.tasks = task}, graph->tasks + graph->task_count};
-      if (!passes[pass](&b) || !is_possible(&b.step, user)) continue;
+      if (!passes[pass](&b) || reads_what_it_keeps(&b.step) || !is_possible(&b.step, user)) continue;
       steps[count] = b.step;
       break;
     }

@@ -71,6 +71,17 @@ Test(graph, a_fault_names_its_task) {
       "task blk.3.mine: argument 0: it writes x, which is an input");
 }
 
+Test(graph, the_choices_of_all_rows_must_be_countable) {
+  squall_graph *g;
+  assert_ok(squall_graph_create(&g));
+  squall_value *rows = squall_buffer(g, "x", SQUALL_BUFFER(.role = SQUALL_INPUT, .rows = 1 << 22, .columns = 512));
+  squall_matmul_heads(
+      g, "heads", rows,
+      squall_buffer(g, "w", SQUALL_BUFFER(.role = SQUALL_WEIGHT, .rows = 512, .columns = 1, .matrices = 512)));
+  assert_fails(squall_graph_check(g), SQUALL_INVALID_ARGUMENT, "task heads: 4194304 rows of 512 products each");
+  squall_graph_free(g);
+}
+
 static bool has_one_kind_of_weights(const sq_step *step, const void *user) {
   (void)user;
   return sq_quantized_weights(step->main) % (step->main->input_count - 1) == 0;
@@ -107,6 +118,21 @@ Test(fusion, keeps_a_result_that_something_else_needs) {
   sq_fuse(t.g, has_one_kind_of_weights, NULL, steps);
   cr_assert(sq_step_keeps(&steps[0], steps[0].norm));
   assert_steps("norm+product residual");
+}
+
+// One group writes such a result while the others are running.
+Test(fusion, never_reads_a_result_that_the_same_step_keeps) {
+  begin();
+  squall_value *h = rms("norm", x, 0);
+  squall_add(t.g, "residual", h, squall_matmul(t.g, "product", h, matrix("w", SQUALL_F32, 64)));
+  assert_steps("norm product+residual");
+
+  begin();
+  squall_value *row = trial_vector(&t, "row", 64, 0),
+               *routes = squall_route(t.g, "route", row, SQUALL_ROUTE(.count = 1));
+  squall_matmul_experts(t.g, "experts", row,
+                        SQUALL_EXPERTS(.routes = routes, .weight = matrix("w", SQUALL_F32, 2), .bias = routes));
+  assert_steps("route experts");
 }
 
 Test(fusion, leaves_what_a_kernel_cannot_do) {
