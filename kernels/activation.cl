@@ -3,7 +3,10 @@
 #include "kernels/kernel.cl"
 
 INLINE vfloat sigmoid_of(vfloat x) { return 1 / (1 + vexp(-x)); }
-INLINE vfloat tanh_of(vfloat x) { return 2 * sigmoid_of(2 * x) - 1; }
+
+// Near zero the difference cancels, which a large soft cap would magnify. There it takes the series.
+INLINE vfloat tanh_of(vfloat x) { return blend(vabs(x) < 0.03F, x - x * x * x * (1.F / 3), 2 * sigmoid_of(2 * x) - 1); }
+
 INLINE vfloat soft_capped(vfloat x, float limit) { return limit * tanh_of(x * (1 / limit)); }
 
 // NaN stays NaN.
