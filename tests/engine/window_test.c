@@ -5,6 +5,8 @@
 #include "engine/model.h"
 #include "tests/support/tiny.h"
 
+#include <squall/plugin.h>
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -84,6 +86,42 @@ static void random_batches_and_rewinds(squall_device *device) {
 VARIANT(windows_in_random_batches, cpu, random_batches_and_rewinds, false, .id = "cpu")
 VARIANT(windows_in_random_batches, opencl_gpu_shape, random_batches_and_rewinds, true, .id = "opencl",
         .kernels = "portable")
+
+// The model is tests/plugins/chunked.c. A second sequence takes only the tokens of the first's last chunk.
+static void chunks(squall_device *device) {
+  enum { CHUNK = 21, CONTEXT = 512 };
+  const char *path = scratch_path("chunked.gguf");
+  squall_plugins *plugins;
+  assert_ok(squall_plugins_create(NULL, &plugins));
+  assert_ok(squall_plugins_load(plugins, SQ_BUILD_DIR "/tests/plugins/chunked.so"));
+  assert_ok(squall_synth("chunked", path, SQUALL_SYNTH_OPTIONS(.plugins = plugins)));
+  tiny whole;
+  assert_ok(squall_model_open(path, SQUALL_MODEL_OPTIONS(.plugins = plugins), &whole.model));
+  assert_ok(squall_context_create(
+      whole.model, device, SQUALL_CONTEXT_OPTIONS(.context_size = CONTEXT, .batch_size = BATCH, .max_sequences = 2),
+      &whole.context));
+  tiny last = whole;
+  assert_ok(squall_sequence_create(whole.context, &whole.sequence));
+  assert_ok(squall_sequence_create(whole.context, &last.sequence));
+  cr_assert_eq(squall_graph_find(whole.context->model.graph, "blk.1.cache")->buffer->cache.pages, 2 * 4);
+
+  uint64_t random = 1;
+  for (size_t round = 0, length = 0; length < CONTEXT - 100; round++) {
+    if (round % 5 == 4) length -= sq_random_bits(&random) % sq_min((int64_t)length, 70);
+    assert_ok(squall_sequence_rewind(whole.sequence, (int32_t)length));
+    assert_ok(squall_sequence_rewind(last.sequence, 0));
+    const size_t count = round % 3 ? 1 + sq_random_bits(&random) % 40 : 1, start = (length + count - 1) / CHUNK * CHUNK;
+    float logits[2][TINY_VOCABULARY];
+    tiny_run(&whole, length, count, logits[0]);
+    length += count;
+    tiny_run(&last, start, length - start, logits[1]);
+    cr_assert_lt(nmse(logits[1], logits[0], TINY_VOCABULARY), 1e-6, "after %zu tokens", length);
+  }
+  tiny_free(&whole);
+  squall_plugins_free(plugins);
+}
+VARIANT(chunked_windows, cpu, chunks, false, .id = "cpu")
+VARIANT(chunked_windows, opencl_gpu_shape, chunks, true, .id = "opencl", .kernels = "portable")
 
 Test(window, going_back_a_batch_recomputes_nothing) {
   squall_device *device = open_device(SQUALL_DEVICE_OPTIONS(.id = "cpu"));

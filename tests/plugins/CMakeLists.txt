@@ -30,6 +30,7 @@ set(shortconv ${PROJECT_SOURCE_DIR}/examples/plugin_kernel/shortconv.c
               ${PROJECT_SOURCE_DIR}/examples/plugin_kernel/shortconv.cl)
 add_test_plugin(persimmon ${persimmon})
 add_test_plugin(shortconv ${shortconv})
+add_test_plugin(chunked chunked.c)
 
 # These load, and give wrong logits. The first tasks to depart are blk.0.rope, and blk.0.conv on OpenCL alone.
 add_variant(persimmon_wrong_rope SQUALL_ROPE_HALVES SQUALL_ROPE_ADJACENT ${persimmon})
