@@ -3,6 +3,9 @@
 #include "cli/console.h"
 #include "cli/hub/cache.h"
 
+#include <string.h>
+#include <strings.h>
+
 static squall_status *parse_name(const sq_arguments *arguments, sq_hub_name *name) {
   if (!sq_hub_parse_name(arguments->arena, arguments->operand, name))
     return sq_fail(SQ_WRONG_USAGE, "'%s' is not a hub name, which has the form org/repo[:quant]", arguments->operand);
@@ -55,11 +58,31 @@ squall_status *sq_command_list(const sq_arguments *arguments) {
   return NULL;
 }
 
+// Deletes what --quant made of the models that a name covers. On safetensors, a name's quant is such a type.
+static squall_status *forget_quantized(const sq_hub *hub, const sq_hub_name *name, size_t *total) {
+  sq_cached_models models = {0};
+  SQ_TRY(sq_cache_list(hub, &models, &(sq_words){0}));
+  const size_t length = strlen(name->repository);
+  for (const sq_cached_model *model = models.items; model < models.items + models.count; model++) {
+    if (strcspn(model->name, ":") != length || strncmp(model->name, name->repository, length) != 0) continue;
+    const char *quant = model->name[length] ? model->name + length + 1 : NULL;
+    if (quant && name->quant && strcasecmp(quant, name->quant) != 0) continue;
+    size_t count;
+    SQ_TRY(squall_convert_forget(model->path, quant ? NULL : name->quant, &count));
+    *total += count;
+  }
+  return NULL;
+}
+
 squall_status *sq_command_rm(const sq_arguments *arguments) {
   sq_hub_name name;
   SQ_TRY(parse_name(arguments, &name));
   const sq_hub hub = sq_hub_from_environment(arguments->arena);
-  SQ_TRY(sq_cache_remove(&hub, &name));
+  size_t forgotten = 0;
+  SQ_TRY(forget_quantized(&hub, &name, &forgotten));
+  squall_status *status = sq_cache_remove(&hub, &name);
+  if (status && !(forgotten && squall_status_code(status) == SQUALL_NOT_FOUND)) return status;
+  squall_status_free(status);
   sq_note("deleted %s", arguments->operand);
   return NULL;
 }

@@ -7,13 +7,17 @@
 #include "runtime/opencl/disk_cache.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
+
+enum { NAME_BYTES = 48 };
 
 static uint64_t hash_text(const char *text, uint64_t seed) {
   return text ? XXH3_64bits_withSeed(text, strlen(text), seed) : seed;
@@ -63,14 +67,32 @@ static squall_status *hash_state(const squall_model *model, sq_arena *arena, uin
   return hash_files(folder, (sq_span){name, shard ? (size_t)(shard - name) + 1 : strlen(name)}, hash);
 }
 
-// Another process may be writing one, under a longer name.
-static void delete_earlier(const char *folder, const char *start, const char *current) {
+// How the names of a source's files start: those of one type, or of all.
+static squall_status *start_of_names(const char *path, const char *type, char start[static NAME_BYTES]) {
+  char *source = realpath(path, NULL);
+  if (!source) return sq_fail_errno("cannot open %s", path);
+  snprintf(start, NAME_BYTES, "%016" PRIx64 "-%.16s%s", hash_text(source, 0), type ? type : "", type ? "-" : "");
+  free(source);
+  return NULL;
+}
+
+// Deletes the whole files but `kept`, and counts them. Another process may be writing one, under a longer name.
+static squall_status *delete_files(const char *folder, const char *start, const char *kept, size_t *count) {
   DIR *listing = opendir(folder);
-  for (const struct dirent *entry; listing && (entry = readdir(listing));)
-    if (strncmp(entry->d_name, start, strlen(start)) == 0 && strlen(entry->d_name) == strlen(current) &&
-        strcmp(entry->d_name, current) != 0)
-      unlinkat(dirfd(listing), entry->d_name, 0);
-  if (listing) closedir(listing);
+  if (!listing) return errno == ENOENT ? NULL : sq_fail_errno("cannot list %s", folder);
+  squall_status *status = NULL;
+  for (const struct dirent *entry; !status && (entry = readdir(listing));) {
+    const char *name = entry->d_name, *ending = strchr(name, '.');
+    if (strncasecmp(name, start, strlen(start)) != 0 || !ending || strcmp(ending, ".gguf") != 0 ||
+        strcmp(name, kept) == 0)
+      continue;
+    if (unlinkat(dirfd(listing), name, 0) == 0)
+      ++*count;
+    else if (errno != ENOENT)
+      status = sq_fail_errno("cannot delete %s/%s", folder, name);
+  }
+  closedir(listing);
+  return status;
 }
 
 static squall_status *open_in(const char *folder, const squall_model *model, const squall_convert_options *options,
@@ -80,12 +102,9 @@ static squall_status *open_in(const char *folder, const squall_model *model, con
   if (!options->type) return sq_fail(SQUALL_INVALID_ARGUMENT, "quantising a model needs a type");
   SQ_TRY(sq_mix_find(options->type, false, &mix));
   SQ_TRY(hash_state(model, arena, &state));
-  char *source = realpath(model->checkpoint->path, NULL);
-  if (!source) return sq_fail_errno("cannot open %s", model->checkpoint->path);
-  char start[48], name[80];
-  snprintf(start, sizeof start, "%016" PRIx64 "-%s-", hash_text(source, 0), mix.name);
+  char start[NAME_BYTES], name[2 * NAME_BYTES];
+  SQ_TRY(start_of_names(model->checkpoint->path, mix.name, start));
   snprintf(name, sizeof name, "%s%016" PRIx64 ".gguf", start, state);
-  free(source);
   const char *path = sq_arena_format(arena, "%s/%s", folder, name);
   if (!path) return sq_out_of_memory();
 
@@ -93,7 +112,7 @@ static squall_status *open_in(const char *folder, const squall_model *model, con
   if (!missing) return NULL;
   squall_status_free(missing);
   SQ_TRY(sq_annotate(sq_make_folders(folder), "quantising needs a cache; set XDG_CACHE_HOME"));
-  delete_earlier(folder, start, name);
+  squall_status_free(delete_files(folder, start, name, &(size_t){0}));
   SQ_TRY(sq_convert(model, path, options, false));
   return sq_checkpoint_open(path, converted);
 }
@@ -106,5 +125,23 @@ squall_status *sq_open_converted(const squall_model *model, const squall_convert
   if (!status) status = open_in(folder.data, model, options, &arena, converted);
   sq_text_free(&folder);
   sq_arena_free(&arena);
+  return status;
+}
+
+squall_status *squall_convert_forget(const char *path, const char *type, size_t *deleted) {
+  size_t ignored, *count = deleted ? deleted : &ignored;
+  *count = 0;
+  if (!path) return sq_fail(SQUALL_INVALID_ARGUMENT, "squall_convert_forget needs a path");
+  char start[NAME_BYTES];
+  SQ_TRY(start_of_names(path, type, start));
+  sq_text folder = {0};
+  squall_status *status = sq_disk_cache_folder(&folder, SQ_CACHED_MODELS);
+  if (!status) {
+    status = delete_files(folder.data, start, "", count);
+  } else if (squall_status_code(status) == SQUALL_NOT_FOUND) { // so nothing can have been kept
+    squall_status_free(status);
+    status = NULL;
+  }
+  sq_text_free(&folder);
   return status;
 }

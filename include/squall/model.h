@@ -84,6 +84,9 @@ SQUALL_API squall_status *squall_convert(const squall_model *model, const char *
                                          const squall_convert_options *options);
 // A type that squall_convert takes; NULL past the last index.
 SQUALL_API const char *squall_convert_type(size_t index);
+// Deletes what the option `quantize` has kept of the model at `path`: that of one type, or of all if `type` is NULL.
+// `deleted` counts the files, and may be NULL.
+SQUALL_API squall_status *squall_convert_forget(const char *path, const char *type, size_t *deleted);
 
 typedef struct {
   size_t struct_size;

@@ -173,7 +173,7 @@ Test(convert, quant_caches_until_the_source_changes) {
   assert_exits(SQUALL("run", folder, "--quant", "q4_0", "--raw", "-p", "AB", "-n", "1", ON_CPU), 0, "");
 }
 
-Test(convert, a_repository_of_safetensors_takes_a_quant) {
+Test(convert, a_repository_of_safetensors_takes_a_quant_and_rm_deletes_it) {
   mock_hub *hub = mock_hub_start();
   mock_hub_put(hub, "config.json", bytes_of(STORED "config.json"));
   mock_hub_put(hub, "tokenizer.json", sq_span_of("{}"));
@@ -184,4 +184,11 @@ Test(convert, a_repository_of_safetensors_takes_a_quant) {
   const size_t requests = strlen(hub->log);
   assert_exits(quantized_logits(REPOSITORY ":q4_0", "hub.npy", NULL, NULL), 0, "converting");
   cr_assert_eq(strlen(hub->log), requests);
+
+  cr_assert_eq(count_files("cache/squall/models/*"), 3);
+  output_of(SQUALL("rm", REPOSITORY ":Q4_0"));
+  cr_assert_eq(count_files("cache/squall/models/*"), 2);
+  assert_exits(SQUALL("rm", REPOSITORY ":Q4_0"), 1, "not in the cache");
+  output_of(SQUALL("rm", REPOSITORY));
+  cr_assert_eq(count_files("cache/squall/models/*"), 1, "the local folder's file stays");
 }
