@@ -6,6 +6,7 @@
 #include "engine/mix.h"
 #include "engine/planner.h"
 #include "engine/sampling/defaults.h"
+#include "engine/token_tables.h"
 #include "models/gguf_writer.h"
 #include "models/tokenizer/to_gguf.h"
 #include "runtime/cores.h"
@@ -73,6 +74,9 @@ static squall_status *view_folder(conversion *c) {
   // A folder may keep tied weights under the output's name.
   sq_tensor_view *output = sq_names_find(&p->requests, "output.weight");
   if (output && !sq_names_find(&p->requests, "token_embd.weight")) output->tensor.name = "token_embd.weight";
+  // Other engines want a row for every token.
+  for (const sq_token_table *table = p->token_tables; table; table = table->next)
+    SQ_TRY(sq_view_extend(sq_names_find(&p->requests, table->view->tensor.name), p->logits->columns, &c->arena));
 
   const char *architecture = source.descriptor->architecture;
   sq_put_text(&c->builder, "general.architecture", architecture);

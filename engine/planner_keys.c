@@ -7,7 +7,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { KEY_BYTES = 256, MAX_SIZE = 1 << 24 };
+enum { KEY_BYTES = 256, MAX_SIZE = 1 << 24, NUMBERS = 1 << SQ_META_INTEGER | 1 << SQ_META_REAL };
 
 // A model that also sees or hears keeps its language model's configuration in text_config.
 static const sq_meta *find_in_folder(const sq_metadata *metadata, const char *key) {
@@ -64,11 +64,20 @@ static void note(squall_planner *p, const char *key, bool stated, sq_meta_kind k
   if (p->source.converting) sq_graph_record(p->graph, sq_answers_add(&p->answers, &p->graph->arena, answer));
 }
 
+// Some writers store counts as floats: the published files of Gemma 3n have attention.shared_kv_layers = 10.0.
+static int64_t whole_number(squall_planner *p, const sq_meta *entry, size_t index) {
+  if (entry->kind == SQ_META_INTEGER) return entry->integers[index];
+  const double value = entry->reals[index];
+  if (fabs(value) < 0x1p53 && value == floor(value)) return (int64_t)value;
+  squall_graph_fail(p->graph, SQUALL_BAD_FILE, "the key %s must hold a whole number", entry->key);
+  return 1;
+}
+
 // After a failure the answer is 1, which is safe to divide by.
 static int32_t integer(squall_planner *p, const char *key, int32_t fallback, int32_t least, int32_t most) {
   size_t index;
-  const sq_meta *entry = find(p, key, fallback < least, 1U << SQ_META_INTEGER, "a whole number", &index);
-  const int64_t value = entry ? entry->integers[index] : fallback;
+  const sq_meta *entry = find(p, key, fallback < least, NUMBERS, "a whole number", &index);
+  const int64_t value = entry ? whole_number(p, entry, index) : fallback;
   note(p, key, entry, SQ_META_INTEGER, (double)value, NULL);
   if (value >= least && value <= most) return (int32_t)value;
   squall_graph_fail(p->graph, SQUALL_BAD_FILE, "the key %s is %" PRId64 ", which is outside %d to %d",
@@ -86,8 +95,7 @@ int32_t squall_key_count(squall_planner *planner, const char *key, int32_t fallb
 
 float squall_key_real(squall_planner *planner, const char *key, float fallback) {
   size_t index;
-  const sq_meta *entry =
-      find(planner, key, isnan(fallback), 1U << SQ_META_REAL | 1U << SQ_META_INTEGER, "a number", &index);
+  const sq_meta *entry = find(planner, key, isnan(fallback), NUMBERS, "a number", &index);
   if (!entry) note(planner, key, false, SQ_META_REAL, fallback, NULL);
   if (!entry) return isnan(fallback) ? 1 : fallback;
   const double value = entry->kind == SQ_META_REAL ? entry->reals[index] : (double)entry->integers[index];

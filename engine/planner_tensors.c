@@ -219,14 +219,18 @@ static sq_tensor_view *add_request(squall_planner *p, const char *name, sq_tenso
   return p->requested[p->requested_count++] = view;
 }
 
+static bool check_size(squall_planner *p, const lookup *found, int64_t size) {
+  if (size >= 1 && size <= SQ_MAX_DIMENSION) return true;
+  squall_graph_fail(p->graph, SQUALL_BAD_FILE, "the metadata gives the tensor %s the size %" PRId64, found->gguf, size);
+  return false;
+}
+
 // Records the request, and binds it to the file if there is one. NULL after a failure.
 static const sq_tensor_view *request(squall_planner *p, const char *name, sq_tensor wanted, bool as_floats) {
   const lookup found = look_up(p, name);
   if (squall_graph_failed(p->graph)) return NULL;
   for (int axis = 0; axis < wanted.rank; axis++)
-    if (wanted.shape[axis] < 1 || wanted.shape[axis] > SQ_MAX_DIMENSION)
-      return sq_graph_record(p->graph, sq_fail(SQUALL_BAD_FILE, "the metadata gives the tensor %s the size %" PRId64,
-                                               found.gguf, wanted.shape[axis]));
+    if (!check_size(p, &found, wanted.shape[axis])) return NULL;
   sq_tensor_view *view = sq_names_find(&p->requests, found.gguf);
   if (view && is_same_shape(&view->tensor, &wanted)) return view;
   if (view)
@@ -291,15 +295,19 @@ void squall_tensor_vectors(squall_planner *planner, const char *name, int64_t co
   copy_floats(planner, name, (sq_tensor){.rank = 2, .shape = {count, size}}, values);
 }
 
-void squall_tensor_derive(squall_planner *planner, const char *name, int64_t size, const float *values) {
+void squall_tensor_derive(squall_planner *planner, const char *name, int64_t rows, int64_t columns,
+                          const float *values) {
   if (!planner->source.converting || squall_graph_failed(planner->graph)) return;
   const lookup found = look_up(planner, name);
-  if (sq_names_find(&planner->requests, found.gguf)) return;
-  const void *copy = sq_arena_copy(&planner->graph->arena, values, sq_type_bytes(SQUALL_F32, size));
-  if (copy)
-    add_request(planner, found.gguf, (sq_tensor_view){{.rank = 1, .shape = {size}, .data = copy}, true});
-  else
+  if (sq_names_find(&planner->requests, found.gguf) || !check_size(planner, &found, rows) ||
+      !check_size(planner, &found, columns))
+    return;
+  sq_tensor tensor = {.rank = rows == 1 ? 1 : 2, .shape = {rows == 1 ? columns : rows, columns}};
+  if (values &&
+      !(tensor.data = sq_arena_copy(&planner->graph->arena, values, sq_type_bytes(SQUALL_F32, rows * columns))))
     sq_graph_record(planner->graph, sq_out_of_memory());
+  else
+    add_request(planner, found.gguf, (sq_tensor_view){tensor, .is_vector = rows == 1});
 }
 
 // Training changes nearly every row, so some rows tell two matrices apart, and the rest of a copy is never read.

@@ -67,7 +67,6 @@ static bool measure_matrices(sq_tensor_view *view) {
 static int64_t rows_after(squall_transform transform, int64_t size, int64_t wanted, sq_head_sizes s) {
   switch (transform) {
   case SQUALL_FIRST_ROWS:
-  case SQUALL_MIDDLE_ROWS:
   case SQUALL_LAST_ROWS: return wanted <= size ? wanted : 0;
   case SQUALL_EVEN_ROWS:
   case SQUALL_ODD_ROWS: return size % 2 ? 0 : size / 2;
@@ -88,7 +87,6 @@ static int64_t regrouped_row(int64_t row, int64_t size, sq_head_sizes s) {
 // Which of `size` rows becomes `row`, of `kept`.
 static int64_t row_before(squall_transform transform, int64_t row, int64_t size, int64_t kept, sq_head_sizes s) {
   switch (transform) {
-  case SQUALL_MIDDLE_ROWS: return (size - kept) / 2 + row;
   case SQUALL_LAST_ROWS: return size - kept + row;
   case SQUALL_EVEN_ROWS: return 2 * row;
   case SQUALL_ODD_ROWS: return 2 * row + 1;
@@ -179,6 +177,21 @@ squall_status *sq_view_resolve(sq_tensor_view *view, const squall_transform *tra
   return sq_tensor_measure(&view->tensor);
 }
 
+squall_status *sq_view_extend(sq_tensor_view *view, int64_t rows, sq_arena *arena) {
+  const int64_t before = view->tensor.shape[0];
+  if (rows <= before) return NULL;
+  if (view->tensor.data) {
+    view->rows = (sq_axis){view->stored_rows = before};
+    view->columns = (sq_axis){view->stored_columns = view->tensor.shape[1]};
+    view->tensor.data = NULL;
+  }
+  int32_t *indices = SQ_NEW(arena, int32_t, (size_t)rows);
+  if (!indices) return sq_out_of_memory();
+  for (int64_t row = 0; row < rows; row++) indices[row] = (int32_t)stored_index(&view->rows, row < before ? row : 0);
+  view->rows = (sq_axis){view->tensor.shape[0] = rows, indices};
+  return sq_tensor_measure(&view->tensor);
+}
+
 // One stored matrix.
 typedef struct {
   const sq_type_info *type;
@@ -264,6 +277,10 @@ void sq_view_read(const sq_tensor_view *view, int64_t first, int64_t count, void
     const char *stored = (const char *)view->tensor.data + (size_t)first * row_bytes;
     memcpy(rows, stored, (size_t)count * row_bytes);
     if (view->part_count) sq_file_release(stored, (size_t)count * row_bytes);
+    return;
+  }
+  if (!view->part_count) {
+    memset(rows, 0, (size_t)count * row_bytes);
     return;
   }
   const int64_t each = view->is_vector ? 1 : view->rows.size;

@@ -35,8 +35,11 @@ typedef struct {
 squall_status *sq_view_resolve(sq_tensor_view *view, const squall_transform *transforms, sq_head_sizes sizes,
                                sq_arena *arena);
 
+// Lengthens a resolved matrix to `rows`, if it has fewer, with copies of its first row.
+squall_status *sq_view_extend(sq_tensor_view *view, int64_t rows, sq_arena *arena);
+
 // Both take the rows of all matrices as one run, and drop the file's pages that they have done with.
-// The first gives the view's type.
+// The first gives the view's type. A view with neither data nor parts is zeros.
 void sq_view_read(const sq_tensor_view *view, int64_t first, int64_t count, void *rows);
 squall_status *sq_view_read_floats(const sq_tensor_view *view, int64_t first, int64_t count, float *values);
 

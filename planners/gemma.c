@@ -37,15 +37,6 @@ squall_value *sq_gemma_logits(squall_planner *p, squall_value *x, float usual_ca
   return cap != 0 ? squall_soft_cap(squall_planner_graph(p), "output_cap", logits, cap) : logits;
 }
 
-bool sq_gemma_slides(squall_planner *p, int32_t period) {
-  const char *type = squall_key_text(p, "layer_types", NULL);
-  if (!type) return (squall_planner_layer(p) + 1) % period != 0;
-  const bool slides = strcmp(type, "sliding_attention") == 0;
-  if (!slides && strcmp(type, "full_attention") != 0)
-    squall_graph_fail(squall_planner_graph(p), SQUALL_UNSUPPORTED, "layer_types has %s, which is not supported", type);
-  return slides;
-}
-
 float sq_gemma_sliding_base(squall_planner *p) {
   squall_graph *g = squall_planner_graph(p);
   const char *type = squall_key_text(p, "rope_parameters.sliding_attention.rope_type", "default");

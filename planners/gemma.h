@@ -14,8 +14,6 @@ squall_value *sq_gemma_embedding(squall_planner *p);
 // The final norm and the logits, under a soft cap where the model has one.
 squall_value *sq_gemma_logits(squall_planner *p, squall_value *x, float usual_cap);
 
-// Whether the current layer slides. Unless a folder lists its layers' types, all but the last of each `period` do.
-bool sq_gemma_slides(squall_planner *p, int32_t period);
 // Rope's base in the sliding layers of Gemma 3 and 3n, which are never stretched.
 float sq_gemma_sliding_base(squall_planner *p);
 // The scale of attention's scores. GGUF does not store it, so the 27B model, which differs, is known by its layers.

@@ -7,7 +7,7 @@ static float usual(squall_planner *p, float cap) {
 }
 
 static squall_value *layer(squall_planner *p, squall_value *x) {
-  const bool slides = sq_gemma_slides(p, squall_key_size(p, "attention.sliding_window_pattern", 2));
+  const bool slides = sq_layer_slides_by_period(p, squall_key_size(p, "attention.sliding_window_pattern", 2));
   const int32_t window = squall_key_size(p, "attention.sliding_window", 4096);
   return sq_gemma_sandwich(
       p, x,

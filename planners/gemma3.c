@@ -5,7 +5,7 @@
 static int32_t layer_window(squall_planner *p) {
   const int32_t window =
       squall_key_count(p, "attention.sliding_window", squall_planner_reads_hugging_face(p) ? 4096 : 0);
-  return sq_gemma_slides(p, squall_key_size(p, "attention.sliding_window_pattern", 6)) ? window : 0;
+  return sq_layer_slides_by_period(p, squall_key_size(p, "attention.sliding_window_pattern", 6)) ? window : 0;
 }
 
 static squall_value *layer(squall_planner *p, squall_value *x) {

@@ -99,13 +99,19 @@ static squall_value *correct(const model *m, squall_value *predicted, squall_val
 }
 
 // No task reads these, but llama.cpp wants them in a file. Asking for them gets them into those that Squall writes.
+// transformers no longer saves them, and zeros then stand in.
 static void keep_idle_tensors(const model *m) {
   const int32_t size = squall_key_size(m->p, "attention.key_length", 0);
   const int64_t rows = (int64_t)squall_key_size(m->p, "attention.head_count_kv", 0) * size;
-  if (!squall_tensor_exists(m->p, "attn_k.weight")) return;
-  squall_tensor_matrix(m->p, "attn_k.weight", rows, m->width);
-  squall_tensor_matrix(m->p, "attn_v.weight", rows, m->width);
-  vector(m, "attn_k_norm.weight", size, size, 1);
+  if (squall_tensor_exists(m->p, "attn_k.weight")) {
+    squall_tensor_matrix(m->p, "attn_k.weight", rows, m->width);
+    squall_tensor_matrix(m->p, "attn_v.weight", rows, m->width);
+    vector(m, "attn_k_norm.weight", size, size, 1);
+  } else {
+    squall_tensor_derive(m->p, "attn_k.weight", rows, m->width, NULL);
+    squall_tensor_derive(m->p, "attn_v.weight", rows, m->width, NULL);
+    squall_tensor_derive(m->p, "attn_k_norm.weight", 1, size, NULL);
+  }
 }
 
 // How many of the last layers use an earlier one's cache.
@@ -118,7 +124,8 @@ static squall_value *attention(model *m, squall_value *x) {
   squall_planner *p = m->p;
   const int32_t layer = squall_planner_layer(p);
   const int32_t sharing = sharing_layers(m);
-  const bool slides = squall_key_flag(p, "attention.sliding_window_pattern", sq_gemma_slides(p, SLIDING_PERIOD));
+  bool slides = sq_layer_slides_by_period(p, SLIDING_PERIOD);
+  if (!squall_planner_reads_hugging_face(p)) slides = squall_key_flag(p, "attention.sliding_window_pattern", slides);
   if (layer < m->layers - sharing)
     m->last_cached[slides] = layer;
   else

@@ -1,13 +1,9 @@
 // OpenAI's gpt-oss: attention sinks, a window in every other layer, and biased experts with a clamped GLU.
 #include "planners/registry.h"
 
-#include <string.h>
-
 static int32_t window(squall_planner *p) {
   const int32_t period = squall_key_size(p, "attention.sliding_window_pattern", 2);
-  const bool slides = (squall_planner_layer(p) + 1) % period != 0;
-  const char *type = squall_key_text(p, "layer_types", slides ? "sliding_attention" : "full_attention");
-  return strcmp(type, "sliding_attention") == 0 ? squall_key_size(p, "attention.sliding_window", 128) : 0;
+  return sq_layer_slides_by_period(p, period) ? squall_key_size(p, "attention.sliding_window", 128) : 0;
 }
 
 static squall_value *layer(squall_planner *p, squall_value *x) {

@@ -1,6 +1,8 @@
 // How Hugging Face's Llama names what the shared blocks read. Most architectures follow it.
 #include "planners/registry.h"
 
+#include <string.h>
+
 // transformers 5 moved rope's settings from rope_scaling to rope_parameters. If a file has both, the old name wins.
 // Where each type of layer has its own, the planner reads those of its sliding layers.
 // clang-format off
@@ -97,3 +99,16 @@ const squall_alias sq_usual_tensors[] = {
 
 // Old checkpoints stored rope's frequencies, which follow from the configuration.
 const char *const sq_usual_unused_tensors[] = {"*.rotary_emb.inv_freq", NULL};
+
+bool sq_layer_slides(squall_planner *p, bool usually) {
+  const char *type = squall_key_text(p, "layer_types", NULL);
+  if (!type) return usually;
+  const bool slides = strcmp(type, "sliding_attention") == 0;
+  if (!slides && strcmp(type, "full_attention") != 0)
+    squall_graph_fail(squall_planner_graph(p), SQUALL_UNSUPPORTED, "layer_types has %s, which is not supported", type);
+  return slides;
+}
+
+bool sq_layer_slides_by_period(squall_planner *p, int32_t period) {
+  return sq_layer_slides(p, (squall_planner_layer(p) + 1) % period != 0);
+}

@@ -6,8 +6,7 @@
 // Mistral's window is in every layer, unless a list of layer types says otherwise. Hugging Face's Llama has none.
 static int32_t window(squall_planner *p) {
   if (strcmp(squall_key_text(p, "model_type", ""), "llama") == 0) return 0;
-  const char *type = squall_key_text(p, "layer_types", "sliding_attention");
-  return strcmp(type, "sliding_attention") == 0 ? squall_key_count(p, "attention.sliding_window", 0) : 0;
+  return sq_layer_slides(p, true) ? squall_key_count(p, "attention.sliding_window", 0) : 0;
 }
 
 static squall_value *layer(squall_planner *p, squall_value *x) {

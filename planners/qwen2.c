@@ -1,14 +1,11 @@
 // Qwen2 and Qwen2.5: Llama with a bias on the queries, keys and values.
 #include "planners/registry.h"
 
-#include <string.h>
-
 // Only a Hugging Face configuration can ask for windows: by a list of layer types, or from some layer on.
 int32_t sq_qwen_window(squall_planner *p) {
   if (!squall_key_flag(p, "use_sliding_window", false)) return 0;
   const bool late = squall_planner_layer(p) >= squall_key_count(p, "max_window_layers", 28);
-  const char *type = squall_key_text(p, "layer_types", late ? "sliding_attention" : "full_attention");
-  return strcmp(type, "sliding_attention") == 0 ? squall_key_count(p, "attention.sliding_window", 0) : 0;
+  return sq_layer_slides(p, late) ? squall_key_count(p, "attention.sliding_window", 0) : 0;
 }
 
 static squall_value *layer(squall_planner *p, squall_value *x) {

@@ -1,13 +1,10 @@
 // Qwen's mixtures of experts: Qwen2 and Qwen3, with experts in place of the feed-forward network.
 #include "planners/registry.h"
 
-#include <string.h>
-
 // Only a Hugging Face configuration can ask for windows.
 static int32_t window(squall_planner *p, bool usually_slides) {
   if (!squall_key_flag(p, "use_sliding_window", false)) return 0;
-  const char *type = squall_key_text(p, "layer_types", usually_slides ? "sliding_attention" : "full_attention");
-  return strcmp(type, "sliding_attention") == 0 ? squall_key_count(p, "attention.sliding_window", 4096) : 0;
+  return sq_layer_slides(p, usually_slides) ? squall_key_count(p, "attention.sliding_window", 4096) : 0;
 }
 
 // A configuration can keep any layer dense. The first GGUF files leave the experts' width to follow from the dense one.

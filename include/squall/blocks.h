@@ -16,7 +16,7 @@ SQUALL_API squall_value *squall_embedding(squall_planner *planner);
 // Adds the rows of position_embd, which has context_length of them. A later position is then an error.
 SQUALL_API squall_value *squall_learned_positions(squall_planner *planner, squall_value *x);
 
-// Takes x through each layer, and then keeps the rows that need logits.
+// Takes x through each layer, but for the last nextn_predict_layers, and then keeps the rows that need logits.
 typedef squall_value *squall_layer_fn(squall_planner *planner, squall_value *x);
 SQUALL_API squall_value *squall_layers(squall_planner *planner, squall_value *x, squall_layer_fn *layer);
 
@@ -57,7 +57,7 @@ typedef enum {
 
 // How a model stores the weights of its queries, keys and values.
 typedef enum {
-  SQUALL_QKV_SEPARATE, // attn_q, attn_k and attn_v
+  SQUALL_QKV_SEPARATE, // attn_q, attn_k and attn_v; or stacked, in a file that has attn_qkv in their place
   SQUALL_QKV_STACKED,  // attn_qkv: all queries, all keys, all values, as in Phi-3
   SQUALL_QKV_BY_HEAD,  // attn_qkv: for each key head its queries, its key and its value, as in Persimmon and GPT-NeoX
 } squall_qkv_layout;

@@ -18,8 +18,7 @@ typedef enum {
   SQUALL_ADD_ONE,         // to a vector: Gemma's norms
   SQUALL_INTERLEAVE_ROPE, // in each head, from SQUALL_ROPE_HALVES to SQUALL_ROPE_ADJACENT: Llama's queries and keys
   SQUALL_REGROUP_QKV,     // from each key head's queries, key and value, to all queries, all keys, all values: Falcon
-  SQUALL_FIRST_ROWS,      // these three keep as many rows as the planner asks for
-  SQUALL_MIDDLE_ROWS,
+  SQUALL_FIRST_ROWS,      // these two keep as many rows as the planner asks for
   SQUALL_LAST_ROWS,
   SQUALL_EVEN_ROWS, // gpt-oss's gate
   SQUALL_ODD_ROWS,
@@ -124,9 +123,10 @@ SQUALL_API squall_value *squall_tensor_token_rows(squall_planner *planner, const
 SQUALL_API void squall_tensor_vector(squall_planner *planner, const char *name, int64_t size, float *values);
 SQUALL_API void squall_tensor_vectors(squall_planner *planner, const char *name, int64_t count, int64_t size,
                                       float *values);
-// Names a vector that the planner worked out from a folder's keys, and that GGUF holds as a tensor. `convert` writes
-// it.
-SQUALL_API void squall_tensor_derive(squall_planner *planner, const char *name, int64_t size, const float *values);
+// Gives `convert` a tensor that GGUF has and a folder lacks, such as one that follows from its keys. One row makes a
+// vector. NULL stands for zeros.
+SQUALL_API void squall_tensor_derive(squall_planner *planner, const char *name, int64_t rows, int64_t columns,
+                                     const float *values);
 // Marks a tensor, if it exists, as knowingly unused.
 SQUALL_API void squall_tensor_skip(squall_planner *planner, const char *name);
 

@@ -48,7 +48,8 @@ static squall_value *regroup(const attention *a, squall_value *qkv, const sq_par
 // The queries, keys and values, side by side.
 static squall_value *project(const attention *a, squall_value *x) {
   const sq_part parts[] = {{"attn_q", a->q}, {"attn_k", a->k}, {"attn_v", a->v}};
-  if (a->o.qkv == SQUALL_QKV_SEPARATE) return sq_linears(a->p, "qkv", x, parts, a->k ? 3 : 1, a->o.qkv_bias);
+  const bool fused = squall_tensor_exists(a->p, "attn_qkv.weight") && !squall_tensor_exists(a->p, "attn_q.weight");
+  if (a->o.qkv == SQUALL_QKV_SEPARATE && !fused) return sq_linears(a->p, "qkv", x, parts, a->k ? 3 : 1, a->o.qkv_bias);
   if (!a->k)
     return squall_graph_fail(a->g, SQUALL_INVALID_ARGUMENT, "a layer that shares a cache needs the tensor attn_q");
   squall_value *qkv = sq_linears(a->p, "qkv", x, &(sq_part){"attn_qkv", a->q + a->k + a->v}, 1, a->o.qkv_bias);

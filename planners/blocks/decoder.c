@@ -40,7 +40,9 @@ squall_value *squall_learned_positions(squall_planner *planner, squall_value *x)
 
 squall_value *squall_layers(squall_planner *planner, squall_value *x, squall_layer_fn *layer) {
   squall_graph *g = squall_planner_graph(planner);
-  const int32_t count = squall_key_size(planner, "block_count", 0);
+  const int32_t count =
+      squall_key_size(planner, "block_count", 0) - squall_key_count(planner, "nextn_predict_layers", 0);
+  if (count < 1) squall_graph_fail(g, SQUALL_BAD_FILE, "nextn_predict_layers must be less than block_count");
   for (int32_t i = 0; i < count && !squall_graph_failed(g); i++) {
     squall_planner_enter_layer(planner, i);
     x = layer(planner, x);

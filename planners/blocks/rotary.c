@@ -80,7 +80,7 @@ static bool read_llama3(const rope *r, squall_presence tensor, float *divisors) 
     const double kept = clamp01((turns - few) / (many - few));
     divisors[i] = (float)(1 / (kept + (1 - kept) / factor));
   }
-  if (tensor) squall_tensor_derive(r->p, "/rope_freqs.weight", r->pairs, divisors);
+  if (tensor) squall_tensor_derive(r->p, "/rope_freqs.weight", 1, r->pairs, divisors);
   return true;
 }
 
@@ -95,7 +95,7 @@ static bool read_long_rope(rope *r, squall_presence presence, float *divisors) {
   const bool order[] = {!is_long, is_long}; // the last one stays
   for (int i = 0; i < 2; i++)
     if (squall_key_reals(r->p, keys[order[i]], r->pairs, divisors))
-      squall_tensor_derive(r->p, tensors[order[i]], r->pairs, divisors);
+      squall_tensor_derive(r->p, tensors[order[i]], 1, r->pairs, divisors);
     else
       squall_tensor_vector(r->p, tensors[order[i]], r->pairs, divisors);
   return true;
