@@ -36,7 +36,6 @@ BEYOND_LLAMA_CPP = {
     "folder-deepseek-v2-plain-yarn": "its DeepSeek gives YaRN's magnitude to whole heads",
     "folder-deepseek-v2-groups": "it scores groups of experts as V3 does",
     "folder-deepseek-v3-long": "it takes YaRN's mscale to equal mscale_all_dim",
-    "folder-gpt-oss-mxfp4": "it aborts if every layer slides",
     "gemma2-folder-uncapped": "its Gemma 2 always caps",
     "gemma3n-folder": "its Gemma 3n has the real models' sizes built in",
 }
