@@ -41,6 +41,10 @@ INLINE void write_halves(const product_arguments *a, int index, int token, int r
 #endif
 
 INLINE void matmul(const product_arguments *all, local float *shared, int index, int block) {
+#if defined(INTEL) && !defined(EMULATE)
+  // This compiler does not see that a group has one block, and would keep its expert's addresses for every lane.
+  if (all->stacking != SQ_NO_STACK) block = sub_group_broadcast(block, 0);
+#endif
   const product_arguments a = block_product(all, block);
   multiply_block(&a, shared, index, a.stacking == SQ_NO_STACK ? block : 0);
 }
