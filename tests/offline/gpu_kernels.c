@@ -116,10 +116,13 @@ static squall_status *list_step(listing *l, const squall_planner *p, const sq_ta
   return NULL;
 }
 
-// Decoding one sequence; decoding several; and a prompt, of which only the last token needs logits.
+// Decoding one sequence, with `-fa off` too; decoding several; and a prompt, whose last token alone needs logits.
 static squall_status *list_type(listing *l, squall_planner *p, const sq_target *target, const char *type) {
   SQ_TRY(set_types(p, type));
   SQ_TRY(list_step(l, p, target, 1, 1));
+  sq_target plain = *target;
+  plain.plain_attention = true;
+  SQ_TRY(list_step(l, p, &plain, 1, 1));
   SQ_TRY(list_step(l, p, target, SQ_FEW_TOKENS, SQ_FEW_TOKENS));
   return list_step(l, p, target, PROMPT_TOKENS, 1);
 }
