@@ -181,6 +181,9 @@ static squall_status *set_up(squall_context *c, const squall_model *model, squal
     sq_warn(&model->warner, "the context of %d tokens is longer than the %d that the model was trained on",
             c->model.context_size, c->model.trained_context);
   squall_status *status = load(c, device, options);
+  // A fault maps the pages around it too, so uploading leaves some of its neighbours' behind.
+  for (size_t i = 0; i < model->checkpoint->mapping_count; i++)
+    sq_file_release(model->checkpoint->mappings[i].data, model->checkpoint->mappings[i].size);
   if (squall_status_code(status) == SQUALL_OUT_OF_MEMORY)
     return explain_no_room(c, device, options->memory_limit, status);
   return status ? status : allocate_tables(c);

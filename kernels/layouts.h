@@ -57,17 +57,18 @@ enum { SQ_TILE_TOKENS = 4, SQ_FEW_TOKENS = 8 };
 enum { SQ_PAGE = 16, SQ_CACHE_SLACK = 64, SQ_HEAD_LIMIT = 1024 };
 
 // How far ahead of its reads a CPU asks for weights. Its own prefetcher stops at each page.
-enum { SQ_FETCH_AHEAD_BYTES = 2048 };
+enum { SQ_FETCH_AHEAD_BYTES = 1200 };
 
 // Top-k keeps columns as floats, and this one for none.
 enum { SQ_NO_COLUMN = 1 << 24 };
 
 // How kernels divide their work. The host sizes its grids from these.
 enum {
-  SQ_CPU_MATMUL_ROWS = 64,      // a group's rows, whose weights stay in the first-level cache a tile at a time
-  SQ_CPU_MATMUL_TOKENS = 64,    // and its tokens, whose prepared input stays in the second
-  SQ_CPU_ATTENTION_TOKENS = 4,  // with all the query heads that share a key head
-  SQ_ELEMENTWISE_COLUMNS = 4096 // of a row, for one group
+  SQ_CPU_MATVEC_ROWS = SQ_ROW_PADDING, // that one token meets at a time
+  SQ_CPU_MATMUL_ROWS = 64,             // a group's rows, whose weights stay in the first-level cache a tile at a time
+  SQ_CPU_MATMUL_TOKENS = 64,           // and its tokens, whose prepared input stays in the second
+  SQ_CPU_ATTENTION_TOKENS = 4,         // with all the query heads that share a key head
+  SQ_ELEMENTWISE_COLUMNS = 4096        // of a row, for one group
 };
 
 #endif

@@ -20,13 +20,14 @@ INLINE void prepare_input(const product_arguments *a, global uchar *x, shared_sp
 
 INLINE void multiply_tiles(const product_arguments *a, const global uchar *x, int first, int end) {
   for (int index = first; index < end; index++) {
-    tile passes[2];
-    for (int pass = 0; pass < pass_count(a); pass++) {
-      passes[pass] = empty_tile();
-      add_chunks(&passes[pass], (tile_size){1, TILE_STRIPS}, band_at(a, index, TILE_ROWS, pass).work, x);
-    }
-    const band b = band_at(a, index, TILE_ROWS, 0);
-    write_tiles(a, b, 0, b.work.row, passes);
+    tile tiles[2][TOKEN_TILES];
+    for (int pass = 0; pass < pass_count(a); pass++)
+      fill_token_tiles(tiles[pass], band_at(a, index, SQ_CPU_MATVEC_ROWS, pass).work, x);
+    const band b = band_at(a, index, SQ_CPU_MATVEC_ROWS, 0);
+    for (int i = 0; i < TOKEN_TILES; i++)
+      for (int s = 0; s < TILE_STRIPS; s++)
+        write_product(a, b, 0, b.work.row + i * TILE_ROWS + s * LANES, LANES, tiles[0][i].sums[0][s],
+                      tiles[pass_count(a) - 1][i].sums[0][s]);
   }
 }
 
@@ -43,7 +44,7 @@ INLINE void matvec(const product_arguments *a, shared_space float *shared, int s
     const int before = a->mixes ? 0 : choice * a->tiles;
     if (b.rows > 0) multiply_tiles(&b, x, larger(first - before, 0), smaller(end - before, a->tiles));
   }
-  if (a->rotates) finish_share(a, first * TILE_ROWS, end * TILE_ROWS);
+  if (a->rotates) finish_share(a, first * SQ_CPU_MATVEC_ROWS, end * SQ_CPU_MATVEC_ROWS);
 }
 
 KERNEL(matvec, product, PRODUCT, 1)

@@ -3,15 +3,11 @@
 
 #define FOR_CHAINS(c) UNROLL for (int c = 0; c < SQ_PEAK_CHAINS; c++)
 
-// Reads `count` floats, which are whole kibibytes for each member.
+// Reads `count` floats, which are whole kibibytes for each member. Four streams get more from a CPU's memory than one.
 INLINE vfloat read_all(const global float *data, int count) {
-  enum { STEP = GROUP * LANES };
   vfloat sums[4] = {splat(0), splat(0), splat(0), splat(0)};
-  for (int i = MEMBER * LANES; i < count; i += 4 * STEP) {
-    UNROLL for (int v = 0; v < 4; v++) {
-      if (v * LANES % 16 == 0) fetch_ahead(data + i + v * STEP + SQ_FETCH_AHEAD_BYTES / 4);
-      sums[v] += LOAD(global, data + i + v * STEP);
-    }
+  FOR_COLUMNS(i, count / 4) {
+    UNROLL for (int v = 0; v < 4; v++) sums[v] += LOAD(global, data + (size_t)v * (count / 4) + i);
   }
   return sums[0] + sums[1] + sums[2] + sums[3];
 }

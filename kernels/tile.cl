@@ -115,16 +115,6 @@ INLINE void find_strips(int layout, tile_size size, tile_work work, strip *strip
   if (TILE_ROWS >= SQ_PANEL_ROWS) FOR_STRIPS(s) strips[s].lane = s * LANES % SQ_PANEL_ROWS;
 }
 
-INLINE void fetch_later_chunk(int layout, tile_size size, const strip *strips, int chunk) {
-  FOR_STRIPS(s) {
-    const global uchar *ahead = chunk_of(layout, strips[s], chunk) + SQ_FETCH_AHEAD_BYTES;
-    UNROLL for (int line = 0; line < 32; line++) {
-      if (s * LANES % SQ_PANEL_ROWS == 0 && line * SQ_LINE_BYTES < sq_chunk_bytes(layout))
-        fetch_ahead(ahead + line * SQ_LINE_BYTES);
-    }
-  }
-}
-
 INLINE void add_chunks_in(int layout, tile *to, tile_size size, tile_work work, const prepared_space uchar *x) {
   const bool quantized = sq_layout_is_quantized(layout);
   const size_t x_step = (size_t)work.chunk_step * size.tokens * sq_prepared_bytes(quantized);
@@ -134,7 +124,6 @@ INLINE void add_chunks_in(int layout, tile *to, tile_size size, tile_work work, 
   tile sums = empty_tile();
   FOR_TOKENS(t) FOR_STRIPS(s) sums.sums[t][s] = to->sums[t][s];
   for (int chunk = work.first_chunk; chunk < work.end_chunk; chunk += work.chunk_step, x += x_step) {
-    if (size.tokens == 1) fetch_later_chunk(layout, size, strips, chunk);
     if (quantized)
       add_quantized_chunk(&sums, size, layout, true, strips, chunk, 0, (const prepared_space sq_quantized_chunk *)x);
     else
@@ -145,12 +134,10 @@ INLINE void add_chunks_in(int layout, tile *to, tile_size size, tile_work work, 
 }
 
 // Adds the products of some chunks to a tile. x holds the first chunk's prepared tokens.
-#ifdef __OPENCL_VERSION__
+#if GPU_SHAPE
 INLINE void add_chunks(tile *to, tile_size size, tile_work work, const prepared_space uchar *x) {
   IN_ITS_LAYOUT(work.layout, add_chunks_in, to, size, work, x);
 }
-#endif
-
-#if !GPU_SHAPE
+#else
 #include "kernels/tile_cpu.cl"
 #endif

@@ -91,19 +91,17 @@ static int band_count(const sq_product_arguments *a, int height) {
   return (int)(a->gated ? first : first + sq_divide_up(a->rows1, height) + sq_divide_up(a->rows2, height));
 }
 
-static int cpu_tile_rows(const sq_lowering *l) { return 2 * l->target->variants[SQ_KERNEL_matvec].dialect->lanes; }
-
 // The fewest rows that are whole tiles and whole heads: a CPU's shares of a product with rope are made of these.
-static int64_t cpu_unit_rows(const sq_lowering *l, const sq_step *step) {
+static int64_t cpu_unit_rows(const sq_step *step) {
   const squall_cache_options *cache = &step->store->output->buffer->cache;
-  int64_t rows = cpu_tile_rows(l);
-  while (rows % cache->key_size || rows % cache->value_size) rows += cpu_tile_rows(l);
+  int64_t rows = SQ_CPU_MATVEC_ROWS;
+  while (rows % cache->key_size || rows % cache->value_size) rows += SQ_CPU_MATVEC_ROWS;
   return rows;
 }
 
 static void shape_cpu_matvec(sq_lowering *l, sq_product_arguments *a, sq_launch *launch, int64_t row_bytes) {
-  a->tiles = band_count(a, cpu_tile_rows(l));
-  a->unit_tiles = a->rotates ? (int)(cpu_unit_rows(l, l->step) / cpu_tile_rows(l)) : 1;
+  a->tiles = band_count(a, SQ_CPU_MATVEC_ROWS);
+  a->unit_tiles = a->rotates ? (int)(cpu_unit_rows(l->step) / SQ_CPU_MATVEC_ROWS) : 1;
   launch->across = a->groups = (int)sq_min((int64_t)(a->mixes ? 1 : a->choices) * a->tiles / a->unit_tiles,
                                            (int64_t)SHARES_PER_THREAD * l->target->threads);
   a->prepared = sq_workspace(l, a->groups * row_bytes);
@@ -248,14 +246,14 @@ static bool turns_heads(const sq_lowering *l, const sq_step *step) {
   const sq_task *matmul = step->main;
   const squall_cache_options *cache = &step->store->output->buffer->cache;
   const bool gpu = l->target->gpu_shape;
-  const int height = gpu ? l->target->variants[SQ_KERNEL_matvec].dialect->lanes : cpu_tile_rows(l);
+  const int height = gpu ? l->target->variants[SQ_KERNEL_matvec].dialect->lanes : SQ_CPU_MATVEC_ROWS;
   if (!takes_matvec(l->target, sq_capacity(matmul->output->buffer, l->capacities))) return false;
   for (size_t i = 1; i < matmul->input_count; i++)
     if (matmul->inputs[i]->buffer->rows % height) return false;
   if (gpu)
     return cache->key_size == 2 * step->rope->inputs[2]->columns && cache->key_size % (2 * height) == 0 &&
            cache->value_size % (2 * height) == 0;
-  const int64_t unit = cpu_unit_rows(l, step);
+  const int64_t unit = cpu_unit_rows(step);
   return step->rope->output->columns % unit == 0 && matmul->output->columns % unit == 0;
 }
 
