@@ -11,22 +11,6 @@
 
 static const double float_tolerance = 1e-4, quantized_tolerance = 2e-3;
 
-static bool is_listed(const json_t *list, const json_t *name) {
-  for (size_t i = 0; i < json_array_size(list); i++)
-    if (json_equal(json_array_get(list, i), name)) return true;
-  return false;
-}
-
-static void mark_cpu_only(const json_t *family) {
-  const json_t *chosen = json_object_get(family, "full_opencl");
-  json_t *fields;
-  size_t index;
-  json_array_foreach(json_object_get(family, "cases"), index, fields) {
-    if (chosen && !is_listed(chosen, json_object_get(fields, "name")))
-      json_object_set_new(fields, "cpu_only", json_true());
-  }
-}
-
 json_t *load_cases(const char *list) {
   const char *only = getenv("SQUALL_TEST_FAMILY");
   glob_t files;
@@ -37,7 +21,6 @@ json_t *load_cases(const char *list) {
     if (only && strncmp(name, only, strlen(only)) != 0) continue;
     json_t *family;
     assert_ok(sq_json_load(HERE "/cases", name, &family));
-    mark_cpu_only(family);
     json_array_extend(cases, json_object_get(family, list));
     json_decref(family);
   }

@@ -33,7 +33,6 @@ static void check_cases(squall_device *device, const char *opencl_variant) {
   size_t index, checked = 0;
   json_array_foreach(cases, index, fields) {
     if (opencl_variant && !testing_fully() && !covers(fields, opencl_variant)) continue;
-    if (opencl_variant && json_object_get(fields, "cpu_only")) continue;
     const bool first_generic = checked == 0 && device->target.specialize != SQUALL_ON;
     check_case(fields, device, testing_fully() || !device->target.gpu_shape || first_generic);
     checked++;
