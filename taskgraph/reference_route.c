@@ -5,9 +5,9 @@
 
 // The first of the largest keys, which is then struck out: NaN marks a key that is no candidate.
 static int64_t take_best(double *keys, int64_t count, double *key) {
-  int64_t best = -1;
-  for (int64_t i = 0; i < count; i++)
-    if (!isnan(keys[i]) && (best < 0 || keys[i] > keys[best])) best = i;
+  int64_t best = 0;
+  for (int64_t i = 1; i < count; i++)
+    if (isnan(keys[best]) || keys[i] > keys[best]) best = i;
   *key = keys[best];
   keys[best] = NAN;
   return best;
@@ -15,7 +15,7 @@ static int64_t take_best(double *keys, int64_t count, double *key) {
 
 static void keep_best_groups(const squall_route_options *o, double *keys, int64_t experts) {
   const int64_t size = experts / o->groups;
-  double groups[SQ_MAX_CHOICES] = {0}, copy[SQ_MAX_MATRICES], key;
+  double groups[SQ_MAX_CHOICES] = {0}, copy[SQ_MAX_MATRICES] = {0}, key;
   for (int64_t i = 0; i < experts; i++) copy[i] = keys[i];
   for (int64_t group = 0; group < o->groups; group++) {
     for (int i = 0; i < o->group_best; i++) {
@@ -24,15 +24,15 @@ static void keep_best_groups(const squall_route_options *o, double *keys, int64_
     }
   }
   for (int i = 0; i < o->kept_groups; i++) take_best(groups, o->groups, &key);
-  for (int64_t i = 0; i < experts; i++)
-    if (!isnan(groups[i / size])) keys[i] = NAN;
+  for (int64_t group = 0; group < o->groups; group++)
+    for (int64_t i = 0; !isnan(groups[group]) && i < size; i++) keys[group * size + i] = NAN;
 }
 
 void sq_reference_route(const call *c) {
   const squall_route_options *o = &c->task->route;
   const float *logits = input(c, 0), *bias = optional_input(c, 1);
   const int64_t experts = c->task->inputs[0]->columns;
-  double scores[SQ_MAX_MATRICES], keys[SQ_MAX_MATRICES], largest = -INFINITY, total = 0, chosen = 0, key;
+  double scores[SQ_MAX_MATRICES] = {0}, keys[SQ_MAX_MATRICES] = {0}, largest = -INFINITY, total = 0, chosen = 0, key;
   for (int64_t i = 0; i < experts; i++) largest = fmax(largest, logits[i]);
   for (int64_t i = 0; i < experts; i++) total += exp(logits[i] - largest);
   for (int64_t i = 0; i < experts; i++) {

@@ -22,3 +22,6 @@ target_link_libraries(test_cli PRIVATE squall_program)
 add_dependencies(test_cli squall)
 
 add_subdirectory(layer)
+
+# scripts/test-arm64 has a build of its own. This gives clang-tidy its flags.
+add_library(arm64_selftest OBJECT EXCLUDE_FROM_ALL arm64/selftest.c)
