@@ -30,7 +30,7 @@ class Program:
     peak_bytes: int = 0
 
 
-def execute(name: str, command: list[str]) -> tuple[str, int]:
+def execute(name: str, command: list[str], from_stderr: bool = False) -> tuple[str, int]:
     """Returns a command's output, and its peak resident bytes."""
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
@@ -39,7 +39,7 @@ def execute(name: str, command: list[str]) -> tuple[str, int]:
         errors.seek(0)
         if status != 0:
             sys.exit(f"{name} failed:\n{errors.read().decode(errors='replace')}")
-        return output.read().decode(errors="replace"), usage.ru_maxrss * 1024
+        return (errors if from_stderr else output).read().decode(errors="replace"), usage.ru_maxrss * 1024
 
 
 def takes_depth(program: Program) -> bool:
@@ -48,12 +48,15 @@ def takes_depth(program: Program) -> bool:
 
 
 def sweep_once(program: Program, arguments: argparse.Namespace) -> None:
-    """The sweep measures at every multiple of the prompt's length, of which the depth must be one."""
+    """The sweep measures at every multiple of the prompt's length, of which the depth must be one.
+
+    It leaves a llama.log in the current folder.
+    """
     sweep = str(Path(program.command[0]).with_name("llama-sweep-bench"))
     options = ["-m", str(arguments.model), "-t", str(arguments.t), "-c", str(arguments.d + arguments.p)]
     options += ["-ub", str(arguments.p), "-n", str(arguments.n), "--output-format", "jsonl"]
     options += ["-rtr"] * (program.command[1:] == ["-rtr", "1"])
-    text, peak_bytes = execute(program.name, [sweep, *options])
+    text, peak_bytes = execute(program.name, [sweep, *options], from_stderr=True)
     rows = [json.loads(line) for line in text.splitlines() if line.startswith("{")]
     if not rows or rows[-1]["n_kv"] != arguments.d:
         sys.exit(f"{sweep} did not measure at a depth of {arguments.d}")

@@ -80,7 +80,8 @@ INLINE void fill_token_tiles_in(int layout, tile *tiles, int count, tile_work wo
     int later = chunk + chunks_ahead(layout);
     if (later >= work.end_chunk) later += work.end_chunk; // in the next two panels
     UNROLL_LINES for (int i = 0; i < TOKEN_TILES; i++) {
-      fetch_chunk(layout, strips[i], i * TILE_ROWS, later);
+      if (quantized)
+        fetch_chunk(layout, strips[i], i * TILE_ROWS, later); // floats leave the processor time to see for itself
       if (quantized)
         add_quantized_chunk(sums + i, size, layout, true, strips[i], chunk, 0, (const global sq_quantized_chunk *)x);
       else

@@ -24,13 +24,13 @@ static squall_value *plan(squall_planner *p) {
 
 // The Hugging Face names that are not Llama's.
 static const squall_alias tensors[] = {
-    {"attn_qkv", "model.layers.*.self_attn.query_key_value"},
-    {"attn_q_norm", "model.layers.*.self_attn.q_layernorm"},
-    {"attn_k_norm", "model.layers.*.self_attn.k_layernorm"},
-    {"attn_output", "model.layers.*.self_attn.dense"},
-    {"ffn_up", "model.layers.*.mlp.dense_h_to_4h"},
-    {"ffn_down", "model.layers.*.mlp.dense_4h_to_h"},
-    {"output_norm", "model.final_layernorm"},
+    {.gguf = "attn_qkv", .stored = "model.layers.*.self_attn.query_key_value"},
+    {.gguf = "attn_q_norm", .stored = "model.layers.*.self_attn.q_layernorm"},
+    {.gguf = "attn_k_norm", .stored = "model.layers.*.self_attn.k_layernorm"},
+    {.gguf = "attn_output", .stored = "model.layers.*.self_attn.dense"},
+    {.gguf = "ffn_up", .stored = "model.layers.*.mlp.dense_h_to_4h"},
+    {.gguf = "ffn_down", .stored = "model.layers.*.mlp.dense_4h_to_h"},
+    {.gguf = "output_norm", .stored = "model.final_layernorm"},
     {0},
 };
 

@@ -66,7 +66,7 @@ static squall_value *convolve(squall_planner *p, squall_value *x) {
   const squall_pages *pages = squall_planner_pages(p, taps);
   const int64_t columns = squall_columns(x), sequence_pages = squall_columns(pages->table);
 
-  squall_value *weight = squall_tensor_matrix(p, "conv.weight", taps, columns);
+  squall_value *weight = squall_tensor_matrix(p, "conv_taps.weight", taps, columns);
   squall_value *history = squall_buffer(
       g, "history",
       SQUALL_BUFFER(.role = SQUALL_STATE, .rows = (int64_t)pages->count * SQUALL_PAGE_TOKENS, .columns = columns));

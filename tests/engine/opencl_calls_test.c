@@ -83,7 +83,7 @@ Test(opencl_calls, clblast_does_a_prompts_float_matmuls) {
   squall_event event = {sizeof event};
   for (size_t i = 0; squall_profile_event(profile, i, &event); i++)
     products += event.kernel && !strcmp(event.kernel, "clblast");
-  cr_assert_eq(products, 7 * TINY_LAYERS);
+  cr_assert_eq(products, 7 * TINY_LAYERS - 3); // the last feed-forward network has one row
   squall_profile_free(profile);
   for (int i = 0; i < 2; i++) squall_device_free(devices[i]);
 }

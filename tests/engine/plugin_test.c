@@ -288,7 +288,7 @@ static void add_product(const float *x, int inputs, const float *matrix, int out
 static passage from_plain_loops(const char *path) {
   sq_checkpoint *file;
   assert_ok(sq_checkpoint_open(path, &file));
-  cr_assert(sq_type_is_quantized(sq_checkpoint_tensor(file, "blk.0.conv.weight")->type));
+  cr_assert(sq_type_is_quantized(sq_checkpoint_tensor(file, "blk.0.conv_taps.weight")->type));
   passage result = {0};
   float x[TOKENS * WIDTH], h[TOKENS * WIDTH];
   const float *table = weight(file, -1, "token_embd");
@@ -298,7 +298,7 @@ static passage from_plain_loops(const char *path) {
   }
   for (int layer = 0; layer < LAYERS; layer++) {
     normalize(x, weight(file, layer, "conv_norm"), h);
-    const float *taps = weight(file, layer, "conv");
+    const float *taps = weight(file, layer, "conv_taps");
     for (int tap = 0; tap < TAPS; tap++)
       for (int i = tap * WIDTH; i < TOKENS * WIDTH; i++) x[i] += taps[tap * WIDTH + i % WIDTH] * h[i - tap * WIDTH];
 
