@@ -22,7 +22,13 @@ typedef struct __attribute__((aligned(16))) {
 #define OR_MINIMUMS(name, number, chunks, bytes, parts, minimums, rest) | CAN_MEET(name) * (parts) * (minimums)
 enum { ANY_SCALES = 0 SQ_FORMATS(OR_SCALES), ANY_MINIMUMS = 0 SQ_FORMATS(OR_MINIMUMS) };
 enum { SCALED_PARTS = ANY_SCALES > 1 ? 2 : 1, MINIMUM_PARTS = ANY_MINIMUMS > 1 ? 2 : ANY_MINIMUMS };
-enum { STAGE_CHUNKS = 2, CHUNK_WORDS = sizeof(staged_row) / 4 };
+// Arc's registers hold the sums beside only one chunk, if that has two minimums.
+#if defined(INTEL) && MATRIX_WAVE == 8
+enum { STAGE_CHUNKS = MINIMUM_PARTS == 2 ? 1 : 2 };
+#else
+enum { STAGE_CHUNKS = 2 };
+#endif
+enum { CHUNK_WORDS = sizeof(staged_row) / 4 };
 enum {
   STAGED_WORDS = STAGE_CHUNKS * (BLOCK_ROWS + BLOCK_TOKENS) * CHUNK_WORDS,
   SHARED_FLOATS = STAGED_WORDS + MATRIX_SHARED_WORDS
@@ -37,6 +43,15 @@ enum {
 #else
 #define TILES_IN_TURN (MATRIX_WAVE < 32 || (TOKEN_WORDS == 8 && SCALED_PARTS + MINIMUM_PARTS > 2))
 #define FOR_EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
+#endif
+
+// Arc has too few registers for both parts of a chunk at once, or for their minimums beside them.
+#if defined(INTEL) && MATRIX_WAVE == 8
+#define PARTS_IN_TURN (SCALED_PARTS == 2)
+#define FOR_PARTS(part, count) _Pragma("nounroll") for (int part = 0; part < (count); part++)
+#else
+#define PARTS_IN_TURN 0
+#define FOR_PARTS(part, count) FOR_EACH(part, count)
 #endif
 
 // Stages lines `line` and `line` + 4 of a strip, which share their bytes where levels are nibbles.
@@ -77,7 +92,7 @@ INLINE void add_staged_chunk(wave_tiles *w, const local int *row_words, const lo
       (const local sq_quantized_chunk *)token_words + w->token + RESULT_TOKEN(lane, 0);
   row_words += (w->row + WEIGHT_ROW(lane, 0)) * CHUNK_WORDS + WEIGHT_WORD(lane, 0);
   token_words += (w->token + TOKEN_NUMBER(lane, 0)) * CHUNK_WORDS + TOKEN_WORD(lane, 0);
-  FOR_EACH(part, SCALED_PARTS) {
+  FOR_PARTS(part, SCALED_PARTS) {
     int weights[ROW_TILES][WEIGHT_WORDS];
     FOR_EACH(r, ROW_TILES) FOR_EACH(slot, WEIGHT_WORDS) {
       const bool in_part = SCALED_PARTS == 1 || WEIGHT_WORD(0, slot) / 4 == part;
@@ -95,10 +110,17 @@ INLINE void add_staged_chunk(wave_tiles *w, const local int *row_words, const lo
           const local staged_row *row = rows + TILE_ROW(r) + RESULT_ROW(0, slot);
           const local sq_quantized_chunk *token = tokens + TILE_TOKEN(t) + RESULT_TOKEN(0, slot);
           w->sums[r][t][slot] += (float)results[slot] * row->scales[part] * token->scale;
-          if (part < MINIMUM_PARTS)
+          if (!PARTS_IN_TURN && part < MINIMUM_PARTS)
             w->sums[r][t][slot] += row->minimum_eighths[part] * token->offsets[MINIMUM_PARTS == 1 ? 2 : part];
         }
       }
+    }
+  }
+  FOR_PARTS(part, PARTS_IN_TURN ? MINIMUM_PARTS : 0) FOR_EACH(t, TOKEN_TILES) {
+    if (TILE_TOKEN(t) >= token_count) continue;
+    FOR_EACH(r, ROW_TILES) FOR_EACH(slot, RESULTS) {
+      w->sums[r][t][slot] += rows[TILE_ROW(r) + RESULT_ROW(0, slot)].minimum_eighths[part] *
+                             tokens[TILE_TOKEN(t) + RESULT_TOKEN(0, slot)].offsets[MINIMUM_PARTS == 1 ? 2 : part];
     }
   }
 }
