@@ -81,14 +81,11 @@ void sq_pack_panel(const sq_buffer *weight, int64_t panel, uint8_t *to) {
   if (rows <= 0) return;
 
   const size_t row_bytes = sq_buffer_bytes(weight, 1), span_bytes = sq_type_bytes(weight->type, SPAN);
-  size_t starts[SQ_PANEL_ROWS];
-  for (int64_t lane = 0; lane < rows; lane++)
-    starts[lane] = (size_t)(weight->period ? (first + lane) % weight->period : first + lane) * row_bytes;
-  const uint8_t *from = weight->data;
+  const uint8_t *from = (const uint8_t *)weight->data + (size_t)first * row_bytes;
   for (int64_t column = 0; column < weight->columns; column += SPAN, from += span_bytes) {
     const size_t count = (size_t)sq_min(SPAN, weight->columns - column);
     uint8_t *chunks = to + (size_t)(column / SQ_CHUNK_COLUMNS) * (size_t)sq_chunk_bytes(sq_layout_of(weight->type));
     for (size_t lane = 0; lane < (size_t)rows; lane++)
-      types[weight->type].pack(from + starts[lane], count, lane, chunks);
+      types[weight->type].pack(from + lane * row_bytes, count, lane, chunks);
   }
 }

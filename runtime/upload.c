@@ -16,7 +16,7 @@ static void release_rows(const sq_buffer *buffer, int64_t end) {
 // Some rows of a buffer, as a matrix of their own. Those that are not in memory as they are get made in `spare`.
 static squall_status *take_rows(const sq_buffer *buffer, int64_t first, int64_t count, void *spare, sq_buffer *part) {
   *part = (sq_buffer){.type = buffer->type, .rows = count, .columns = buffer->columns, .data = spare};
-  if (buffer->source.fill || buffer->period) return count > 0 ? sq_buffer_copy_rows(buffer, first, count, spare) : NULL;
+  if (buffer->source.fill || buffer->period) return sq_buffer_copy_rows(buffer, first, count, spare);
   part->data = (const char *)buffer->data + sq_buffer_bytes(buffer, first);
   return NULL;
 }
