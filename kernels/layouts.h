@@ -52,9 +52,13 @@ static inline int sq_prepared_bytes(int quantized) {
 // take the matrix-vector kernel.
 enum { SQ_TILE_TOKENS = 4, SQ_FEW_TOKENS = 8 };
 
-// A cache is [page][head], and each of those is halves: keys [key size][token], then values [token][value size].
-// Attention reads whole vectors of values, and so up to SQ_CACHE_SLACK bytes past the last.
-enum { SQ_PAGE = 16, SQ_CACHE_SLACK = 64, SQ_HEAD_LIMIT = 1024 };
+// A cache is [page][head], and each of those is its tokens' keys and then their values.
+// Keys lie *across* the tokens, as a panel's rows do: [element][token], or for each quantised block the scales
+// [token] and then its words [word][token]. Values, and a latent cache's keys, lie *along* a token: [token][element],
+// or if quantised the levels [token][block][bytes] and then the scales [token][block].
+// Attention reads whole vectors, and so up to SQ_CACHE_SLACK bytes past the last.
+enum { SQ_PAGE = 16, SQ_CACHE_SLACK = 128, SQ_HEAD_LIMIT = 1024 };
+enum { SQ_CACHE_F16, SQ_CACHE_F32, SQ_CACHE_Q8_0, SQ_CACHE_Q4_0 }; // as squall_cache_type
 
 // How far ahead of its reads a CPU asks for weights. Its own prefetcher stops at each page.
 enum { SQ_FETCH_AHEAD_BYTES = 1200 };

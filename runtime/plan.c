@@ -2,6 +2,7 @@
 #include "runtime/plan.h"
 
 #include "base/api.h"
+#include "runtime/cache_pages.h"
 #include "runtime/check/check.h"
 #include "runtime/replay.h"
 
@@ -113,19 +114,28 @@ static squall_status *check_transfer(const squall_plan *plan, const squall_value
     return sq_fail(SQUALL_INVALID_ARGUMENT, "the buffer is not of this plan's graph");
   const sq_buffer *buffer = value->buffer;
   const size_t size = sq_buffer_bytes(buffer, buffer->rows);
-  if ((buffer->role != role && buffer->role != SQUALL_STATE) || sq_buffer_is_cache(buffer) || !sq_value_is_whole(value))
-    return sq_fail(SQUALL_INVALID_ARGUMENT, "%s: the host can only %s, or state that is no cache", buffer->name,
+  if ((buffer->role != role && buffer->role != SQUALL_STATE) || !sq_value_is_whole(value))
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "%s: the host can only %s, or state", buffer->name,
                    role == SQUALL_INPUT ? "write a whole input" : "read a whole output");
   if (offset > size || bytes > size - offset)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "%s: %zu bytes from %zu do not lie within its %zu", buffer->name, bytes,
                    offset, size);
+  const size_t page = sq_buffer_bytes(buffer, SQUALL_PAGE_TOKENS);
+  if (sq_buffer_is_cache(buffer) && (offset % page || bytes % page))
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "%s: a cache moves in whole pages of %zu bytes", buffer->name, page);
   return NULL;
+}
+
+static int64_t pages_in(const sq_buffer *cache, size_t bytes) {
+  return (int64_t)(bytes / sq_buffer_bytes(cache, SQUALL_PAGE_TOKENS));
 }
 
 static squall_status *write_buffer(squall_plan *plan, const sq_buffer *buffer, size_t offset, const void *data,
                                    size_t bytes, bool wait) {
   const sq_resident *resident = &plan->residents.buffers[buffer->index];
   if (bytes == 0) return NULL;
+  if (sq_buffer_is_cache(buffer))
+    return sq_write_pages(&plan->residents, buffer, pages_in(buffer, offset), pages_in(buffer, bytes), data);
   if (!resident->mirror) return sq_device_write(plan->device, buffer->name, resident->rows, offset, data, bytes, wait);
   memcpy(resident->mirror + offset, data, bytes);
   return NULL;
@@ -160,8 +170,10 @@ squall_status *squall_plan_read(squall_plan *plan, const squall_value *buffer, s
   SQ_TRY(check_transfer(plan, buffer, SQUALL_OUTPUT, offset, bytes));
   if (bytes == 0) return squall_plan_wait(plan);
   SQ_TRY(take_failure(plan));
-  sq_memory *memory = plan->residents.buffers[buffer->buffer->index].rows;
-  SQ_TRY(sq_device_read(plan->device, buffer->buffer->name, memory, offset, data, bytes));
+  const sq_buffer *b = buffer->buffer;
+  SQ_TRY(sq_buffer_is_cache(b)
+             ? sq_read_pages(&plan->residents, b, pages_in(b, offset), pages_in(b, bytes), data)
+             : sq_device_read(plan->device, b->name, plan->residents.buffers[b->index].rows, offset, data, bytes));
   plan->running = false;
   return NULL;
 }

@@ -87,7 +87,8 @@ static squall_status *borrow(sq_residents *residents, sq_residents *lender, cons
   const sq_buffer *theirs = value->buffer;
   if (theirs->type != buffer->type || theirs->rows != buffer->rows || theirs->columns != buffer->columns ||
       theirs->cache.heads != buffer->cache.heads || theirs->cache.key_size != buffer->cache.key_size ||
-      theirs->cache.latent != buffer->cache.latent)
+      theirs->cache.latent != buffer->cache.latent || theirs->cache.key_type != buffer->cache.key_type ||
+      theirs->cache.value_type != buffer->cache.value_type)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "%s: the state has another type or shape in the plan that shares it",
                    buffer->name);
   sq_resident *lent = &lender->buffers[theirs->index];

@@ -180,22 +180,38 @@ squall_value *squall_constant(squall_graph *graph, const char *name, int64_t col
   return *values ? value : sq_graph_record(graph, sq_out_of_memory());
 }
 
+static squall_status *check_cached(const char *what, squall_cache_type type, int size) {
+  if ((unsigned)type > SQUALL_CACHE_Q4_0) return sq_fail(SQUALL_INVALID_ARGUMENT, "there is no cache type %d", type);
+  const sq_type_info *info = sq_type(sq_cached_type(type));
+  if (size % info->block_size == 0) return NULL;
+  return sq_fail(SQUALL_UNSUPPORTED, "%s of %d cannot be cached as %s, which takes multiples of %d; use F16 or F32",
+                 what, size, info->name, info->block_size);
+}
+
+static squall_status *check_cache(const squall_cache_options *cache) {
+  if (cache->pages < 1 || cache->heads < 1 || cache->key_size < 1 || cache->value_size < 1)
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "a cache needs pages, heads and their sizes");
+  if (cache->key_size > SQ_MAX_HEAD_SIZE || cache->value_size > SQ_MAX_HEAD_SIZE)
+    return sq_fail(SQUALL_UNSUPPORTED, "keys of %d and values of %d pass the limit of %d", cache->key_size,
+                   cache->value_size, SQ_MAX_HEAD_SIZE);
+  if (cache->latent && cache->value_size > cache->key_size)
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "latent keys of %d cannot hold values of %d", cache->key_size,
+                   cache->value_size);
+  SQ_TRY(check_cached("keys", cache->key_type, cache->key_size));
+  return check_cached("values", cache->value_type, cache->value_size);
+}
+
 squall_value *squall_cache(squall_graph *graph, const char *name, const squall_cache_options *options) {
   squall_cache_options cache;
   SQ_STRUCT_READ(&cache, options);
+  if (cache.latent) cache.value_type = cache.key_type;
   if (!(name = sq_graph_name(graph, name))) return NULL;
-  if (cache.pages < 1 || cache.heads < 1 || cache.key_size < 1 || cache.value_size < 1)
-    return squall_graph_fail(graph, SQUALL_INVALID_ARGUMENT, "%s: a cache needs pages, heads and their sizes", name);
-  if (cache.key_size > SQ_MAX_HEAD_SIZE || cache.value_size > SQ_MAX_HEAD_SIZE)
-    return squall_graph_fail(graph, SQUALL_UNSUPPORTED, "%s: keys of %d and values of %d pass the limit of %d", name,
-                             cache.key_size, cache.value_size, SQ_MAX_HEAD_SIZE);
-  if (cache.latent && cache.value_size > cache.key_size)
-    return squall_graph_fail(graph, SQUALL_INVALID_ARGUMENT, "%s: latent keys of %d cannot hold values of %d", name,
-                             cache.key_size, cache.value_size);
+  squall_status *status = sq_annotate(check_cache(&cache), "%s", name);
+  if (status) return sq_graph_record(graph, status);
   squall_value *value = sq_graph_add_buffer(graph, name,
                                             SQUALL_BUFFER(.role = SQUALL_STATE, .type = SQUALL_F16,
                                                           .rows = (int64_t)cache.pages * SQUALL_PAGE_TOKENS,
-                                                          .columns = (int64_t)cache.heads * sq_cached_size(&cache)));
+                                                          .columns = cache.heads * (int64_t)sq_head_bytes(&cache) / 2));
   if (value) value->buffer->cache = cache;
   return value;
 }

@@ -183,9 +183,22 @@ static inline int64_t sq_choice_step(const sq_task *experts) {
   return columns == experts->inputs[1]->columns ? 0 : columns / sq_choice_count(experts);
 }
 
-// The halves that one head of a cache holds for a token.
-static inline int sq_cached_size(const squall_cache_options *cache) {
-  return cache->key_size + (cache->latent ? 0 : cache->value_size);
+// The element types of a cache. Its buffer counts as F16 whatever they are, with a column for each two bytes.
+static inline squall_type sq_cached_type(squall_cache_type type) {
+  return (const squall_type[]){SQUALL_F16, SQUALL_F32, SQUALL_Q8_0, SQUALL_Q4_0}[type];
+}
+static inline squall_type sq_key_type(const squall_cache_options *cache) { return sq_cached_type(cache->key_type); }
+static inline squall_type sq_value_type(const squall_cache_options *cache) { return sq_cached_type(cache->value_type); }
+
+// The bytes that one head holds for a token: its key, its value (none if the cache is latent), and both.
+static inline size_t sq_key_bytes(const squall_cache_options *cache) {
+  return sq_type_bytes(sq_key_type(cache), cache->key_size);
+}
+static inline size_t sq_value_bytes(const squall_cache_options *cache) {
+  return cache->latent ? 0 : sq_type_bytes(sq_value_type(cache), cache->value_size);
+}
+static inline size_t sq_head_bytes(const squall_cache_options *cache) {
+  return sq_key_bytes(cache) + sq_value_bytes(cache);
 }
 
 // The buffer whose rows a built-in task works through.

@@ -75,12 +75,16 @@ SQUALL_API bool squall_graph_buffer(const squall_graph *graph, size_t index, squ
 // A weight of one row of floats, which the graph owns. They are zero, and the caller fills them through `*values`.
 SQUALL_API squall_value *squall_constant(squall_graph *graph, const char *name, int64_t columns, float **values);
 
-// State that holds the F16 keys and values of one attention layer, in pages of SQUALL_PAGE_TOKENS tokens.
+// How a cache keeps keys or values. The quantised types take sizes that are multiples of 32.
+typedef enum { SQUALL_CACHE_F16, SQUALL_CACHE_F32, SQUALL_CACHE_Q8_0, SQUALL_CACHE_Q4_0 } squall_cache_type;
+
+// State that holds the keys and values of one attention layer, in pages of SQUALL_PAGE_TOKENS tokens.
 enum { SQUALL_PAGE_TOKENS = 16 };
 typedef struct {
   size_t struct_size;
   int32_t pages, heads, key_size, value_size;
-  bool latent; // it holds keys alone, and a value is the last `value_size` columns of its key
+  bool latent; // it holds keys alone, and a value is the last `value_size` columns of its key, in the key's type
+  squall_cache_type key_type, value_type;
 } squall_cache_options;
 #define SQUALL_CACHE(...) SQUALL_STRUCT(squall_cache_options, __VA_ARGS__)
 

@@ -35,7 +35,8 @@ SQUALL_API squall_status *squall_plan_set_rows(squall_plan *plan, const squall_e
 SQUALL_API squall_status *squall_plan_compile(squall_plan *plan);
 
 // Copies bytes into an input or state buffer, from `offset` bytes into it. An input keeps them until it is written
-// again.
+// again. A cache is written and read in whole pages, and on every device looks the same to the host: token after
+// token, each with its heads' keys and values in turn, in the blocks of their types as GGUF has them.
 SQUALL_API squall_status *squall_plan_write(squall_plan *plan, const squall_value *buffer, size_t offset,
                                             const void *data, size_t bytes);
 // Makes each run copy the input's current rows from `data`, which must not change while a run is under way.

@@ -1,8 +1,9 @@
 // Making a step's case, and putting it on a device.
 #include "runtime/check/case.h"
 
+#include "runtime/cache_pages.h"
+
 #include <math.h>
-#include <stdlib.h>
 
 enum {
   TABLE_ROWS = 101, // at most, of a gather
@@ -71,7 +72,14 @@ static sq_buffer *add_cache(maker *m, const sq_buffer *original) {
   if (!buffer) return NULL;
   buffer->cache = original->cache;
   buffer->cache.pages = m->pages;
-  return randomize(m, buffer, rows, 1);
+  const squall_cache_options *shape = &buffer->cache;
+  uint8_t *head = m->c->host[buffer->index];
+  for (int64_t i = 0; i < rows * shape->heads; i++, head += sq_head_bytes(shape)) {
+    sq_random_blocks(sq_key_type(shape), 1, &m->random, head, (size_t)shape->key_size);
+    if (!shape->latent)
+      sq_random_blocks(sq_value_type(shape), 1, &m->random, head + sq_key_bytes(shape), (size_t)shape->value_size);
+  }
+  return buffer;
 }
 
 // Pages run backwards. Sequences that only read have different pages; those that store share theirs, so that tokens
@@ -188,47 +196,10 @@ squall_status *sq_case_create(const sq_step *step, const sq_target *target, sq_c
   return NULL;
 }
 
-// Moves one page between rows of tokens and the layout of kernels/layouts.h.
-static void transpose_page(const squall_cache_options *shape, uint16_t *tokens, uint16_t *page, bool to_page) {
-  const int keys = shape->key_size, both = sq_cached_size(shape);
-  for (int token = 0; token < SQ_PAGE; token++) {
-    for (int head = 0; head < shape->heads; head++) {
-      for (int i = 0; i < both; i++, tokens++) {
-        const int place = shape->latent ? token * keys + i
-                          : i < keys    ? i * SQ_PAGE + token
-                                        : keys * SQ_PAGE + token * shape->value_size + i - keys;
-        uint16_t *half = page + (size_t)head * SQ_PAGE * (size_t)both + place;
-        *(to_page ? half : tokens) = *(to_page ? tokens : half);
-      }
-    }
-  }
-}
-
-static squall_status *copy_cache(const sq_case *c, const sq_buffer *cache, uint16_t *halves, bool to_device) {
-  squall_device *device = c->residents.device;
-  const size_t bytes = sq_buffer_bytes(cache, SQ_PAGE);
-  const int64_t piece_pages = sq_piece_rows(&device->target, cache) / SQ_PAGE;
-  uint16_t *page = calloc(1, bytes);
-  squall_status *status = page ? NULL : sq_out_of_memory();
-  for (int64_t i = 0; page && !status && i < cache->cache.pages; i++, halves += bytes / sizeof *halves) {
-    sq_memory *memory = c->residents.buffers[cache->index].pieces[i / piece_pages];
-    const size_t offset = (size_t)(i % piece_pages) * bytes;
-    if (!to_device) status = device->executor->read(device, memory, offset, page, bytes);
-    transpose_page(&cache->cache, halves, page, to_device);
-    if (to_device) status = device->executor->write(device, memory, offset, page, bytes, true);
-  }
-  free(page);
-  return status;
-}
-
-squall_status *sq_case_read_cache(const sq_case *c, const sq_buffer *cache, uint16_t *halves) {
-  return copy_cache(c, cache, halves, false);
-}
-
 squall_status *sq_case_load(sq_case *c, squall_device *device, uint64_t room) {
   SQ_TRY(sq_residents_load(&c->residents, c->graph, device, room, NULL));
   for (size_t i = 0; i < c->graph->buffer_count; i++)
-    if (sq_buffer_is_cache(c->graph->buffers[i])) SQ_TRY(copy_cache(c, c->graph->buffers[i], c->host[i], true));
+    SQ_TRY(sq_write_pages(&c->residents, c->graph->buffers[i], 0, c->graph->buffers[i]->cache.pages, c->host[i]));
   return sq_replay_create(c->graph, &c->residents, &c->rows, &c->replay);
 }
 

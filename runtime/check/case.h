@@ -33,7 +33,4 @@ squall_status *sq_case_create(const sq_step *step, const sq_target *target, sq_c
 squall_status *sq_case_load(sq_case *c, squall_device *device, uint64_t room);
 void sq_case_free(sq_case *c);
 
-// Reads a cache from the device, into the reference's layout.
-squall_status *sq_case_read_cache(const sq_case *c, const sq_buffer *cache, uint16_t *halves);
-
 #endif

@@ -1,6 +1,7 @@
 // Running a case on the device and on the reference, and measuring how far apart they are.
 #include "runtime/check/compare.h"
 
+#include "runtime/cache_pages.h"
 #include "taskgraph/reference.h"
 
 #include <math.h>
@@ -19,6 +20,10 @@ enum {
 static double tolerance_of(const sq_step *step) {
   const sq_task *task = step->main;
   if (task->kind == SQ_ARGMAX || task->kind == SQ_TOP_K) return 0;
+  // A cached element may round to the other of two levels, and Q4_0's extreme may be the one of the other sign.
+  const squall_cache_options *cache = step->store ? &step->store->output->buffer->cache : NULL;
+  if (cache && (cache->key_type == SQUALL_CACHE_Q4_0 || cache->value_type == SQUALL_CACHE_Q4_0)) return 0.1;
+  if (cache && (cache->key_type == SQUALL_CACHE_Q8_0 || cache->value_type == SQUALL_CACHE_Q8_0)) return 2e-3;
   // Rounding to 8 bits costs about 3e-5, and in the worst span, twenty times that after an activation.
   if (sq_quantized_weights(task)) return step->activation || step->mix ? 1e-2 : 1e-3;
   return step->store ? 1e-5 : 1e-6; // a key may round to the other of two halves
@@ -44,17 +49,34 @@ static double span_error(const float *expected, const float *actual, size_t coun
   return isnan(error) ? INFINITY : error / signal;
 }
 
-static double buffer_error(const sq_buffer *buffer, const char *expected, const char *actual) {
-  if (buffer->type == SQUALL_I32) return memcmp(expected, actual, sq_buffer_bytes(buffer, buffer->rows)) ? INFINITY : 0;
+static double largest_error(squall_type type, int64_t total, const char *expected, const char *actual) {
   double largest = 0;
-  for (int64_t first = 0, total = buffer->rows * buffer->columns; first < total; first += SPAN) {
+  for (int64_t first = 0; first < total; first += SPAN) {
     float ours[SPAN], theirs[SPAN];
-    const size_t count = (size_t)sq_min(SPAN, total - first), offset = sq_type_bytes(buffer->type, first);
-    sq_type(buffer->type)->decode(expected + offset, ours, count);
-    sq_type(buffer->type)->decode(actual + offset, theirs, count);
+    const size_t count = (size_t)sq_min(SPAN, total - first), offset = sq_type_bytes(type, first);
+    sq_type(type)->decode(expected + offset, ours, count);
+    sq_type(type)->decode(actual + offset, theirs, count);
     largest = fmax(largest, span_error(ours, theirs, count));
   }
   return largest;
+}
+
+static double cache_error(const sq_buffer *buffer, const char *expected, const char *actual) {
+  const squall_cache_options *shape = &buffer->cache;
+  double largest = 0;
+  for (size_t key = 0; key < sq_buffer_bytes(buffer, buffer->rows); key += sq_head_bytes(shape)) {
+    const size_t value = key + sq_key_bytes(shape);
+    largest = fmax(largest, largest_error(sq_key_type(shape), shape->key_size, expected + key, actual + key));
+    if (!shape->latent)
+      largest = fmax(largest, largest_error(sq_value_type(shape), shape->value_size, expected + value, actual + value));
+  }
+  return largest;
+}
+
+static double buffer_error(const sq_buffer *buffer, const char *expected, const char *actual) {
+  if (buffer->type == SQUALL_I32) return memcmp(expected, actual, sq_buffer_bytes(buffer, buffer->rows)) ? INFINITY : 0;
+  if (sq_buffer_is_cache(buffer)) return cache_error(buffer, expected, actual);
+  return largest_error(buffer->type, buffer->rows * buffer->columns, expected, actual);
 }
 
 static squall_status *compare_result(const sq_case *c, const sq_buffer *buffer, sq_comparison *comparison) {
@@ -63,7 +85,7 @@ static squall_status *compare_result(const sq_case *c, const sq_buffer *buffer, 
   void *actual = sq_arena_alloc(&c->graph->arena, 1, bytes);
   if (!actual) return sq_out_of_memory();
   SQ_TRY(sq_buffer_is_cache(buffer)
-             ? sq_case_read_cache(c, buffer, actual)
+             ? sq_read_pages(&c->residents, buffer, 0, buffer->cache.pages, actual)
              : device->executor->read(device, c->residents.buffers[buffer->index].rows, 0, actual, bytes));
   comparison->error = fmax(comparison->error, buffer_error(buffer, c->host[buffer->index], actual));
   return NULL;
