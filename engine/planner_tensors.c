@@ -99,7 +99,7 @@ static lookup look_up(const squall_planner *p, const char *name) {
   } else if (p->source.checkpoint) {
     memcpy(found.stored, found.gguf, sizeof found.gguf);
     found.tensor = sq_checkpoint_tensor(p->source.checkpoint, found.gguf);
-    try_aliases(p, descriptor->older_tensors, NULL, outside_layer(name), &found);
+    try_aliases(p, descriptor->older_tensors, sq_usual_older_tensors, outside_layer(name), &found);
   }
   if (!*found.stored) memcpy(found.stored, found.gguf, sizeof found.gguf);
   return found;

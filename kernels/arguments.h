@@ -50,11 +50,12 @@ static inline int sq_most_groups(int choices, int size, int experts) {
   X(int, rotates, FORM) X(int, adjacent, FORM) X(int, heads, SIZE) X(int, pairs, SIZE) X(float, magnitude, FREE) \
   SQ_CACHE_PART_SCALARS(X)
 
-#define SQ_ROUTER_PART_BUFFERS(X) X(const float, logits) X(const float, choice_bias) X(float, new_routes)
+#define SQ_ROUTER_PART_BUFFERS(X) \
+  X(const float, logits) X(const float, choice_bias) X(const float, expert_scales) X(float, new_routes)
 #define SQ_ROUTER_PART_SCALARS(X) \
   X(int, logits_stride, SIZE) X(int, candidates, SIZE) X(int, sigmoid, SIZE) X(int, has_choice_bias, SIZE) \
   X(int, expert_groups, SIZE) X(int, kept_groups, SIZE) X(int, group_best, SIZE) X(int, normalizes, SIZE) \
-  X(float, route_scale, SIZE)
+  X(float, route_scale, SIZE) X(int, has_expert_scales, SIZE)
 
 #define SQ_ROUTES_PART_BUFFERS(X) X(const float, routes)
 #define SQ_ROUTES_PART_SCALARS(X) X(int, has_routes, SIZE) X(int, routes_stride, SIZE) X(int, experts, SIZE)

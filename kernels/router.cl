@@ -69,6 +69,7 @@ INLINE void find_routes(const route_arguments *a, int row, bool keeps, shared_sp
   float total = a->normalizes ? 1e-20F : 1;
   for (int i = 0; a->normalizes && i < a->choices; i++) total += shared[i];
   FOR_SHARE(i, keeps ? 2 * a->choices : 0) {
-    a->new_routes[(size_t)row * 2 * a->choices + i] = shared[i] * (i < a->choices ? a->route_scale / total : 1);
+    const float own = a->has_expert_scales && i < a->choices ? a->expert_scales[(int)shared[a->choices + i]] : 1;
+    a->new_routes[(size_t)row * 2 * a->choices + i] = shared[i] * (i < a->choices ? own * a->route_scale / total : 1);
   }
 }

@@ -120,8 +120,6 @@ static const squall_alias tensors[] = {
 static const squall_alias older_tensors[] = {
     {"attn_k_b", "blk.*.attn_kv_b", {SQUALL_FIRST_ROWS, SQUALL_TRANSPOSE}},
     {"attn_v_b", "blk.*.attn_kv_b", {SQUALL_LAST_ROWS}},
-    {"ffn_gate_exps", "blk.*.ffn_gate_up_exps", {SQUALL_FIRST_ROWS}},
-    {"ffn_up_exps", "blk.*.ffn_gate_up_exps", {SQUALL_LAST_ROWS}},
     {0},
 };
 

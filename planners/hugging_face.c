@@ -97,6 +97,16 @@ const squall_alias sq_usual_tensors[] = {
     {0},
 };
 
+// GGUF files may join the gate and up matrices of each expert, and the first ones have a tensor for each expert.
+const squall_alias sq_usual_older_tensors[] = {
+    {"ffn_gate_exps", "blk.*.ffn_gate_up_exps", {SQUALL_FIRST_ROWS}},
+    {"ffn_up_exps", "blk.*.ffn_gate_up_exps", {SQUALL_LAST_ROWS}},
+    {"ffn_gate_exps", "blk.*.ffn_gate.#"},
+    {"ffn_up_exps", "blk.*.ffn_up.#"},
+    {"ffn_down_exps", "blk.*.ffn_down.#"},
+    {0},
+};
+
 // Old checkpoints stored rope's frequencies, which follow from the configuration.
 const char *const sq_usual_unused_tensors[] = {"*.rotary_emb.inv_freq", NULL};
 

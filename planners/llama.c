@@ -41,13 +41,6 @@ static const squall_alias tensors[] = {
     {0},
 };
 
-static const squall_alias older_tensors[] = {
-    {"ffn_gate_exps", "blk.*.ffn_gate.#"},
-    {"ffn_up_exps", "blk.*.ffn_up.#"},
-    {"ffn_down_exps", "blk.*.ffn_down.#"},
-    {0},
-};
-
 #define LLAMA_3                                                                                                        \
   "vocab_size=128256 context_length=131072 attention.head_count_kv=8 rope.freq_base=500000.0 "                         \
   "attention.layer_norm_rms_epsilon=1e-5 "
@@ -77,5 +70,4 @@ const squall_planner_descriptor sq_llama_planner = {
     .model_types = (const char *const[]){"llama", "mistral", "mixtral", NULL},
     .tensors = tensors,
     .shapes = shapes,
-    .older_tensors = older_tensors,
 };

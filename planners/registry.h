@@ -11,7 +11,7 @@
 // Ends with NULL.
 extern const squall_planner_descriptor *const sq_planners[];
 
-extern const squall_alias sq_usual_keys[], sq_usual_tensors[];
+extern const squall_alias sq_usual_keys[], sq_usual_tensors[], sq_usual_older_tensors[];
 extern const char *const sq_usual_unused_tensors[];
 
 // Whether the current layer slides: as a folder's layer_types says, or else as `usually`.

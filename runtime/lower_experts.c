@@ -13,6 +13,8 @@ _Static_assert((int)SQ_MOST_EXPERTS == SQ_MAX_MATRICES && (int)SQ_MOST_CHOICES =
     (arguments).candidates = (int)(task)->inputs[0]->columns;                                                          \
     (arguments).choice_bias = sq_operand_of((task)->inputs[1]);                                                        \
     (arguments).has_choice_bias = (task)->inputs[1] != NULL;                                                           \
+    (arguments).expert_scales = sq_operand_of((task)->inputs[2]);                                                      \
+    (arguments).has_expert_scales = (task)->inputs[2] != NULL;                                                         \
     (arguments).new_routes = sq_operand_of((task)->output);                                                            \
     (arguments).sigmoid = (task)->route.sigmoid;                                                                       \
     (arguments).expert_groups = (task)->route.groups;                                                                  \

@@ -21,13 +21,14 @@ squall_value *squall_route(squall_graph *graph, const char *name, squall_value *
   if (o.kept_groups == 0) o.kept_groups = o.groups;
   if (o.group_best == 0) o.group_best = 1;
   if (o.scale == 0) o.scale = 1;
-  draft d = {graph, {.kind = SQ_ROUTE, INPUTS(logits, o.bias), .route = o}};
-  d.task.route.bias = NULL; // an input
+  draft d = {graph, {.kind = SQ_ROUTE, INPUTS(logits, o.bias, o.scales), .route = o}};
+  d.task.route.bias = d.task.route.scales = NULL; // inputs
   const int64_t experts = squall_columns(logits);
   const bool ok =
       begin(&d, name) && is_float(&d, "logits", logits) &&
       REQUIRE(&d, experts <= SQ_MAX_MATRICES, "%" PRId64 " experts pass the limit of %d", experts, SQ_MAX_MATRICES) &&
-      is_optional_vector(&d, "bias", o.bias, experts) && has_groups(&d, &o, experts) &&
+      is_optional_vector(&d, "bias", o.bias, experts) && is_optional_vector(&d, "scales", o.scales, experts) &&
+      has_groups(&d, &o, experts) &&
       REQUIRE(&d, o.count >= 1 && o.count <= SQ_MAX_CHOICES && o.count <= experts / o.groups * o.kept_groups,
               "it cannot choose %d of %" PRId64 " experts", o.count, experts / o.groups * o.kept_groups) &&
       REQUIRE(&d, isfinite(o.scale), "its scale is %g", o.scale);

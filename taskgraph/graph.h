@@ -63,7 +63,7 @@ typedef enum {
   SQ_NORM,        // x, weight, bias?
   SQ_MATMUL,      // x, one to SQ_MAX_STACK weights
   SQ_EXPERTS,     // x, stack, second stack?, routes?, bias?; without routes, head i of x chooses matrix i
-  SQ_ROUTE,       // logits, bias?
+  SQ_ROUTE,       // logits, bias?, scales?
   SQ_MIX,         // x, weights
   SQ_JOIN,        // SQ_MAX_JOIN values, all but the first?, order?
   SQ_ADD,         // a, b

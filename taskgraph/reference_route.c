@@ -30,7 +30,7 @@ static void keep_best_groups(const squall_route_options *o, double *keys, int64_
 
 void sq_reference_route(const call *c) {
   const squall_route_options *o = &c->task->route;
-  const float *logits = input(c, 0), *bias = optional_input(c, 1);
+  const float *logits = input(c, 0), *bias = optional_input(c, 1), *scales = optional_input(c, 2);
   const int64_t experts = c->task->inputs[0]->columns;
   double scores[SQ_MAX_MATRICES] = {0}, keys[SQ_MAX_MATRICES] = {0}, largest = -INFINITY, total = 0, chosen = 0, key;
   for (int64_t i = 0; i < experts; i++) largest = fmax(largest, logits[i]);
@@ -46,6 +46,9 @@ void sq_reference_route(const call *c) {
     numbers[i] = (float)take_best(keys, experts, &key);
     chosen += scores[(size_t)numbers[i]];
   }
-  for (int i = 0; i < o->count; i++)
-    weights[i] = (float)(scores[(size_t)numbers[i]] * o->scale / (o->normalize ? chosen + 1e-20 : 1));
+  for (int i = 0; i < o->count; i++) {
+    const size_t expert = (size_t)numbers[i];
+    weights[i] =
+        (float)(scores[expert] * o->scale * (scales ? scales[expert] : 1) / (o->normalize ? chosen + 1e-20 : 1));
+  }
 }

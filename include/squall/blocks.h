@@ -118,23 +118,57 @@ SQUALL_API squall_value *squall_ffn(squall_planner *planner, squall_value *x, co
 
 typedef struct {
   size_t struct_size;
+  squall_presence bias;           // of ffn_gate_inp
+  bool sigmoid;                   // the scores are no softmax, unless expert_gating_func says otherwise
+  squall_presence selection_bias; // the tensor exp_probs_b.bias, which sways the choice and not the weights
+  bool grouped;                   // choose within the best expert_group_used_count of expert_group_count, if any
+  bool normalize;                 // the chosen weights add up to 1, before expert_weights_scale
+  squall_presence expert_scales;  // the tensor ffn_down_exps.scale, which then multiplies each expert's weight
+} squall_router_options;
+#define SQUALL_ROUTER(...) SQUALL_STRUCT(squall_router_options, __VA_ARGS__)
+
+// Each token's expert_used_count of expert_count experts, as squall_route has them. The tasks ffn_router and
+// ffn_routes.
+SQUALL_API squall_value *squall_router(squall_planner *planner, squall_value *x, const squall_router_options *options);
+
+typedef struct {
+  size_t struct_size;
+  squall_value *routes; // they may come from another input than x
+  squall_activation activation;
+  squall_presence bias;
+  bool ungated;       // as in squall_ffn_options
+  bool weighs_inputs; // a route's weight multiplies what its expert takes, and not what it gives, as in Llama 4
+  int32_t width;      // of an expert, where expert_feed_forward_length is missing
+
+  // A second bank of experts has a suffix other than "_exps", and its own count and width in place of the keys'.
+  const char *suffix;
+  int32_t count;
+} squall_routed_ffn_options;
+#define SQUALL_ROUTED_FFN(...) SQUALL_STRUCT(squall_routed_ffn_options, __VA_ARGS__)
+
+// The weighted sum of what each token's experts make of it. The tasks ffn_gate_up_exps and ffn_glu_exps, or ffn_up_exps
+// and ffn_activation_exps; ffn_down_exps and ffn_mix_exps. A GGUF file may hold gate and up as ffn_gate_up_exps.
+SQUALL_API squall_value *squall_routed_ffn(squall_planner *planner, squall_value *x,
+                                           const squall_routed_ffn_options *options);
+
+typedef struct {
+  size_t struct_size;
   squall_value *residual; // is added to the result, which saves a launch where there is a shared expert
   squall_activation activation;
   int32_t width;        // of an expert, where expert_feed_forward_length is missing
   squall_presence bias; // of the router and of the experts that it chooses among
 
-  bool sigmoid;                   // the scores are no softmax, unless expert_gating_func says otherwise
-  squall_presence selection_bias; // the tensor exp_probs_b.bias, which sways the choice and not the weights
-  bool grouped;                   // choose within the best expert_group_used_count of expert_group_count, if any
-  bool normalize;                 // the chosen weights add up to 1, before expert_weights_scale
+  bool sigmoid; // these four as in squall_router_options
+  squall_presence selection_bias;
+  bool grouped, normalize;
 
   int32_t shared_width; // of an expert that every token takes, in ffn_up_shexp and its kin; default: none
   bool shared_gate;     // the sigmoid of ffn_gate_inp_shexp weighs it
 } squall_moe_options;
 #define SQUALL_MOE(...) SQUALL_STRUCT(squall_moe_options, __VA_ARGS__)
 
-// Each token takes expert_used_count of expert_count gated networks. The tasks ffn_router, ffn_routes,
-// ffn_gate_up_exps, ffn_glu_exps, ffn_down_exps and ffn_mix_exps; their like with "_shexp"; and ffn_residual.
+// The usual mixture: squall_router and a gated squall_routed_ffn, both of x; a shared expert, whose tasks end in
+// "_shexp"; and ffn_residual. A model that is otherwise composes those blocks itself.
 SQUALL_API squall_value *squall_moe(squall_planner *planner, squall_value *x, const squall_moe_options *options);
 
 #endif

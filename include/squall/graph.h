@@ -136,8 +136,9 @@ typedef struct {
   squall_value *bias; // [1, experts]: added to the scores to choose by, but not to the weights
   // Choose only within the best `kept_groups` of `groups`, which go by the sum of their `group_best` (1 or 2) best.
   int32_t groups, kept_groups, group_best;
-  bool normalize; // the weights add up to 1
-  float scale;    // and are then multiplied by this; default 1
+  bool normalize;       // the weights add up to 1
+  float scale;          // and are then multiplied by this; default 1
+  squall_value *scales; // [1, experts]: and by that of their expert
 } squall_route_options;
 #define SQUALL_ROUTE(...) SQUALL_STRUCT(squall_route_options, __VA_ARGS__)
 

@@ -12,6 +12,8 @@ typedef struct {
   int32_t count, width;
   bool stacked; // a lone expert's tensors are plain matrices
   squall_presence bias;
+  squall_activation activation;
+  bool ungated;
 } bank;
 
 static void check_counts(squall_graph *g, int32_t experts, const squall_route_options *r) {
@@ -36,7 +38,14 @@ static void check_counts(squall_graph *g, int32_t experts, const squall_route_op
                       r->kept_groups, r->count);
 }
 
-static squall_route_options read_routing(squall_planner *p, int32_t experts, const squall_moe_options *o) {
+static squall_value *for_each_expert(squall_planner *p, const char *name, const char *tensor, int32_t experts) {
+  float *values;
+  squall_value *vector = squall_constant(squall_planner_graph(p), name, experts, &values);
+  if (vector) squall_tensor_vector(p, tensor, experts, values);
+  return vector;
+}
+
+static squall_route_options read_routing(squall_planner *p, int32_t experts, const squall_router_options *o) {
   squall_graph *g = squall_planner_graph(p);
   const int32_t usual = o->sigmoid ? SIGMOID : SOFTMAX, stated = squall_key_count(p, "expert_gating_func", usual);
   const int32_t function = stated ? stated : usual;
@@ -57,10 +66,28 @@ static squall_route_options read_routing(squall_planner *p, int32_t experts, con
   }
   check_counts(g, experts, &r);
 
-  float *values;
-  if (biased && (r.bias = squall_constant(g, "ffn_routes.bias", experts, &values)))
-    squall_tensor_vector(p, "exp_probs_b.bias", experts, values);
+  if (biased) r.bias = for_each_expert(p, "ffn_routes.bias", "exp_probs_b.bias", experts);
+  if (sq_is_present(p, "ffn_down_exps.scale", o->expert_scales))
+    r.scales = for_each_expert(p, "ffn_routes.scales", "ffn_down_exps.scale", experts);
   return r;
+}
+
+// If `shared_logit` is given, the same product also makes the logit of a shared expert's gate.
+static squall_value *route(squall_planner *p, squall_value *x, const squall_router_options *o,
+                           squall_value **shared_logit) {
+  squall_graph *g = squall_planner_graph(p);
+  const int32_t count = squall_key_size(p, "expert_count", 0);
+  const squall_route_options routing = read_routing(p, count, o);
+  const sq_part routers[] = {{"ffn_gate_inp", count}, {"ffn_gate_inp_shexp", 1}};
+  squall_value *logits = sq_linears(p, "ffn_router", x, routers, shared_logit ? 2 : 1, o->bias);
+  if (shared_logit) *shared_logit = squall_slice(g, logits, count, 1);
+  return squall_route(g, "ffn_routes", squall_slice(g, logits, 0, count), &routing);
+}
+
+squall_value *squall_router(squall_planner *planner, squall_value *x, const squall_router_options *options) {
+  squall_router_options o = {0};
+  READ_OPTIONS(&o, options);
+  return route(planner, x, &o, NULL);
 }
 
 static squall_value *matrices(squall_planner *p, const bank *b, const char *stem, int64_t rows, int64_t columns) {
@@ -87,26 +114,62 @@ static squall_value *biases(squall_planner *p, const bank *b, const char *task, 
   return all;
 }
 
-// The weighted sum of what each token's experts make of it.
-static squall_value *consult(squall_planner *p, const bank *b, squall_value *x, squall_value *routes,
-                             squall_activation activation) {
-  static const char *const stems[] = {"ffn_gate", "ffn_up", "ffn_down"};
+// x times the chosen matrices of one stem, or of two.
+static squall_value *product(squall_planner *p, const bank *b, const char *task, squall_value *x, squall_value *routes,
+                             const char *const stems[2], int64_t rows, int64_t columns) {
+  const char *name = SUFFIXED(task, b->suffix);
+  squall_experts_options options = {sizeof options, routes, matrices(p, b, stems[0], rows, columns)};
+  if (stems[1]) options.second = matrices(p, b, stems[1], rows, columns);
+  options.bias = biases(p, b, name, stems, stems[1] ? 2 : 1, rows);
+  return squall_matmul_experts(squall_planner_graph(p), name, x, &options);
+}
+
+// What each chosen expert makes of x, side by side. x has `outer` columns, or that many for each choice.
+static squall_value *consult(squall_planner *p, const bank *b, squall_value *x, squall_value *routes, int64_t outer) {
+  static const char *const gate_up[] = {"ffn_gate", "ffn_up"}, *const up[] = {"ffn_up", NULL},
+                           *const down[] = {"ffn_down", NULL};
   squall_graph *g = squall_planner_graph(p);
-  const int64_t outer = squall_columns(x), choices = squall_columns(routes) / 2, inner = choices * b->width;
-  const char *gate_up = SUFFIXED("ffn_gate_up", b->suffix), *down = SUFFIXED("ffn_down", b->suffix);
+  const int64_t inner = squall_columns(routes) / 2 * b->width;
+  squall_value *h =
+      product(p, b, b->ungated ? "ffn_up" : "ffn_gate_up", x, routes, b->ungated ? up : gate_up, b->width, outer);
+  if (b->ungated)
+    h = squall_activate(g, SUFFIXED("ffn_activation", b->suffix), h, b->activation);
+  else
+    h = squall_glu(g, SUFFIXED("ffn_glu", b->suffix), squall_slice(g, h, 0, inner), squall_slice(g, h, inner, inner),
+                   b->activation);
+  return product(p, b, "ffn_down", h, routes, down, outer, b->width);
+}
 
-  squall_experts_options in = {sizeof in, routes}, out = in;
-  in.weight = matrices(p, b, stems[0], b->width, outer);
-  in.second = matrices(p, b, stems[1], b->width, outer);
-  out.weight = matrices(p, b, stems[2], outer, b->width);
-  in.bias = biases(p, b, gate_up, stems, 2, b->width);
-  out.bias = biases(p, b, down, stems + 2, 1, outer);
+static squall_value *weigh_outputs(squall_planner *p, const bank *b, squall_value *x, squall_value *routes) {
+  squall_graph *g = squall_planner_graph(p);
+  const int64_t choices = squall_columns(routes) / 2;
+  squall_value *each = consult(p, b, x, routes, squall_columns(x));
+  return squall_mix(g, SUFFIXED("ffn_mix", b->suffix), each, squall_slice(g, routes, 0, choices), choices);
+}
 
-  squall_value *h = squall_matmul_experts(g, gate_up, x, &in);
-  h = squall_glu(g, SUFFIXED("ffn_glu", b->suffix), squall_slice(g, h, 0, inner), squall_slice(g, h, inner, inner),
-                 activation);
-  h = squall_matmul_experts(g, down, h, &out);
-  return squall_mix(g, SUFFIXED("ffn_mix", b->suffix), h, squall_slice(g, routes, 0, choices), choices);
+static squall_value *weigh_inputs(squall_planner *p, const bank *b, squall_value *x, squall_value *routes) {
+  squall_graph *g = squall_planner_graph(p);
+  const int64_t choices = squall_columns(routes) / 2;
+  squall_value *copies = squall_mix(g, SUFFIXED("ffn_weighed", b->suffix), x, squall_slice(g, routes, 0, choices), 1);
+  squall_value *each = consult(p, b, copies, routes, squall_columns(x));
+  if (choices == 1) return each;
+  const char *name = SUFFIXED("ffn_mix", b->suffix);
+  float *values;
+  squall_value *ones = squall_constant(g, SUFFIXED(name, ".weight"), choices, &values);
+  for (int64_t i = 0; ones && i < choices; i++) values[i] = 1;
+  return squall_mix(g, name, each, ones, choices);
+}
+
+squall_value *squall_routed_ffn(squall_planner *planner, squall_value *x, const squall_routed_ffn_options *options) {
+  squall_routed_ffn_options o = {0};
+  READ_OPTIONS(&o, options);
+  bank b = {o.suffix, o.count, o.width, true, o.bias, sq_choose_activation(planner, o.activation), o.ungated};
+  if (!o.suffix) {
+    b.suffix = "_exps";
+    b.count = squall_key_size(planner, "expert_count", 0);
+    b.width = squall_key_size(planner, "expert_feed_forward_length", o.width);
+  }
+  return (o.weighs_inputs ? weigh_inputs : weigh_outputs)(planner, &b, x, o.routes);
 }
 
 // A gated expert is a mixture of one, whose weight is the sigmoid of its logit.
@@ -114,27 +177,24 @@ static squall_value *shared_expert(squall_planner *p, squall_value *x, squall_va
                                    const squall_moe_options *o) {
   if (!logit)
     return squall_ffn(p, x, SQUALL_FFN(.activation = o->activation, .width = o->shared_width, .suffix = "_shexp"));
-  squall_value *route =
+  squall_value *routes =
       squall_route(squall_planner_graph(p), "ffn_routes_shexp", logit, SQUALL_ROUTE(.count = 1, .sigmoid = true));
-  return consult(p, &(bank){"_shexp", 1, o->shared_width}, x, route, o->activation);
+  const bank lone = {"_shexp", 1, o->shared_width, .activation = sq_choose_activation(p, o->activation)};
+  return weigh_outputs(p, &lone, x, routes);
 }
 
 squall_value *squall_moe(squall_planner *planner, squall_value *x, const squall_moe_options *options) {
   squall_moe_options o = {0};
   READ_OPTIONS(&o, options);
   squall_graph *g = squall_planner_graph(planner);
-  const int32_t count = squall_key_size(planner, "expert_count", 0);
-  const bank experts = {"_exps", count, squall_key_size(planner, "expert_feed_forward_length", o.width), true, o.bias};
-  const squall_route_options routing = read_routing(planner, count, &o);
-  o.activation = sq_choose_activation(planner, o.activation);
-
-  const bool gated = o.shared_width && o.shared_gate;
-  const sq_part routers[] = {{"ffn_gate_inp", count}, {"ffn_gate_inp_shexp", 1}};
-  squall_value *logits = sq_linears(planner, "ffn_router", x, routers, gated ? 2 : 1, o.bias);
-  squall_value *routes = squall_route(g, "ffn_routes", squall_slice(g, logits, 0, count), &routing);
-  squall_value *sum = consult(planner, &experts, x, routes, o.activation);
+  squall_value *shared_logit = NULL;
+  squall_value *routes = route(planner, x,
+                               SQUALL_ROUTER(.bias = o.bias, .sigmoid = o.sigmoid, .selection_bias = o.selection_bias,
+                                             .grouped = o.grouped, .normalize = o.normalize),
+                               o.shared_width && o.shared_gate ? &shared_logit : NULL);
+  squall_value *sum = squall_routed_ffn(
+      planner, x, SQUALL_ROUTED_FFN(.routes = routes, .activation = o.activation, .bias = o.bias, .width = o.width));
   if (o.residual) sum = squall_add(g, o.shared_width ? "ffn_residual_exps" : "ffn_residual", o.residual, sum);
   if (!o.shared_width) return sum;
-  squall_value *shared = shared_expert(planner, x, gated ? squall_slice(g, logits, count, 1) : NULL, &o);
-  return squall_add(g, o.residual ? "ffn_residual" : "ffn_sum", sum, shared);
+  return squall_add(g, o.residual ? "ffn_residual" : "ffn_sum", sum, shared_expert(planner, x, shared_logit, &o));
 }

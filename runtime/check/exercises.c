@@ -92,7 +92,8 @@ static squall_value *stack(sketch s, const char *name, int64_t rows, int64_t col
 static squall_value *routes(sketch s) {
   return squall_route(s.g, "routes", floats(s, "logits", EXPERTS),
                       SQUALL_ROUTE(.count = CHOICES, .bias = vector(s, "choice_bias", EXPERTS), .groups = 3,
-                                   .kept_groups = 2, .group_best = 2, .normalize = true));
+                                   .kept_groups = 2, .group_best = 2, .normalize = true,
+                                   .scales = vector(s, "expert_scales", EXPERTS)));
 }
 
 static squall_value *gated_experts(sketch s) {

@@ -221,7 +221,8 @@ static void experts(squall_device *device) {
                *x = trial_floats(&t, "x", WIDTH, 1, NULL);
   stack->buffer->matrices = EXPERTS;
   squall_value *routes = squall_route(t.g, "routes", squall_slice(t.g, x, 0, EXPERTS),
-                                      SQUALL_ROUTE(.count = 2, .groups = 2, .kept_groups = 1, .normalize = true));
+                                      SQUALL_ROUTE(.count = 2, .groups = 2, .kept_groups = 1, .normalize = true,
+                                                   .scales = trial_vector(&t, "scales", EXPERTS, 1)));
   squall_value *h = squall_matmul_experts(t.g, "up", x, SQUALL_EXPERTS(.routes = routes, .weight = stack));
   h = squall_matmul_experts(t.g, "down", h, SQUALL_EXPERTS(.routes = routes, .weight = stack));
   h = squall_mix(t.g, "mix", h, squall_slice(t.g, routes, 0, 2), 2);
