@@ -4,7 +4,7 @@
 #include "base/api.h"
 #include "base/quantize.h"
 #include "engine/mix.h"
-#include "engine/planner.h"
+#include "engine/planner_states.h"
 #include "engine/sampling/defaults.h"
 #include "engine/token_tables.h"
 #include "models/gguf_writer.h"
@@ -76,7 +76,7 @@ static squall_status *view_folder(conversion *c) {
   if (output && !sq_names_find(&p->requests, "token_embd.weight")) output->tensor.name = "token_embd.weight";
   // Other engines want a row for every token.
   for (const sq_token_table *table = p->token_tables; table; table = table->next)
-    SQ_TRY(sq_view_extend(sq_names_find(&p->requests, table->view->tensor.name), p->logits->columns, &c->arena));
+    SQ_TRY(sq_view_extend(sq_names_find(&p->requests, table->view->tensor.name), p->vocabulary_size, &c->arena));
 
   const char *architecture = source.descriptor->architecture;
   sq_put_text(&c->builder, "general.architecture", architecture);
@@ -85,6 +85,7 @@ static squall_status *view_folder(conversion *c) {
   sq_put_integer(&c->builder, sq_arena_format(&c->arena, "%s.context_length", architecture), p->context_size);
   const int32_t layers = squall_key_size(p, "block_count", 0);
   sq_answers_write(&p->answers, architecture, layers, &c->builder);
+  sq_put_embedding_keys(p, &c->builder);
   return NULL;
 }
 
@@ -92,7 +93,7 @@ static squall_status *add_tokenizer(conversion *c) {
   squall_status *status = sq_tokenizer_load(c->checkpoint, &c->model->warner, &c->tokenizer);
   if (!status)
     return sq_annotate(
-        sq_tokenizer_to_gguf(c->tokenizer, (size_t)c->planner.logits->columns, &c->model->warner, &c->builder), "%s",
+        sq_tokenizer_to_gguf(c->tokenizer, (size_t)c->planner.vocabulary_size, &c->model->warner, &c->builder), "%s",
         c->checkpoint->path);
   if (squall_status_code(status) != SQUALL_NOT_FOUND) return status;
   sq_warn(&c->model->warner, "the file will have no tokenizer: %s", squall_status_message(status));

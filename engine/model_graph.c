@@ -47,10 +47,13 @@ static squall_status *fill_inputs(const squall_planner *p, int32_t depth) {
   if (!tokens || !positions || !places || !outputs) return sq_out_of_memory();
   uint64_t random = 0;
   for (int32_t i = 0; i < p->tokens->capacity; i++) {
-    tokens[i] = (int32_t)(sq_random_bits(&random) % (uint64_t)p->logits->columns);
+    tokens[i] = (int32_t)(sq_random_bits(&random) % (uint64_t)p->vocabulary_size);
     positions[i] = places[2 * i + 1] = depth + i;
   }
   outputs[0] = (int32_t)p->tokens->capacity - 1;
+  int32_t *lengths = step->lengths ? zeros_for(p->graph, step->lengths) : NULL;
+  if (step->lengths && !lengths) return sq_out_of_memory();
+  for (int32_t i = 0; lengths && i < p->tokens->capacity; i++) lengths[i] = depth + (int32_t)p->tokens->capacity;
   SQ_TRY(fill_token_rows(p, tokens));
   return fill_page_tables(p);
 }

@@ -5,10 +5,13 @@
 #include "base/numbers.h"
 #include "engine/model.h"
 #include "engine/pages.h"
+#include "engine/planner_states.h"
 #include "engine/plugin.h"
 #include "engine/synth_metadata.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
+#include <string.h>
 
 enum {
   DEFAULT_CONTEXT = 32768, // at most: a longer one is rarely used, and its cache is large
@@ -26,6 +29,7 @@ bool squall_planner_reads_hugging_face(const squall_planner *planner) {
 
 void squall_planner_limit_positions(squall_planner *planner, int32_t count, const char *tensor) {
   planner->position_count = count;
+  planner->trained_context = (int32_t)sq_min(planner->trained_context, count);
   if (!(planner->position_table = sq_arena_format(&planner->graph->arena, "%s", tensor)))
     sq_graph_record(planner->graph, sq_out_of_memory());
 }
@@ -38,14 +42,16 @@ squall_status *sq_check_position(const squall_planner *planner, int32_t position
 }
 
 void squall_planner_enter_layer(squall_planner *planner, int32_t layer) {
-  char name[32];
-  snprintf(name, sizeof name, "blk.%d", layer);
+  char name[64];
+  snprintf(name, sizeof name, "%s%sblk.%d", planner->stack ? planner->stack : "", planner->stack ? "." : "", layer);
   if (planner->layer >= 0 || layer < 0)
     squall_graph_fail(planner->graph, SQUALL_INVALID_ARGUMENT, "cannot enter layer %d from layer %d", layer,
                       planner->layer);
   squall_graph_enter(planner->graph, name);
   planner->layer = layer;
 }
+
+void squall_planner_set_stack(squall_planner *planner, const char *name) { planner->stack = name; }
 
 void squall_planner_leave_layer(squall_planner *planner) {
   squall_graph_leave(planner->graph);
@@ -71,6 +77,29 @@ static bool serves(const squall_planner_descriptor *descriptor, sq_format format
   return false;
 }
 
+static bool has_mark(const sq_metadata *config, const char *mark) {
+  char key[128];
+  const size_t size = strcspn(mark, "=");
+  snprintf(key, sizeof key, "%.*s", (int)size, mark);
+  const sq_meta *entry = sq_metadata_find(config, key);
+  if (!entry || !entry->count) return false;
+  if (entry->kind != SQ_META_STRING) return !mark[size] && entry->integers[0];
+  return mark[size] && fnmatch(mark + size + 1, entry->strings[0].data, 0) == 0;
+}
+
+// One whose mark the folder has comes before one without a mark.
+static const squall_planner_descriptor *find_planner(const squall_model *model, sq_span name) {
+  const sq_checkpoint *checkpoint = model->checkpoint;
+  const squall_planner_descriptor *descriptor, *unmarked = NULL;
+  for (size_t i = 0; (descriptor = sq_planner_at(model->plugins, i)); i++) {
+    if (!serves(descriptor, checkpoint->format, name)) continue;
+    const char *mark = descriptor->folder_mark;
+    if (checkpoint->format == SQ_FORMAT_GGUF || (mark && has_mark(&checkpoint->metadata, mark))) return descriptor;
+    if (!mark && !unmarked) unmarked = descriptor;
+  }
+  return unmarked;
+}
+
 squall_status *sq_model_source_of(const squall_model *model, sq_model_source *source) {
   const sq_checkpoint *checkpoint = model->checkpoint;
   *source = (sq_model_source){.checkpoint = checkpoint};
@@ -80,8 +109,7 @@ squall_status *sq_model_source_of(const squall_model *model, sq_model_source *so
   SQ_TRY(sq_annotate(sq_metadata_string(&checkpoint->metadata, key, &name), "%s", checkpoint->path));
   if (!name.size || !sq_is_printable(name))
     return sq_fail(SQUALL_BAD_FILE, "%s does not name its architecture in %s", checkpoint->path, key);
-  for (size_t i = 0; (source->descriptor = sq_planner_at(model->plugins, i)); i++)
-    if (serves(source->descriptor, checkpoint->format, name)) return NULL;
+  if ((source->descriptor = find_planner(model, name))) return NULL;
   for (size_t i = 0; (source->descriptor = sq_planner_at(model->plugins, i)); i++)
     if (!source->descriptor->model_types && sq_span_is(name, source->descriptor->architecture))
       return sq_fail(SQUALL_UNSUPPORTED, "%s: the %s planner reads GGUF files, and no Hugging Face folders",
@@ -114,31 +142,47 @@ static void add_step(squall_planner *p, sq_step_limits limits) {
   p->keep_past_windows = limits.keep_past_windows;
   const int64_t batch = sq_min(limits.batch_size, p->context_size);
   p->tokens = squall_graph_extent(p->graph, "tokens", batch);
-  p->outputs = squall_graph_extent(p->graph, "outputs", sq_min(batch, STEP_OUTPUTS));
+  const bool causal = squall_key_flag(p, "attention.causal", true);
+  p->gives_states = p->source.for_states || sq_lacks_logits(p);
+  p->outputs =
+      squall_graph_extent(p->graph, "outputs", causal && !p->gives_states ? sq_min(batch, STEP_OUTPUTS) : batch);
   p->step.context_size = p->context_size;
   p->step.tokens = input(p, "tokens", p->tokens, 1);
   p->step.positions = input(p, "positions", p->tokens, 1);
   p->step.places = input(p, "places", p->tokens, 2);
   p->step.outputs = input(p, "outputs", p->outputs, 1);
+  if (!causal) p->step.lengths = input(p, "lengths", p->tokens, 1);
 }
 
 static void add_results(squall_planner *p, squall_value *logits) {
+  if (p->source.descriptor->encoder) p->states = logits;
+  if (p->gives_states && !p->states)
+    squall_graph_fail(p->graph, SQUALL_UNSUPPORTED, "the planner offers no final states to make embeddings of");
+  if (p->gives_states) logits = p->states;
+  const sq_tensor_view *table = sq_names_find(&p->requests, "token_embd.weight");
+  p->vocabulary_size = (int32_t)(p->gives_states && table ? table->tensor.shape[0] : squall_columns(logits));
   if (!logits || logits->buffer->extent != p->outputs)
     squall_graph_fail(p->graph, SQUALL_INVALID_ARGUMENT, "the planner must return a row of logits for each output");
   p->logits = squall_output(p->graph, logits);
   p->best = squall_output(p->graph, squall_argmax(p->graph, "best_token", logits));
 }
 
-squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limits, squall_planner *planner) {
+squall_status *sq_planner_begin(const sq_model_source *source, squall_planner *planner) {
   *planner = (squall_planner){*source, .layer = -1};
   SQ_TRY(squall_graph_create(&planner->graph));
   sq_graph_record(planner->graph, sq_planner_defaults(source->descriptor, !squall_planner_reads_hugging_face(planner),
                                                       &planner->graph->arena, &planner->defaults));
   sq_graph_record(planner->graph, sq_settle_tying(planner));
+  return NULL;
+}
+
+squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limits, squall_planner *planner) {
+  SQ_TRY(sq_planner_begin(source, planner));
   add_step(planner, limits);
   add_results(planner, source->descriptor->plan(planner));
+  sq_account_for_heads(planner);
   squall_status *status = squall_graph_check(planner->graph);
-  if (!status && source->checkpoint) status = sq_check_tensors_used(planner);
+  if (!status && source->checkpoint && !source->for_states) status = sq_check_tensors_used(planner);
   if (!status) return NULL;
   squall_graph_free(planner->graph);
   planner->graph = NULL;
@@ -154,7 +198,7 @@ squall_status *squall_model_summarize(const squall_model *model, squall_model_su
       .architecture = source.descriptor->architecture,
       .layers = squall_key_count(&p, "block_count", 0),
       .embedding_size = squall_key_count(&p, "embedding_length", 0),
-      .vocabulary_size = (int32_t)p.logits->columns,
+      .vocabulary_size = p.vocabulary_size,
       .trained_context = p.trained_context,
       .default_context = p.context_size,
   };

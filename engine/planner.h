@@ -16,6 +16,7 @@ typedef struct {
   sq_metadata settings;            // keys without the architecture, which override the file's
   const char *optional_tensors;    // without a checkpoint: "all", or the names that exist, separated by commas
   bool converting;                 // keep the answers about keys, and the derived tensors
+  bool for_states;                 // plan the tokens' final states, whether or not the model has logits
 } sq_model_source;
 
 typedef struct {
@@ -34,12 +35,17 @@ struct squall_planner {
   squall_graph *graph;
   sq_metadata defaults; // the descriptor's
   int32_t layer;
+  const char *stack; // what comes before "blk.", or NULL
 
   // A graph for one step, with what the engine needs to run it.
   squall_step step;
   squall_extent *tokens, *outputs;
-  squall_value *logits, *best; // by output
-  int32_t trained_context;     // 0 if the file does not say
+  squall_value *logits, *best;     // by output
+  bool gives_states;               // `logits` holds the states in their place
+  squall_value *states, *segments; // NULL unless the planner offered, or asked for, them
+  int32_t vocabulary_size;
+  int32_t label_count;     // of its classifier, when a file is to be written
+  int32_t trained_context; // 0 if the file does not say
   int32_t context_size, max_sequences;
   bool keep_past_windows;
   sq_page_group *page_groups;   // a list
@@ -60,6 +66,12 @@ squall_status *sq_model_source_of(const squall_model *model, sq_model_source *so
 // Parses a descriptor's defaults.
 squall_status *sq_planner_defaults(const squall_planner_descriptor *descriptor, bool gguf, sq_arena *arena,
                                    sq_metadata *defaults);
+
+// Starts a planner with an empty graph, which the caller frees. It can then answer questions about the model.
+squall_status *sq_planner_begin(const sq_model_source *source, squall_planner *planner);
+
+// A key's entry as it is, or its default; NULL if there is neither.
+const sq_meta *sq_planner_entry(const squall_planner *planner, const char *key);
 
 // Builds the graph. On success, the caller frees `planner->graph`, whose arena holds the rest.
 squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limits, squall_planner *planner);

@@ -39,6 +39,12 @@ static const sq_meta *find_entry(const squall_planner *p, const char *key, char 
   return find_in_folder(metadata, spelling);
 }
 
+const sq_meta *sq_planner_entry(const squall_planner *planner, const char *key) {
+  char spelling[KEY_BYTES];
+  const sq_meta *entry = find_entry(planner, key, spelling);
+  return entry ? entry : sq_metadata_find(&planner->defaults, key);
+}
+
 // The entry of a key whose element `*index` is the answer, or NULL. `kinds` has a bit for each kind that will do.
 static const sq_meta *find(squall_planner *p, const char *key, bool required, unsigned kinds, const char *wanted,
                            size_t *index) {

@@ -49,6 +49,11 @@ static const sq_tensor *find_stored(const squall_planner *p, const char *pattern
     const sq_tensor *tensor = sq_checkpoint_tensor(p->source.checkpoint, respelled);
     if (tensor) return tensor;
   }
+  for (const char *const *prefix = p->source.descriptor->stored_prefixes; prefix && *prefix; prefix++) {
+    snprintf(respelled, sizeof respelled, "%s%s", *prefix, name);
+    const sq_tensor *tensor = sq_checkpoint_tensor(p->source.checkpoint, respelled);
+    if (tensor) return tensor;
+  }
   return NULL;
 }
 
@@ -90,12 +95,19 @@ static lookup look_up(const squall_planner *p, const char *name) {
   static const squall_transform none[SQUALL_MAX_TRANSFORMS];
   const squall_planner_descriptor *descriptor = p->source.descriptor;
   lookup found = {.transforms = none};
-  if (p->layer >= 0 && *name != '/')
-    snprintf(found.gguf, sizeof found.gguf, "blk.%d.%s", p->layer, name);
-  else
+  char in_stack[NAME_BYTES];
+  if (p->layer < 0 || *name == '/') {
     snprintf(found.gguf, sizeof found.gguf, "%s", outside_layer(name));
+  } else if (p->stack) {
+    snprintf(found.gguf, sizeof found.gguf, "%s.blk.%d.%s", p->stack, p->layer, name);
+    snprintf(in_stack, sizeof in_stack, "%s.%s", p->stack, name);
+    name = in_stack;
+  } else {
+    snprintf(found.gguf, sizeof found.gguf, "blk.%d.%s", p->layer, name);
+  }
   if (squall_planner_reads_hugging_face(p)) {
     try_aliases(p, descriptor->tensors, sq_usual_tensors, outside_layer(name), &found);
+    if (starts_with(name, "dense_")) found.tensor = sq_checkpoint_tensor(p->source.checkpoint, name); // as it was read
   } else if (p->source.checkpoint) {
     memcpy(found.stored, found.gguf, sizeof found.gguf);
     found.tensor = sq_checkpoint_tensor(p->source.checkpoint, found.gguf);
@@ -128,6 +140,7 @@ static void fail_missing(squall_planner *p, const lookup *found, int64_t index) 
 int64_t squall_tensor_rows(squall_planner *planner, const char *name) {
   const lookup found = look_up(planner, name);
   if (!found.tensor && planner->source.checkpoint) fail_missing(planner, &found, 0);
+  if (found.tensor && found.tensor->rank < 2) return 1;
   return found.tensor ? sq_min(found.tensor->shape[found.transforms[0] == SQUALL_TRANSPOSE], SQ_MAX_DIMENSION) : 0;
 }
 

@@ -3,7 +3,7 @@
 #include "base/api.h"
 #include "base/numbers.h"
 #include "engine/mix.h"
-#include "engine/planner.h"
+#include "engine/planner_states.h"
 #include "engine/plugin.h"
 #include "engine/synth_metadata.h"
 #include "models/gguf_writer.h"
@@ -82,7 +82,8 @@ static squall_status *write_model(squall_planner *p, const char *name, const cha
   sq_metadata metadata = {0};
   sq_metadata_builder builder = {&metadata, &p->graph->arena};
   sq_tensor *tensors;
-  sq_synth_metadata(&p->source, name, (size_t)p->logits->columns, &builder);
+  sq_synth_metadata(&p->source, name, (size_t)p->vocabulary_size, &builder);
+  sq_put_embedding_keys(p, &builder);
   SQ_TRY(sq_mix_apply(mix, p->requested, p->requested_count, &builder, &tensors));
   const sq_gguf_filler filler = {fill_rows, &(invention){p, seed}, sq_host_threads()};
   return sq_gguf_write_with(path, &metadata, tensors, p->requested_count, &filler);

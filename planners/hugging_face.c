@@ -94,6 +94,7 @@ const squall_alias sq_usual_tensors[] = {
     {"ffn_down_shexp", "model.layers.*.mlp.shared_expert.down_proj"},
     {"output_norm", "model.norm"},
     {"output", "lm_head"},
+    {"cls.output", "score"},
     {0},
 };
 

@@ -23,6 +23,9 @@ SQUALL_API squall_value *squall_layers(squall_planner *planner, squall_value *x,
 // The product with the output matrix, or with token_embd if the model ties them.
 SQUALL_API squall_value *squall_logits(squall_planner *planner, squall_value *x, squall_presence bias);
 
+// A score for each label: the tensor cls with its activation, cls.norm and cls.output, as far as the model has them.
+SQUALL_API squall_value *squall_classifier(squall_planner *planner, squall_value *pooled, squall_activation activation);
+
 // These use the tensors name.weight and name.bias.
 SQUALL_API squall_value *squall_rms_norm(squall_planner *planner, const char *name, squall_value *x);
 SQUALL_API squall_value *squall_layer_norm(squall_planner *planner, const char *name, squall_value *x);

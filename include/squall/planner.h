@@ -61,6 +61,16 @@ typedef struct {
   // Where older GGUF files keep a tensor: {"attn_v_b", "blk.*.attn_kv_b", {SQUALL_LAST_ROWS}}.
   const squall_alias *older_tensors;
   const char *gguf_defaults; // over `defaults`, for GGUF files alone
+
+  // For a model type that two planners serve: "key=pattern", or a key that is true. A folder that has it comes here.
+  const char *folder_mark;
+  const char *const *stored_prefixes; // that a folder may put before every tensor's name: "bert."; ends with NULL
+
+  bool encoder; // the model has no logits, and `plan` returns the final states of the step's outputs
+  // From an input's pooled state to a score for each label. Default: squall_classifier with tanh.
+  squall_value *(*classify)(squall_planner *planner, squall_value *pooled);
+  // The text that a reranker reads, with {instruction}, {query} and {document} in it; and the usual instruction.
+  const char *rerank_prompt, *rerank_instruction;
 } squall_planner_descriptor;
 
 SQUALL_API squall_graph *squall_planner_graph(squall_planner *planner);
@@ -72,9 +82,16 @@ typedef struct {
   squall_value *places;             // I32 [tokens, 2]: for squall_attention
   squall_value *outputs;            // I32 [outputs, 1]: the tokens that need logits
   int32_t context_size;             // the most tokens that a sequence can reach
+  // I32 [tokens, 1], for squall_attention, where the key attention.causal is false; otherwise NULL. A step then holds
+  // whole sequences, and nothing in a cache outlasts its layer.
+  squall_value *lengths;
 } squall_step;
 
 SQUALL_API const squall_step *squall_planner_step(const squall_planner *planner);
+// I32 [tokens, 1]: 1 for a token of the second text of a pair, and otherwise 0.
+SQUALL_API squall_value *squall_planner_segments(squall_planner *planner);
+// Offers the final states of the step's outputs, as squall_logits does. If they are taken, no logits are wanted.
+SQUALL_API bool squall_planner_takes_states(squall_planner *planner, squall_value *states);
 // Says that positions index a tensor of `count` rows. A batch with any other position is then refused in its name.
 SQUALL_API void squall_planner_limit_positions(squall_planner *planner, int32_t count, const char *tensor);
 
@@ -92,6 +109,9 @@ SQUALL_API const squall_pages *squall_planner_pages(squall_planner *planner, int
 // and a key that holds an array gives that layer's element.
 SQUALL_API void squall_planner_enter_layer(squall_planner *planner, int32_t layer);
 SQUALL_API void squall_planner_leave_layer(squall_planner *planner);
+// For a model with two stacks of layers. After "enc", names start with "enc.blk.N.", and aliases with "enc.".
+// The name must outlive the planner. NULL ends it.
+SQUALL_API void squall_planner_set_stack(squall_planner *planner, const char *name);
 SQUALL_API int32_t squall_planner_layer(const squall_planner *planner); // -1 outside
 
 // Metadata, by GGUF's key without its architecture: "attention.head_count". In a Hugging Face folder, a key that has no

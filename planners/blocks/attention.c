@@ -21,8 +21,6 @@ static void read_sizes(attention *a, int64_t width) {
     squall_graph_fail(a->g, SQUALL_BAD_FILE,
                       "attention.head_count_kv is %d, which does not divide attention.head_count, %d", a->key_heads,
                       a->heads);
-  if (!squall_key_flag(a->p, "attention.causal", true))
-    squall_graph_fail(a->g, SQUALL_UNSUPPORTED, "the model's attention is not causal, which is not supported");
   a->key_size = squall_key_size(a->p, "attention.key_length", (int32_t)(width / a->heads));
   a->value_size = squall_key_size(a->p, "attention.value_length", (int32_t)(width / a->heads));
   a->q = (int64_t)a->heads * a->key_size;
@@ -101,17 +99,28 @@ static squall_value *sinks(const attention *a) {
   return value;
 }
 
+// Where tokens see both ways, keys and values are spent when their layer ends, so like layers use one cache.
+static squall_value *own_cache(const attention *a, const squall_pages *pages) {
+  char name[SQ_NAME_BYTES] = "cache", first[SQ_NAME_BYTES + 16];
+  if (squall_planner_step(a->p)->lengths) {
+    snprintf(name, sizeof name, "cache_%dx%dx%d", a->key_heads, a->key_size, a->value_size);
+    snprintf(first, sizeof first, "blk.0.%s", name);
+    squall_value *shared = squall_graph_find(a->g, first);
+    if (shared) return shared;
+  }
+  return squall_cache(
+      a->g, name,
+      SQUALL_CACHE(.pages = pages->count, .heads = a->key_heads, .key_size = a->key_size, .value_size = a->value_size));
+}
+
 static squall_value *attend(const attention *a, squall_value *queries, squall_value *keys, squall_value *values) {
   const squall_self_attention_options *o = &a->o;
   const squall_pages *pages = squall_planner_pages(a->p, o->window);
   squall_attention_options options = {sizeof options,        .places = squall_planner_step(a->p)->places,
                                       .pages = pages->table, .scale = o->scale,
                                       .window = o->window,   .soft_cap = o->soft_cap};
-  options.cache = o->cache_layers_back
-                      ? earlier_cache(a)
-                      : squall_cache(a->g, "cache",
-                                     SQUALL_CACHE(.pages = pages->count, .heads = a->key_heads, .key_size = a->key_size,
-                                                  .value_size = a->value_size));
+  options.lengths = squall_planner_step(a->p)->lengths;
+  options.cache = o->cache_layers_back ? earlier_cache(a) : own_cache(a, pages);
   if (o->alibi > 0) options.slopes = alibi_slopes(a);
   if (sq_is_present(a->p, "attn_sinks.weight", o->sinks)) options.sinks = sinks(a);
   return squall_attention(a->g, "attention", queries, keys, values, &options);

@@ -52,6 +52,7 @@ squall_value *squall_layers(squall_planner *planner, squall_value *x, squall_lay
 }
 
 squall_value *squall_logits(squall_planner *planner, squall_value *x, squall_presence bias) {
+  if (squall_planner_takes_states(planner, x)) return x;
   // A folder says whether the two are tied, and may store both all the same. GGUF leaves the output out.
   const bool tied = squall_key_flag(planner, "tie_word_embeddings", !squall_tensor_exists(planner, "output.weight"));
   if (!tied) return squall_linear(planner, "output", x, vocabulary_size(planner), bias);

@@ -98,13 +98,6 @@ Test(variations, the_trained_context_may_be_left_out) {
   cr_assert(summary.trained_context == 0 && summary.default_context == 2048);
 }
 
-Test(variations, attention_that_is_not_causal_is_refused) {
-  model_case c = open_edited(UNTIED_WITH("\"is_causal\": false"), NULL);
-  squall_model_summary summary = {sizeof summary};
-  assert_fails(squall_model_summarize(c.model, &summary), SQUALL_UNSUPPORTED, "not causal");
-  close_edited(&c);
-}
-
 Test(variations, a_tensor_of_an_unsupported_type_is_named) {
   squall_model *model;
   assert_ok(squall_model_open(tiny_file("llama", "q4_0", NULL), NULL, &model));
