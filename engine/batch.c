@@ -1,11 +1,14 @@
 // Running a batch: checking it whole, cutting it into steps, and keeping its results.
 #include "base/api.h"
-#include "engine/context.h"
 #include "engine/token_tables.h"
+#include "engine/variant.h"
 #include "runtime/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+// Tokens to compute again that make a step of their own, so that a snapshot can follow them.
+enum { LONG_ARREARS = 32 };
 
 static squall_sequence *sequence_at(const squall_batch *batch, size_t i) {
   return batch->sequences ? batch->sequences[i] : batch->sequence;
@@ -15,38 +18,93 @@ static bool is_output(const squall_batch *batch, size_t i) {
   return batch->outputs ? batch->outputs[i] : i + 1 == batch->count;
 }
 
+static squall_token token_at(const squall_batch *batch, size_t i) { return batch->tokens ? batch->tokens[i] : -1; }
+
+// Whether the batch's token is the first of its sequence there.
+static bool leads(const squall_batch *batch, size_t i) { return sequence_at(batch, i)->first_in_batch == i; }
+
 static squall_status *check_batch(const squall_context *c, const squall_batch *batch) {
-  const int32_t size = c->model.context_size, vocabulary = squall_context_vocabulary_size(c);
-  if (batch->count == 0 || !batch->tokens) return sq_fail(SQUALL_INVALID_ARGUMENT, "the batch has no tokens");
-  if (batch->count > (size_t)(size - c->used_tokens))
-    return c->used_tokens ? sq_fail(SQUALL_CONTEXT_FULL, "%zu more tokens do not fit a context of %d that holds %d",
-                                    batch->count, size, c->used_tokens)
-                          : sq_fail(SQUALL_CONTEXT_FULL, "the prompt of %zu tokens is longer than the context of %d",
-                                    batch->count, size);
+  const int32_t vocabulary = squall_context_vocabulary_size(c);
+  if (batch->count == 0 || (!batch->tokens && !batch->embeddings))
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "the batch has no tokens");
+  if (batch->count > INT32_MAX)
+    return sq_fail(SQUALL_CONTEXT_FULL, "a batch of %zu tokens fits no context", batch->count);
+  if (batch->embeddings && !c->embeddings)
+    return sq_fail(SQUALL_INVALID_ARGUMENT,
+                   c->model.embedding_input
+                       ? "the model takes no embeddings"
+                       : "the batch has embeddings, but the context lacks the option embedding_input");
   for (size_t i = 0; i < batch->count; i++) {
-    if (batch->tokens[i] < 0 || batch->tokens[i] >= vocabulary)
-      return sq_fail(SQUALL_INVALID_ARGUMENT, "the token %d is outside the vocabulary of %d", batch->tokens[i],
-                     vocabulary);
+    const squall_token token = token_at(batch, i);
+    if (token < (batch->embeddings ? -1 : 0) || token >= vocabulary)
+      return sq_fail(SQUALL_INVALID_ARGUMENT, "the token %d is outside the vocabulary of %d", token, vocabulary);
     if (!sequence_at(batch, i) || sequence_at(batch, i)->context != c)
       return sq_fail(SQUALL_INVALID_ARGUMENT, "token %zu of the batch has no sequence of this context", i);
   }
   return NULL;
 }
 
-static squall_status *reserve_results(squall_context *c, const squall_batch *batch) {
-  size_t count = 0;
-  for (size_t i = 0; i < batch->count; i++) count += is_output(batch, i);
-  if (count <= c->best_capacity) return NULL;
+static squall_status *reserve(squall_context *c, size_t count) {
+  if (count <= c->batch_capacity) return NULL;
   squall_token *best = realloc(c->best, count * sizeof *best);
-  if (!best) return sq_out_of_memory();
-  c->best = best;
-  c->best_capacity = count;
+  if (best) c->best = best;
+  size_t *lists = best ? realloc(c->result_of_output, 3 * count * sizeof *lists) : NULL;
+  if (!lists) return sq_out_of_memory();
+  c->result_of_output = lists, c->next_in_batch = lists + count, c->output_of_token = lists + 2 * count;
+  c->batch_capacity = count;
+  return NULL;
+}
+
+// Chains each sequence's tokens, since they run together, and notes where the sequence stands.
+static void group_by_sequence(squall_context *c, const squall_batch *batch) {
+  for (size_t i = 0; i < batch->count; i++) sequence_at(batch, i)->growth = 0;
+  for (size_t i = 0; i < batch->count; i++) {
+    squall_sequence *s = sequence_at(batch, i);
+    *(s->growth++ ? &c->next_in_batch[s->last_in_batch] : &s->first_in_batch) = i;
+    s->last_in_batch = i;
+    s->before_batch = s->now;
+  }
+}
+
+static squall_status *no_room(const squall_context *c, size_t count, int32_t held) {
+  const int32_t size = c->model.context_size;
+  return held ? sq_fail(SQUALL_CONTEXT_FULL, "%zu more tokens do not fit a context of %d that holds %d", count, size,
+                        held)
+              : sq_fail(SQUALL_CONTEXT_FULL, "the prompt of %zu tokens is longer than the context of %d", count, size);
+}
+
+static squall_status *check_room(const squall_context *c, const squall_batch *batch) {
+  int64_t pages = 0;
+  for (size_t i = 0; i < batch->count; i++) {
+    const squall_sequence *s = sequence_at(batch, i);
+    if (!leads(batch, i)) continue;
+    if (s->growth > c->model.context_size - s->now.length) return no_room(c, (size_t)s->growth, s->now.length);
+    SQ_TRY(sq_check_recomputable(s, s->now.cached, s->now.length));
+    if (c->full_pool)
+      pages += sq_pool_needs(c->full_pool, sq_sequence_number(s), s->now.cached, s->now.length + s->growth);
+  }
+  if (!c->full_pool || pages <= c->full_pool->free_count) return NULL;
+  return no_room(c, batch->count, (c->full_pool->group->pages.count - c->full_pool->free_count) * SQUALL_PAGE_TOKENS);
+}
+
+static squall_status *append_tokens(squall_context *c, const squall_batch *batch) {
+  c->output_total = 0;
+  for (size_t i = 0; i < batch->count; i++) {
+    squall_sequence *s = sequence_at(batch, i);
+    const int32_t last = s->now.length ? s->positions[s->now.length - 1] : -1;
+    const int32_t position = batch->positions ? batch->positions[i] : last + (last < INT32_MAX);
+    SQ_TRY(sq_check_position(&c->model, position));
+    sq_sequence_append(s, token_at(batch, i), position);
+    if (i == s->last_in_batch) sq_assign_variants(s, s->before_batch.length);
+    c->output_of_token[i] = c->output_total;
+    c->output_total += is_output(batch, i);
+  }
   return NULL;
 }
 
 static squall_status *save_rows(squall_context *c, const squall_value *result, float **earlier) {
   const size_t bytes = sq_buffer_bytes(result->buffer, 1);
-  if (!*earlier && !(*earlier = calloc(c->best_capacity, bytes))) return sq_out_of_memory();
+  if (!*earlier && !(*earlier = calloc(c->output_total, bytes))) return sq_out_of_memory();
   return squall_plan_read(c->plan, result, 0, (char *)*earlier + c->first_on_device * bytes,
                           (c->output_count - c->first_on_device) * bytes);
 }
@@ -68,6 +126,11 @@ static squall_status *write_inputs(squall_context *c, size_t tokens, size_t outp
     SQ_TRY(sq_token_table_read(table, c->tokens, tokens, c->token_rows));
     SQ_TRY(squall_plan_write(c->plan, table->input, 0, c->token_rows,
                              sq_buffer_bytes(table->input->buffer, (int64_t)tokens)));
+  }
+  if (c->embeddings) {
+    SQ_TRY(squall_plan_write(c->plan, model->embeddings, 0, c->embeddings,
+                             sq_buffer_bytes(model->embeddings->buffer, (int64_t)tokens)));
+    SQ_TRY(squall_plan_write(c->plan, model->table_shares, 0, c->table_shares, tokens * sizeof(float)));
   }
   SQ_TRY(squall_plan_set_rows(c->plan, model->tokens, (int64_t)tokens));
   SQ_TRY(squall_plan_set_rows(c->plan, model->outputs, (int64_t)outputs));
@@ -93,30 +156,59 @@ static squall_status *run_step(squall_context *c) {
   return NULL;
 }
 
+static void set_embedding(squall_context *c, size_t row, const float *embedding) {
+  const size_t columns = (size_t)c->model.embeddings->columns;
+  c->table_shares[row] = embedding ? 0 : 1;
+  if (embedding)
+    memcpy(c->embeddings + row * columns, embedding, columns * sizeof *embedding);
+  else
+    memset(c->embeddings + row * columns, 0, columns * sizeof *embedding);
+}
+
 // Adds a sequence's first uncomputed token to the step, and runs the step if that fills it.
-static squall_status *add_to_step(squall_context *c, squall_sequence *sequence, bool output) {
+static squall_status *add_to_step(squall_context *c, squall_sequence *sequence, const float *embedding, bool output) {
   const size_t row = c->step_tokens++;
-  const int32_t index = sq_sequence_take_place(sequence);
-  c->tokens[row] = sequence->tokens[index];
+  const int32_t index = sequence->now.cached;
+  SQ_TRY(sq_sequence_take_place(sequence));
+  c->tokens[row] = embedding ? 0 : sequence->tokens[index];
   c->positions[row] = sequence->positions[index];
   c->places[2 * row] = sq_sequence_number(sequence);
   c->places[2 * row + 1] = index;
+  if (c->embeddings) set_embedding(c, row, embedding);
   if (output) c->outputs[c->step_outputs++] = (int32_t)row;
   const bool full =
       c->step_tokens == (size_t)c->model.tokens->capacity || c->step_outputs == (size_t)c->model.outputs->capacity;
   return full ? run_step(c) : NULL;
 }
 
-static squall_status *run_steps(squall_context *c, const squall_batch *batch) {
-  c->step_tokens = c->step_outputs = 0;
-  for (size_t i = 0; i < batch->count; i++) {
-    squall_sequence *sequence = sequence_at(batch, i);
-    while (sequence->now.cached < sequence->now.length) SQ_TRY(add_to_step(c, sequence, false));
-    const int32_t position = batch->positions ? batch->positions[i] : sequence->now.length;
-    SQ_TRY(sq_check_position(&c->model, position));
-    sq_sequence_append(sequence, batch->tokens[i], position);
-    SQ_TRY(add_to_step(c, sequence, is_output(batch, i)));
+// Computes again what the sequence had let go. Recurrent state gets a snapshot before a prompt or a draft, since those
+// are what callers go back to.
+static squall_status *catch_up(squall_context *c, squall_sequence *s) {
+  const int32_t length = s->before_batch.length;
+  const bool snapshots = c->model.recurrent_count && s->growth > 1, far_behind = length - s->now.cached > LONG_ARREARS;
+  SQ_TRY(sq_recurrence_upload(s));
+  if (snapshots && !far_behind) SQ_TRY(sq_recurrence_snapshot(s));
+  while (s->now.cached < length) SQ_TRY(add_to_step(c, s, NULL, false));
+  if (!snapshots || !far_behind) return NULL;
+  if (c->step_tokens) SQ_TRY(run_step(c));
+  return sq_recurrence_snapshot(s);
+}
+
+static squall_status *run_sequence(squall_context *c, const squall_batch *batch, squall_sequence *s) {
+  SQ_TRY(catch_up(c, s));
+  const size_t columns = (size_t)squall_columns(c->model.embeddings);
+  for (size_t i = s->first_in_batch;; i = c->next_in_batch[i]) {
+    if (is_output(batch, i)) c->result_of_output[c->output_of_token[i]] = c->output_count + c->step_outputs;
+    SQ_TRY(add_to_step(c, s, token_at(batch, i) < 0 ? batch->embeddings + i * columns : NULL, is_output(batch, i)));
+    if (i == s->last_in_batch) return NULL;
   }
+}
+
+static squall_status *run_steps(squall_context *c, const squall_batch *batch) {
+  SQ_TRY(append_tokens(c, batch));
+  c->step_tokens = c->step_outputs = 0;
+  for (size_t i = 0; i < batch->count; i++)
+    if (leads(batch, i)) SQ_TRY(run_sequence(c, batch, sequence_at(batch, i)));
   return c->step_tokens ? run_step(c) : NULL;
 }
 
@@ -131,14 +223,16 @@ squall_status *squall_context_run(squall_context *context, const squall_batch *b
   squall_batch ours;
   SQ_STRUCT_READ(&ours, batch);
   SQ_TRY(check_batch(context, &ours));
-  SQ_TRY(reserve_results(context, &ours));
+  SQ_TRY(reserve(context, ours.count));
+  group_by_sequence(context, &ours);
+  SQ_TRY(check_room(context, &ours));
   forget_results(context);
-  for (size_t i = 0; i < ours.count; i++) sequence_at(&ours, i)->before_batch = sequence_at(&ours, i)->now;
 
   squall_status *status = run_steps(context, &ours);
   if (!status) return NULL;
   forget_results(context);
-  for (size_t i = 0; i < ours.count; i++) sq_sequence_cut(sequence_at(&ours, i), sequence_at(&ours, i)->before_batch);
+  for (size_t i = 0; i < ours.count; i++)
+    if (leads(&ours, i)) sq_sequence_cut(sequence_at(&ours, i), sequence_at(&ours, i)->before_batch);
   return status;
 }
 
@@ -149,7 +243,7 @@ static squall_status *check_output(const squall_context *c, size_t output) {
 
 squall_status *squall_context_best_token(squall_context *context, size_t output, squall_token *token) {
   SQ_TRY(check_output(context, output));
-  *token = context->best[output];
+  *token = context->best[context->result_of_output[output]];
   return NULL;
 }
 
@@ -157,9 +251,10 @@ static squall_status *read_row(squall_context *c, const squall_value *result, co
                                float *row) {
   SQ_TRY(check_output(c, output));
   const size_t bytes = sq_buffer_bytes(result->buffer, 1);
-  if (output >= c->first_on_device)
-    return squall_plan_read(c->plan, result, (output - c->first_on_device) * bytes, row, bytes);
-  memcpy(row, (const char *)earlier + output * bytes, bytes);
+  const size_t index = c->result_of_output[output];
+  if (index >= c->first_on_device)
+    return squall_plan_read(c->plan, result, (index - c->first_on_device) * bytes, row, bytes);
+  memcpy(row, (const char *)earlier + index * bytes, bytes);
   return NULL;
 }
 

@@ -72,7 +72,8 @@ static squall_status *override_rope(sq_model_source *source, sq_arena *arena, co
 
 static squall_status *read_limits(const squall_context_options *options, sq_step_limits *limits) {
   *limits = (sq_step_limits){options->context_size, options->batch_size ? options->batch_size : SQ_DEFAULT_BATCH,
-                             options->max_sequences ? options->max_sequences : 1, options->keep_past_windows};
+                             options->max_sequences ? options->max_sequences : 1, options->keep_past_windows,
+                             options->embedding_input};
   if (limits->context_size < 0 || limits->context_size > MAX_CONTEXT)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "a context of %d tokens is outside 1 to %d", limits->context_size,
                    MAX_CONTEXT);
@@ -88,7 +89,9 @@ static squall_status *allocate_pools(squall_context *c) {
     if (!(c->pools = sq_arena_grow(&c->arena, c->pools, c->pool_count, sizeof *c->pools))) return sq_out_of_memory();
     SQ_TRY(sq_pool_init(&c->pools[c->pool_count++], group, &c->arena));
   }
-  return NULL;
+  for (size_t i = 0; i < c->pool_count; i++)
+    if (!c->pools[i].group->window) c->full_pool = &c->pools[i];
+  return sq_find_caches(c);
 }
 
 static squall_status *allocate_token_rows(squall_context *c) {
@@ -97,6 +100,14 @@ static squall_status *allocate_token_rows(squall_context *c) {
     columns = sq_max(columns, table->input->columns);
   if (columns) c->token_rows = SQ_NEW(&c->arena, float, (size_t)(c->model.tokens->capacity * columns));
   return columns && !c->token_rows ? sq_out_of_memory() : NULL;
+}
+
+static squall_status *allocate_embeddings(squall_context *c) {
+  if (!c->model.embeddings) return NULL;
+  const size_t batch = (size_t)c->model.tokens->capacity;
+  c->embeddings = SQ_NEW(&c->arena, float, batch *(size_t)c->model.embeddings->columns);
+  c->table_shares = SQ_NEW(&c->arena, float, batch);
+  return c->embeddings && c->table_shares ? NULL : sq_out_of_memory();
 }
 
 static squall_status *allocate_tables(squall_context *c) {
@@ -109,6 +120,7 @@ static squall_status *allocate_tables(squall_context *c) {
   if (!c->sequences || !c->tokens || !c->positions || !c->places || !c->outputs) return sq_out_of_memory();
   c->sequence_count = c->model.max_sequences;
   SQ_TRY(allocate_token_rows(c));
+  SQ_TRY(allocate_embeddings(c));
   return allocate_pools(c);
 }
 
@@ -208,13 +220,16 @@ squall_status *squall_context_create(const squall_model *model, squall_device *d
 
 void squall_context_free(squall_context *context) {
   if (!context) return;
+  for (squall_sequence *s = context->sequences; s < context->sequences + context->sequence_count; s++) {
+    squall_sequence_free(s);
+    free(s->tokens);
+    free(s->positions);
+    free(s->variants);
+  }
   squall_plan_free(context->plan);
   squall_graph_free(context->model.graph);
-  for (int32_t i = 0; i < context->sequence_count; i++) {
-    free(context->sequences[i].tokens);
-    free(context->sequences[i].positions);
-  }
   free(context->best);
+  free(context->result_of_output);
   free(context->earlier_logits);
   free(context->earlier_candidates);
   sq_arena_free(&context->arena);
@@ -224,4 +239,22 @@ int32_t squall_context_size(const squall_context *context) { return context->mod
 
 int32_t squall_context_vocabulary_size(const squall_context *context) {
   return (int32_t)context->model.logits->columns;
+}
+
+void squall_context_usage(const squall_context *context, squall_cache_usage *usage) {
+  const squall_context *c = context;
+  squall_cache_usage ours = {.free_tokens = c->model.context_size};
+  for (const squall_sequence *s = c->sequences; s < c->sequences + c->sequence_count; s++) {
+    ours.sequences += s->context != NULL;
+    ours.tokens += s->now.length;
+  }
+  if (c->full_pool) {
+    ours.free_tokens = c->full_pool->free_count * SQUALL_PAGE_TOKENS;
+    ours.used_tokens = c->full_pool->group->pages.count * SQUALL_PAGE_TOKENS - ours.free_tokens;
+  }
+  ours.used_bytes = (uint64_t)ours.sequences * sq_recurrent_bytes(&c->model);
+  for (const sq_cache *cache = c->caches; cache < c->caches + c->cache_count; cache++)
+    ours.used_bytes +=
+        (uint64_t)(cache->pool->group->pages.count - cache->pool->free_count) * SQUALL_PAGE_TOKENS * cache->token_bytes;
+  SQ_STRUCT_WRITE(usage, &ours);
 }

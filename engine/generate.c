@@ -26,21 +26,22 @@ typedef struct {
 
 static size_t held(const lane *l) { return (size_t)squall_sequence_length(l->sequence); }
 
-static size_t room(const squall_context *context) {
-  return (size_t)(squall_context_size(context) - context->used_tokens);
+static size_t room(const generation *g) {
+  const size_t first = (size_t)sq_sequence_room(g->lanes[0].sequence);
+  return g->lane_count > 1 ? (size_t)sq_min(first, sq_sequence_room(g->lanes[1].sequence)) : first;
 }
 
 // Keeps what each sequence shares with its prompt. The last token always runs, for its logits.
 static squall_status *rewind_lanes(generation *g, size_t *missing) {
   for (const lane *l = g->lanes; l < g->lanes + g->lane_count; l++) {
     if (!l->count) return sq_fail(SQUALL_INVALID_ARGUMENT, "the %sprompt is empty", l == g->lanes ? "" : "negative ");
-    SQ_TRY(squall_sequence_rewind(l->sequence, squall_sequence_common_prefix(l->sequence, l->prompt, l->count - 1)));
+    SQ_TRY(squall_sequence_reuse(l->sequence, l->prompt, l->count - 1, NULL));
     *missing += l->count - held(l);
   }
-  if (*missing <= room(g->context)) return NULL;
+  if (*missing <= room(g)) return NULL;
   return sq_fail(SQUALL_CONTEXT_FULL, "%s %zu tokens, but the context holds %d",
                  g->lane_count > 1 ? "the prompt and the negative prompt need" : "the prompt needs",
-                 *missing + (size_t)g->context->used_tokens, squall_context_size(g->context));
+                 g->lanes[0].count + g->lanes[1].count, squall_context_size(g->context));
 }
 
 // Runs the prompts a step at a time. Without guidance the last step gives the logits. With it, a step of both last
@@ -88,7 +89,7 @@ static squall_status *answer(generation *g) {
       g->result.finish = SQUALL_FINISH_CANCELLED;
       return NULL;
     }
-    if (room(g->context) < g->lane_count) break;
+    if (!room(g)) break;
     SQ_TRY(run_tokens(g, piece.token, piece.token));
   }
   SQ_TRY(squall_generator_finish(g->generator, SQUALL_FINISH_CONTEXT, &piece));

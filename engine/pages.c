@@ -67,51 +67,93 @@ squall_status *sq_pool_init(sq_page_pool *pool, const sq_page_group *group, sq_a
   const sq_buffer *table = group->pages.table->buffer;
   *pool = (sq_page_pool){group, SQ_NEW(arena, int32_t, (size_t)(table->rows * table->columns)),
                          SQ_NEW(arena, struct sq_holding, (size_t)table->rows),
+                         SQ_NEW(arena, int32_t, (size_t)group->pages.count),
                          SQ_NEW(arena, int32_t, (size_t)group->pages.count)};
-  if (!pool->table || !pool->holdings || !pool->free_pages) return sq_out_of_memory();
+  if (!pool->table || !pool->holdings || !pool->holders || !pool->free_pages) return sq_out_of_memory();
   // Low pages go first, so that a short conversation touches little memory.
   for (int32_t page = group->pages.count; page-- > 0;) pool->free_pages[pool->free_count++] = page;
   return NULL;
 }
 
-static int32_t *row_of(const sq_page_pool *pool, int32_t sequence) {
+int32_t *sq_pool_row(const sq_page_pool *pool, int32_t sequence) {
   return pool->table + sequence * pool->group->pages.table->columns;
 }
 
-static void release(sq_page_pool *pool, int32_t page) { pool->free_pages[pool->free_count++] = page; }
+static void release(sq_page_pool *pool, int32_t page) {
+  if (--pool->holders[page] == 0) pool->free_pages[pool->free_count++] = page;
+}
+
+static int32_t pages_of(int32_t tokens) { return (int32_t)sq_divide_up(tokens, SQUALL_PAGE_TOKENS); }
 
 static entry_range including(entry_range range, int32_t entry) {
   if (range.begin == range.end) return (entry_range){entry, entry + 1};
   return (entry_range){(int32_t)sq_min(range.begin, entry), (int32_t)sq_max(range.end, entry + 1)};
 }
 
-void sq_pool_extend(sq_page_pool *pool, int32_t sequence, int32_t index) {
-  struct sq_holding *holding = &pool->holdings[sequence];
-  entry_range *held = &holding->held;
-  if (index / SQUALL_PAGE_TOKENS < held->end) return;
-  int32_t *row = row_of(pool, sequence);
-  if (held->end - held->begin == pool->group->quota) release(pool, row[held->begin++]);
-  const int32_t page = pool->free_pages[--pool->free_count];
-  if (row[held->end] != page) holding->changed = including(holding->changed, held->end);
-  row[held->end++] = page;
+static void hold(sq_page_pool *pool, int32_t sequence, int32_t entry, int32_t page) {
+  int32_t *row = sq_pool_row(pool, sequence);
+  entry_range *changed = &pool->holdings[sequence].changed;
+  if (row[entry] != page) *changed = including(*changed, entry);
+  row[entry] = page;
+  pool->holders[page]++;
 }
 
-bool sq_pool_reaches(const sq_page_pool *pool, int32_t sequence, int32_t index) {
-  const int64_t first_seen = pool->group->window ? sq_max(index + 1 - pool->group->window, 0) : 0;
-  return first_seen / SQUALL_PAGE_TOKENS >= pool->holdings[sequence].held.begin;
+sq_page_copy sq_pool_extend(sq_page_pool *pool, int32_t sequence, int32_t index) {
+  entry_range *held = &pool->holdings[sequence].held;
+  const int32_t entry = index / SQUALL_PAGE_TOKENS, *row = sq_pool_row(pool, sequence), old = row[entry];
+  const bool is_new = entry == held->end;
+  if (!is_new && pool->holders[old] == 1) return (sq_page_copy){0};
+  if (!is_new) release(pool, old);
+  if (is_new && held->end++ - held->begin == pool->group->quota) release(pool, row[held->begin++]);
+  hold(pool, sequence, entry, pool->free_pages[--pool->free_count]);
+  return is_new ? (sq_page_copy){0} : (sq_page_copy){old, row[entry]};
+}
+
+void sq_pool_share(sq_page_pool *pool, int32_t sequence, int32_t source, int32_t length) {
+  const int32_t end = pages_of(length), begin = (int32_t)sq_min(pool->holdings[source].held.begin, end);
+  pool->holdings[sequence].held = (entry_range){begin, end};
+  for (int32_t entry = begin; entry < end; entry++) hold(pool, sequence, entry, sq_pool_row(pool, source)[entry]);
 }
 
 void sq_pool_truncate(sq_page_pool *pool, int32_t sequence, int32_t length) {
   entry_range *held = &pool->holdings[sequence].held;
-  const int32_t kept = (int32_t)sq_divide_up(length, SQUALL_PAGE_TOKENS);
-  while (held->end > sq_max(kept, held->begin)) release(pool, row_of(pool, sequence)[--held->end]);
+  const int32_t kept = pages_of(length);
+  while (held->end > sq_max(kept, held->begin)) release(pool, sq_pool_row(pool, sequence)[--held->end]);
   if (kept < held->begin) *held = (entry_range){kept, kept};
+}
+
+void sq_pool_restart(sq_page_pool *pool, int32_t sequence, int32_t index) {
+  sq_pool_truncate(pool, sequence, 0);
+  pool->holdings[sequence].held = (entry_range){index / SQUALL_PAGE_TOKENS, index / SQUALL_PAGE_TOKENS};
+}
+
+int32_t sq_pool_needs(const sq_page_pool *pool, int32_t sequence, int32_t from, int32_t to) {
+  const bool copies =
+      from % SQUALL_PAGE_TOKENS && pool->holders[sq_pool_row(pool, sequence)[from / SQUALL_PAGE_TOKENS]] > 1;
+  return pages_of(to) - pages_of(from) + copies;
+}
+
+// They may share pages with each other, so it lets go of them all and then takes them again.
+int32_t sq_pool_frees(sq_page_pool *pool, const int32_t *sequences, size_t count, int32_t length) {
+  int32_t freed = 0;
+  for (int32_t change = -1; change <= 1; change += 2)
+    for (size_t i = 0; i < count; i++) {
+      const entry_range held = pool->holdings[sequences[i]].held;
+      for (int64_t entry = sq_max(held.begin, pages_of(length)); entry < held.end; entry++)
+        freed += (pool->holders[sq_pool_row(pool, sequences[i])[entry]] += change) == 0;
+    }
+  return freed;
+}
+
+int32_t sq_pool_floor(const sq_page_pool *pool, int32_t sequence) {
+  const int32_t begin = pool->holdings[sequence].held.begin;
+  return begin ? begin * SQUALL_PAGE_TOKENS + pool->group->window - 1 : 0;
 }
 
 squall_status *sq_pool_upload(sq_page_pool *pool, int32_t sequence, squall_plan *plan) {
   entry_range *changed = &pool->holdings[sequence].changed;
   if (changed->begin == changed->end) return NULL;
-  const int32_t *first = row_of(pool, sequence) + changed->begin;
+  const int32_t *first = sq_pool_row(pool, sequence) + changed->begin;
   SQ_TRY(squall_plan_write(plan, pool->group->pages.table, (size_t)(first - pool->table) * sizeof *first, first,
                            (size_t)(changed->end - changed->begin) * sizeof *first));
   *changed = (entry_range){0};

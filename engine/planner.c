@@ -34,6 +34,17 @@ void squall_planner_limit_positions(squall_planner *planner, int32_t count, cons
     sq_graph_record(planner->graph, sq_out_of_memory());
 }
 
+squall_value *squall_planner_given_embeddings(squall_planner *planner, squall_value *rows) {
+  if (!planner->embedding_input) return rows;
+  squall_graph *g = planner->graph;
+  squall_buffer_options options = {sizeof options, SQUALL_INPUT, .extent = planner->tokens, .columns = 1};
+  planner->table_shares = squall_buffer(g, "table_shares", &options);
+  options.columns = squall_columns(rows);
+  planner->embeddings = squall_buffer(g, "embeddings", &options);
+  rows = squall_multiply(g, "embedding_kept", rows, planner->table_shares);
+  return squall_add(g, "embedding_given", rows, planner->embeddings);
+}
+
 squall_status *sq_check_position(const squall_planner *planner, int32_t position) {
   if (!planner->position_table || (position >= 0 && position < planner->position_count)) return NULL;
   return sq_fail(position < 0 ? SQUALL_INVALID_ARGUMENT : SQUALL_CONTEXT_FULL,
@@ -140,6 +151,7 @@ static void add_step(squall_planner *p, sq_step_limits limits) {
   p->context_size = limits.context_size ? limits.context_size : usual;
   p->max_sequences = limits.max_sequences;
   p->keep_past_windows = limits.keep_past_windows;
+  p->embedding_input = limits.embedding_input;
   const int64_t batch = sq_min(limits.batch_size, p->context_size);
   p->tokens = squall_graph_extent(p->graph, "tokens", batch);
   const bool causal = squall_key_flag(p, "attention.causal", true);

@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
   int32_t context_size; // 0 for the model's default
   int32_t batch_size, max_sequences;
-  bool keep_past_windows;
+  bool keep_past_windows, embedding_input;
 } sq_step_limits;
 
 enum { SQ_DEFAULT_BATCH = 512 };
@@ -47,7 +47,10 @@ struct squall_planner {
   int32_t label_count;     // of its classifier, when a file is to be written
   int32_t trained_context; // 0 if the file does not say
   int32_t context_size, max_sequences;
-  bool keep_past_windows;
+  bool keep_past_windows, embedding_input;
+  squall_value *embeddings, *table_shares; // a batch's own rows, and 0 for a token that has one or else 1; or NULL
+  squall_value **recurrents;               // the buffers of squall_planner_state
+  size_t recurrent_count;
   sq_page_group *page_groups;   // a list
   sq_token_table *token_tables; // a list
   const char *position_table;   // the tensor that positions index, or NULL

@@ -35,6 +35,7 @@ typedef struct {
 
   // Sliding layers keep every token, and not only their window and a batch. Then no rewind has to recompute.
   bool keep_past_windows;
+  bool embedding_input; // batches may give embeddings in place of tokens
 } squall_context_options;
 #define SQUALL_CONTEXT_OPTIONS(...) SQUALL_STRUCT(squall_context_options, __VA_ARGS__)
 
@@ -46,20 +47,50 @@ SQUALL_API void squall_context_free(squall_context *context);
 SQUALL_API int32_t squall_context_size(const squall_context *context);
 SQUALL_API int32_t squall_context_vocabulary_size(const squall_context *context);
 
-// A run of tokens whose keys and values are in the context's cache.
+typedef struct {
+  size_t struct_size;
+  int32_t sequences; // that are handed out
+  int64_t tokens;    // the sum of their lengths
+  // The cache is taken a page at a time, and a shared page counts once. Each further sequence adds a page to its size.
+  int32_t used_tokens, free_tokens;
+  uint64_t used_bytes; // with sliding windows and recurrent state
+} squall_cache_usage;
+
+SQUALL_API void squall_context_usage(const squall_context *context, squall_cache_usage *usage);
+
+// A run of tokens, with what the model has computed of them: keys and values in the cache, and recurrent state.
+//
+// Sliding windows and recurrent state cannot go back far. Where a change needs what they have let go, the sequence's
+// next batch first computes it again. If that would take embeddings, which are not kept, the change is refused.
 typedef struct squall_sequence squall_sequence;
 
 SQUALL_API squall_status *squall_sequence_create(squall_context *context, squall_sequence **sequence);
+// A new sequence that equals this one. They share the cache's pages, and one is copied when it is next written.
+SQUALL_API squall_status *squall_sequence_fork(squall_sequence *sequence, squall_sequence **fork);
 SQUALL_API void squall_sequence_free(squall_sequence *sequence);
+// Frees every other sequence of its context.
+SQUALL_API void squall_sequence_keep(squall_sequence *sequence);
+// Lists those that are handed out, if `sequences` is not NULL, and returns their number: at most max_sequences.
+SQUALL_API size_t squall_context_sequences(squall_context *context, squall_sequence **sequences);
+
 SQUALL_API int32_t squall_sequence_length(const squall_sequence *sequence);
-// Its tokens, as many as its length. The pointer lasts as long as the sequence.
+// Its tokens, as many as its length, with -1 for an embedding. The pointer lasts as long as the sequence.
 SQUALL_API const squall_token *squall_sequence_tokens(const squall_sequence *sequence);
-// How many of these tokens the sequence starts with: rewind to there, and run only the rest.
+// How many of these tokens the sequence starts with.
 SQUALL_API int32_t squall_sequence_common_prefix(const squall_sequence *sequence, const squall_token *tokens,
                                                  size_t count);
-// Forgets all but the first `length` tokens. Sliding layers can go back by a batch from the longest that the sequence
-// has been; after a longer way back, its next batch first computes the tokens that remain again.
+// Makes the sequence hold the longest start of these tokens that any sequence of the context has computed with the same
+// adapters, and nothing else. Run the rest. `reused` gets its new length, and may be NULL.
+SQUALL_API squall_status *squall_sequence_reuse(squall_sequence *sequence, const squall_token *tokens, size_t count,
+                                                int32_t *reused);
+// Forgets all but the first `length` tokens.
 SQUALL_API squall_status *squall_sequence_rewind(squall_sequence *sequence, int32_t length);
+// Hides tokens from all that come, and frees their room. The others keep their positions and what they have seen.
+// Windows and ALiBi count the tokens that remain.
+SQUALL_API squall_status *squall_sequence_remove(squall_sequence *sequence, int32_t first, int32_t count);
+// Adds to the positions of the tokens from `first` on, by turning their cached keys. Where positions reach the cache in
+// another way than by rope, those tokens are computed again.
+SQUALL_API squall_status *squall_sequence_shift(squall_sequence *sequence, int32_t first, int32_t distance);
 
 typedef struct {
   size_t struct_size;
@@ -67,12 +98,15 @@ typedef struct {
   const squall_token *tokens;        // [count]
   squall_sequence *sequence;         // the sequence that every token extends, or
   squall_sequence *const *sequences; // [count] the one that each extends
-  const int32_t *positions;          // [count]; by default a token's index in its sequence
+  const int32_t *positions;          // [count]; by default one more than that of the sequence's last token
   const bool *outputs;               // [count] which tokens need logits; by default the last alone
+  // [count, embedding size]: rows that stand for those of the token table, where the token is -1 or `tokens` is NULL.
+  const float *embeddings;
 } squall_batch;
 #define SQUALL_BATCH(...) SQUALL_STRUCT(squall_batch, __VA_ARGS__)
 
-// Appends the tokens to their sequences. A batch that fails leaves every sequence as it was.
+// Appends the tokens to their sequences. A batch that fails leaves every sequence as it was, and one that does not fit
+// fails with SQUALL_CONTEXT_FULL before anything runs.
 SQUALL_API squall_status *squall_context_run(squall_context *context, const squall_batch *batch);
 
 // Results of the last batch. `output` counts the tokens that asked for logits, from 0.

@@ -76,7 +76,7 @@ typedef struct {
 SQUALL_API squall_graph *squall_planner_graph(squall_planner *planner);
 SQUALL_API bool squall_planner_reads_hugging_face(const squall_planner *planner);
 
-// What the engine gives each step.
+// What the engine gives each step. A sequence's tokens are adjacent rows, in order.
 typedef struct {
   squall_value *tokens, *positions; // I32 [tokens, 1]
   squall_value *places;             // I32 [tokens, 2]: for squall_attention
@@ -104,6 +104,12 @@ typedef struct {
 // slides or moves in chunks; 0 for all. Pages that fall behind it are used again, so such a layer's memory stops
 // growing.
 SQUALL_API const squall_pages *squall_planner_pages(squall_planner *planner, int32_t window);
+
+// State that each sequence carries from step to step, F32 [sequences, columns]: the row is the first of a token's
+// places. The tasks that use it read it as zeros at a token whose index is 0. The engine forks, saves and rewinds it.
+SQUALL_API squall_value *squall_planner_state(squall_planner *planner, const char *name, int64_t columns);
+// `rows` of the token table, with the embeddings that a batch gives in place of some.
+SQUALL_API squall_value *squall_planner_given_embeddings(squall_planner *planner, squall_value *rows);
 
 // Inside a layer, the names of tasks and tensors start with "blk.N.", unless a tensor's starts with a slash,
 // and a key that holds an array gives that layer's element.

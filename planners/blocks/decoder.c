@@ -24,8 +24,9 @@ static squall_value *token_table(squall_planner *p) {
 }
 
 squall_value *squall_embedding(squall_planner *planner) {
-  return squall_gather(squall_planner_graph(planner), "embedding", token_table(planner),
-                       squall_planner_step(planner)->tokens);
+  squall_value *rows = squall_gather(squall_planner_graph(planner), "embedding", token_table(planner),
+                                     squall_planner_step(planner)->tokens);
+  return squall_planner_given_embeddings(planner, rows);
 }
 
 squall_value *squall_learned_positions(squall_planner *planner, squall_value *x) {
