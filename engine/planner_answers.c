@@ -74,6 +74,10 @@ static size_t gather(const sq_answers *answers, const sq_answer *first, const sq
   return uniform ? 1 : consistent ? (size_t)layers : 0;
 }
 
+const char *sq_gguf_key(sq_arena *arena, const char *architecture, const char *key) {
+  return *key == '/' ? key + 1 : sq_arena_format(arena, "%s.%s", architecture, key);
+}
+
 void sq_answers_write(const sq_answers *answers, const char *architecture, int32_t layers,
                       sq_metadata_builder *builder) {
   const sq_answer **by_layer = SQ_NEW(builder->arena, const sq_answer *, (size_t)layers);
@@ -85,7 +89,7 @@ void sq_answers_write(const sq_answers *answers, const char *architecture, int32
     const size_t count = has_place_in_gguf(answers, a) ? gather(answers, a, by_layer, layers) : 0;
     if (!count) continue;
     sq_meta entry = entry_of(count > 1 ? by_layer : &(const sq_answer *){a}, count, a->kind, builder->arena);
-    entry.key = sq_arena_format(builder->arena, "%s.%s", architecture, a->key);
+    entry.key = sq_gguf_key(builder->arena, architecture, a->key);
     entry.is_array = count > 1;
     sq_put_entry(builder, entry);
   }

@@ -26,4 +26,7 @@ squall_status *sq_answers_add(sq_answers *answers, sq_arena *arena, sq_answer an
 void sq_answers_write(const sq_answers *answers, const char *architecture, int32_t layers,
                       sq_metadata_builder *builder);
 
+// A planner's key as a GGUF file spells it. NULL without memory.
+const char *sq_gguf_key(sq_arena *arena, const char *architecture, const char *key);
+
 #endif

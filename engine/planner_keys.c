@@ -26,7 +26,10 @@ static const sq_meta *find_entry(const squall_planner *p, const char *key, char 
 
   const sq_metadata *metadata = &source->checkpoint->metadata;
   if (source->checkpoint->format == SQ_FORMAT_GGUF) {
-    snprintf(spelling, KEY_BYTES, "%s.%s", source->descriptor->architecture, key);
+    if (*key == '/')
+      snprintf(spelling, KEY_BYTES, "%s", key + 1);
+    else
+      snprintf(spelling, KEY_BYTES, "%s.%s", source->descriptor->architecture, key);
     return sq_metadata_find(metadata, spelling);
   }
   size_t cursor = 0;
@@ -109,6 +112,16 @@ float squall_key_real(squall_planner *planner, const char *key, float fallback) 
   if (fabs(value) <= FLT_MAX || (isinf(value) && isinf(fallback))) return (float)value;
   squall_graph_fail(planner->graph, SQUALL_BAD_FILE, "the key %s is %g, and must be finite", entry->key, value);
   return 1;
+}
+
+squall_key_kind squall_key_holds(squall_planner *planner, const char *key) {
+  char spelling[KEY_BYTES];
+  const sq_meta *entry = find_entry(planner, key, spelling);
+  if (!entry) entry = sq_metadata_find(&planner->defaults, key);
+  if (!entry) return SQUALL_KEY_MISSING;
+  return NUMBERS >> entry->kind & 1    ? SQUALL_KEY_NUMBER
+         : entry->kind == SQ_META_BOOL ? SQUALL_KEY_FLAG
+                                       : SQUALL_KEY_TEXT;
 }
 
 bool squall_key_reals(squall_planner *planner, const char *key, int32_t count, float *values) {

@@ -308,6 +308,22 @@ void squall_tensor_vectors(squall_planner *planner, const char *name, int64_t co
   copy_floats(planner, name, (sq_tensor){.rank = 2, .shape = {count, size}}, values);
 }
 
+float squall_tensor_number(squall_planner *planner, const char *name) {
+  const lookup found = look_up(planner, name);
+  const sq_tensor *tensor = found.tensor;
+  float value = 1;
+  if (!tensor) {
+    fail_missing(planner, &found, 0);
+  } else if (tensor->bytes != sq_type_bytes(tensor->type, 1) || !sq_type(tensor->type) ||
+             sq_type_is_quantized(tensor->type) || !sq_type(tensor->type)->decode) {
+    squall_graph_fail(planner->graph, SQUALL_BAD_FILE, "the tensor %s must hold one real number", tensor->name);
+  } else {
+    sq_type(tensor->type)->decode(tensor->data, &value, 1);
+    mark_used(planner, tensor, tensor->bytes);
+  }
+  return value;
+}
+
 void squall_tensor_derive(squall_planner *planner, const char *name, int64_t rows, int64_t columns,
                           const float *values) {
   if (!planner->source.converting || squall_graph_failed(planner->graph)) return;

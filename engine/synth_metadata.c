@@ -108,7 +108,7 @@ void sq_synth_metadata(const sq_model_source *source, const char *name, size_t v
   sq_put_text(builder, "general.description", "Random weights, from squall synth");
   for (size_t i = 0; i < source->settings.count; i++) {
     sq_meta entry = source->settings.entries[i];
-    entry.key = sq_arena_format(builder->arena, "%s.%s", architecture, entry.key);
+    entry.key = sq_gguf_key(builder->arena, architecture, entry.key);
     sq_put_entry(builder, entry);
   }
   if (!builder->status) builder->status = put_vocabulary(builder, vocabulary_size);

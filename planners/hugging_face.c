@@ -108,6 +108,12 @@ const squall_alias sq_usual_older_tensors[] = {
     {0},
 };
 
+const squall_alias sq_interleaved_tensors[] = {
+    {"attn_q", "model.layers.*.self_attn.q_proj", {SQUALL_INTERLEAVE_ROPE}},
+    {"attn_k", "model.layers.*.self_attn.k_proj", {SQUALL_INTERLEAVE_ROPE}},
+    {0},
+};
+
 // Old checkpoints stored rope's frequencies, which follow from the configuration.
 const char *const sq_usual_unused_tensors[] = {"*.rotary_emb.inv_freq", NULL};
 
@@ -122,4 +128,14 @@ bool sq_layer_slides(squall_planner *p, bool usually) {
 
 bool sq_layer_slides_by_period(squall_planner *p, int32_t period) {
   return sq_layer_slides(p, (squall_planner_layer(p) + 1) % period != 0);
+}
+
+int32_t squall_sliding_window(squall_planner *planner, int32_t period, int32_t fallback) {
+  const int32_t window = squall_key_count(planner, "attention.sliding_window", fallback);
+  if (!window) return 0;
+  static const char pattern[] = "attention.sliding_window_pattern";
+  const bool slides = squall_key_holds(planner, pattern) == SQUALL_KEY_FLAG
+                          ? sq_layer_slides(planner, squall_key_flag(planner, pattern, true))
+                          : sq_layer_slides_by_period(planner, squall_key_size(planner, pattern, period));
+  return slides ? window : 0;
 }

@@ -14,6 +14,16 @@ extern const squall_planner_descriptor *const sq_planners[];
 extern const squall_alias sq_usual_keys[], sq_usual_tensors[], sq_usual_older_tensors[];
 extern const char *const sq_usual_unused_tensors[];
 
+// The settings of a tiny decoder with grouped heads. A setting that follows replaces one of these.
+#define SQ_TINY                                                                                                        \
+  "vocab_size=300 context_length=256 block_count=2 embedding_length=96 feed_forward_length=160 "                       \
+  "attention.head_count=6 attention.head_count_kv=2 rope.freq_base=500.0 "
+#define SQ_TINY_RMS SQ_TINY "attention.layer_norm_rms_epsilon=1e-5 "
+#define SQ_TINY_LAYER_NORM SQ_TINY "attention.layer_norm_epsilon=1e-5 "
+
+// Llama's queries and keys: a folder has them for SQUALL_ROPE_HALVES, and GGUF for SQUALL_ROPE_ADJACENT.
+extern const squall_alias sq_interleaved_tensors[];
+
 // Whether the current layer slides: as a folder's layer_types says, or else as `usually`.
 bool sq_layer_slides(squall_planner *p, bool usually);
 // The same, where usually all but the last of each `period` layers do.

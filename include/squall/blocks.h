@@ -26,14 +26,28 @@ SQUALL_API squall_value *squall_logits(squall_planner *planner, squall_value *x,
 // A score for each label: the tensor cls with its activation, cls.norm and cls.output, as far as the model has them.
 SQUALL_API squall_value *squall_classifier(squall_planner *planner, squall_value *pooled, squall_activation activation);
 
-// These use the tensors name.weight and name.bias.
+typedef enum { SQUALL_NO_NORM, SQUALL_RMS_NORM, SQUALL_LAYER_NORM } squall_norm_kind;
+
+// A whole decoder of the usual kind: the embedding, the layers, output_norm, and logits without a bias.
+SQUALL_API squall_value *squall_decoder(squall_planner *planner, squall_layer_fn *layer, squall_norm_kind norm);
+
+// These use the tensors name.weight and name.bias. A LayerNorm may lack its bias.
+SQUALL_API squall_value *squall_normalize(squall_planner *planner, const char *name, squall_value *x,
+                                          squall_norm_kind kind);
 SQUALL_API squall_value *squall_rms_norm(squall_planner *planner, const char *name, squall_value *x);
 SQUALL_API squall_value *squall_layer_norm(squall_planner *planner, const char *name, squall_value *x);
 SQUALL_API squall_value *squall_linear(squall_planner *planner, const char *name, squall_value *x, int64_t outputs,
                                        squall_presence bias);
 
+// A norm without weights, of each `group` of columns; 0 for whole rows.
+SQUALL_API squall_value *squall_plain_norm(squall_planner *planner, const char *name, squall_value *x,
+                                           squall_norm_kind kind, int64_t group);
+
 SQUALL_API squall_value *squall_residual(squall_planner *planner, const char *name, squall_value *x,
                                          squall_value *change);
+// x + scale * change
+SQUALL_API squall_value *squall_scaled_residual(squall_planner *planner, const char *name, squall_value *x,
+                                                squall_value *change, float scale);
 
 typedef struct {
   size_t struct_size;
@@ -49,13 +63,12 @@ typedef struct {
 SQUALL_API squall_value *squall_rotary(squall_planner *planner, const char *name, squall_value *x,
                                        const squall_rotary_options *options);
 
-typedef enum { SQUALL_NO_NORM, SQUALL_RMS_NORM, SQUALL_LAYER_NORM } squall_norm_kind;
-
 // What the norms attn_q_norm and attn_k_norm take in.
 typedef enum {
   SQUALL_QK_NORM_HEADS,       // each head, with one weight for all heads
   SQUALL_QK_NORM_OWN_WEIGHTS, // each head, with a weight of its own: [heads, key size]
   SQUALL_QK_NORM_WHOLE,       // all the queries together, and all the keys
+  SQUALL_QK_NORM_UNWEIGHTED,  // each head, and there are no such tensors
 } squall_qk_norm_span;
 
 // How a model stores the weights of its queries, keys and values.
@@ -65,37 +78,89 @@ typedef enum {
   SQUALL_QKV_BY_HEAD,  // attn_qkv: for each key head its queries, its key and its value, as in Persimmon and GPT-NeoX
 } squall_qkv_layout;
 
+// Where the gate comes from whose sigmoid multiplies what the heads give.
+typedef enum {
+  SQUALL_NO_GATE,
+  SQUALL_OWN_GATE,        // the matrix attn_gate
+  SQUALL_GATE_IN_QUERIES, // attn_q holds each head's query and then its gate, as in Qwen3-Next
+} squall_attention_gate;
+
+// Sharpens attention far into a sequence: a query is multiplied by
+// 1 + scale * log(1 + floor((position + offset) / period)). The layers that have a temperature all have the same.
+typedef struct {
+  float scale; // 0 for none
+  int32_t period, offset;
+} squall_temperature;
+
+// In the order in which they act.
 typedef struct {
   size_t struct_size;
-  squall_rope_pairing rope;
-  squall_presence rope_factors, qkv_bias, output_bias;
-  squall_norm_kind qk_norm; // before rope
-  int32_t window;           // default: none
+
   squall_qkv_layout qkv;
+  squall_presence qkv_bias;
   int32_t key_heads; // where attention.head_count_kv is missing; default: one for each query head
+  int32_t head_size; // of keys and values, in place of the metadata's
   float clamp;       // the largest magnitude of a query's, key's or value's element; default: none
+
+  squall_norm_kind qk_norm;
   squall_qk_norm_span qk_norm_span;
+  bool qk_norm_after_rope;
   bool value_norm; // an RMS norm without weights, on each head
+
   bool no_rope;
-  float rope_unscaled_base; // these two as in squall_rotary_options
-  squall_presence rope_long_factors;
-  float scale, soft_cap; // of the scores, as in squall_attention_options
-  float alibi;           // ALiBi's largest bias, usually 8: the slopes fall towards 2^-alibi; default: none
-  squall_presence sinks; // the tensor attn_sinks: for each head, the score of a token that has no value
+  squall_rope_pairing rope; // these four as in squall_rotary_options
+  squall_presence rope_factors, rope_long_factors;
+  float rope_unscaled_base;
+
   // Attends to the cache of the layer this many before, which has the same window, and computes only queries.
   int32_t cache_layers_back;
+  squall_temperature temperature;
+  int32_t window; // these four as in squall_attention_options
+  bool chunked;
+  float scale, soft_cap;
+  float alibi;           // ALiBi's largest bias, usually 8: the slopes fall towards 2^-alibi; default: none
+  squall_presence sinks; // the tensor attn_sinks: for each head, the score of a token that has no value
+
+  squall_attention_gate gate;
+  squall_presence output_bias;
 } squall_self_attention_options;
 #define SQUALL_SELF_ATTENTION(...) SQUALL_STRUCT(squall_self_attention_options, __VA_ARGS__)
 
-// The tasks qkv, qkv_bias, qkv_regroup, qkv_clamp, qk_norm, v_norm, rope, attention_store, attention and attn_output,
-// as far as the options call for them.
+// squall_project_heads, squall_position_heads, squall_attend, and then the task attn_output.
 SQUALL_API squall_value *squall_self_attention(squall_planner *planner, squall_value *x,
                                                const squall_self_attention_options *options);
+
+// What self-attention hands from step to step. An unusual model takes those steps itself, and puts its own among them.
+typedef struct {
+  size_t struct_size;
+  int32_t count, key_count, key_size, value_size;
+  squall_value *qk;     // all queries and then all keys, so that one task serves both
+  squall_value *values; // a layer that shares a cache has no keys or values
+  squall_value *gate;   // optional
+} squall_heads;
+
+// Fills `heads`, whose struct_size is set. The tasks attn_gate, qkv, qkv_bias, qkv_regroup and qkv_clamp, as far as the
+// options call for them.
+SQUALL_API void squall_project_heads(squall_planner *planner, squall_value *x,
+                                     const squall_self_attention_options *options, squall_heads *heads);
+// The tasks qk_norm, rope and v_norm.
+SQUALL_API void squall_position_heads(squall_planner *planner, const squall_self_attention_options *options,
+                                      squall_heads *heads);
+// The tasks q_tempered, attention_store, attention and attn_gated. Returns what attn_output takes.
+SQUALL_API squall_value *squall_attend(squall_planner *planner, const squall_self_attention_options *options,
+                                       const squall_heads *heads);
+
+// The current layer's attention.sliding_window, or else `fallback`, if the layer slides; 0 if not. A folder's
+// layer_types says which do, or attention.sliding_window_pattern: a flag for each layer, or a period, by default
+// `period`, of which all but the last layer slide.
+SQUALL_API int32_t squall_sliding_window(squall_planner *planner, int32_t period, int32_t fallback);
 
 typedef struct {
   size_t struct_size;
   squall_rope_pairing rope;
   squall_presence bias; // of the maps from x, and of attn_output
+  squall_presence rope_long_factors;
+  squall_temperature temperature;
 } squall_latent_attention_options;
 #define SQUALL_LATENT_ATTENTION(...) SQUALL_STRUCT(squall_latent_attention_options, __VA_ARGS__)
 
@@ -118,6 +183,11 @@ typedef struct {
 
 // The tasks ffn_gate_up and ffn_glu, or ffn_up and ffn_activation; ffn_scaled; and then ffn_down.
 SQUALL_API squall_value *squall_ffn(squall_planner *planner, squall_value *x, const squall_ffn_options *options);
+
+// Llama's layer: attn_norm, self-attention and attn_residual; then ffn_norm, the network and ffn_residual.
+SQUALL_API squall_value *squall_decoder_layer(squall_planner *planner, squall_value *x, squall_norm_kind norm,
+                                              const squall_self_attention_options *attention,
+                                              const squall_ffn_options *ffn);
 
 typedef struct {
   size_t struct_size;

@@ -121,13 +121,17 @@ SQUALL_API void squall_planner_set_stack(squall_planner *planner, const char *na
 SQUALL_API int32_t squall_planner_layer(const squall_planner *planner); // -1 outside
 
 // Metadata, by GGUF's key without its architecture: "attention.head_count". In a Hugging Face folder, a key that has no
-// alias is looked up as it is. A size is from 1 to 2^24, and is required if its fallback is 0.
+// alias is looked up as it is. In GGUF, one that starts with a slash has no architecture before it.
+// A size is from 1 to 2^24, and is required if its fallback is 0.
 SQUALL_API int32_t squall_key_size(squall_planner *planner, const char *key, int32_t fallback);
 SQUALL_API int32_t squall_key_count(squall_planner *planner, const char *key, int32_t fallback); // 0 or more
 // Required if its fallback is NAN. It may be infinite only if its fallback is.
 SQUALL_API float squall_key_real(squall_planner *planner, const char *key, float fallback);
 SQUALL_API bool squall_key_flag(squall_planner *planner, const char *key, bool fallback);
 SQUALL_API const char *squall_key_text(squall_planner *planner, const char *key, const char *fallback);
+// For a key whose kind varies from file to file: what it holds, or its elements do.
+typedef enum { SQUALL_KEY_MISSING, SQUALL_KEY_NUMBER, SQUALL_KEY_FLAG, SQUALL_KEY_TEXT } squall_key_kind;
+SQUALL_API squall_key_kind squall_key_holds(squall_planner *planner, const char *key);
 // A list of `count` numbers, the same for every layer. False if the key is missing, and after a failure.
 SQUALL_API bool squall_key_reals(squall_planner *planner, const char *key, int32_t count, float *values);
 
@@ -149,6 +153,8 @@ SQUALL_API squall_value *squall_tensor_token_rows(squall_planner *planner, const
 SQUALL_API void squall_tensor_vector(squall_planner *planner, const char *name, int64_t size, float *values);
 SQUALL_API void squall_tensor_vectors(squall_planner *planner, const char *name, int64_t count, int64_t size,
                                       float *values);
+// A folder's tensor of one number, which GGUF has as a key: `convert` leaves the tensor out. 1 after a failure.
+SQUALL_API float squall_tensor_number(squall_planner *planner, const char *name);
 // Gives `convert` a tensor that GGUF has and a folder lacks, such as one that follows from its keys. One row makes a
 // vector. NULL stands for zeros.
 SQUALL_API void squall_tensor_derive(squall_planner *planner, const char *name, int64_t rows, int64_t columns,

@@ -61,3 +61,17 @@ squall_value *squall_logits(squall_planner *planner, squall_value *x, squall_pre
   squall_value *logits = squall_matmul(squall_planner_graph(planner), "output", x, token_table(planner));
   return sq_add_biases(planner, "output", logits, &(sq_part){"output", squall_columns(logits)}, 1, bias);
 }
+
+squall_value *squall_decoder(squall_planner *planner, squall_layer_fn *layer, squall_norm_kind norm) {
+  squall_value *x = squall_layers(planner, squall_embedding(planner), layer);
+  return squall_logits(planner, squall_normalize(planner, "output_norm", x, norm), SQUALL_ABSENT);
+}
+
+squall_value *squall_decoder_layer(squall_planner *planner, squall_value *x, squall_norm_kind norm,
+                                   const squall_self_attention_options *attention, const squall_ffn_options *ffn) {
+  squall_value *h = squall_self_attention(planner, squall_normalize(planner, "attn_norm", x, norm), attention);
+  x = squall_residual(planner, "attn_residual", x, h);
+
+  h = squall_ffn(planner, squall_normalize(planner, "ffn_norm", x, norm), ffn);
+  return squall_residual(planner, "ffn_residual", x, h);
+}

@@ -87,15 +87,17 @@ squall_value *squall_latent_attention(squall_planner *planner, squall_value *x,
   const int32_t size = l.rope_size + l.rank;
   const int64_t q = (int64_t)l.heads * size;
   squall_value *qk = queries_and_key(&l, x, o.bias);
-  qk = squall_rotary(planner, "rope", qk, SQUALL_ROTARY(.head_size = size, .pairing = o.rope));
+  qk = squall_rotary(planner, "rope", qk,
+                     SQUALL_ROTARY(.head_size = size, .pairing = o.rope, .long_factors = o.rope_long_factors));
 
   const squall_pages *pages = squall_planner_pages(planner, 0);
   squall_value *cache = squall_cache(
       g, "cache",
       SQUALL_CACHE(.pages = pages->count, .heads = 1, .key_size = size, .value_size = l.rank, .latent = true));
   const float scale = (float)(pow(sq_yarn_whole_head_magnitude(planner), 2) / sqrt(l.key_size));
+  squall_value *queries = sq_temper(planner, squall_slice(g, qk, 0, q), o.temperature);
   squall_value *mixed =
-      squall_attention(g, "attention", squall_slice(g, qk, 0, q), squall_slice(g, qk, q, size), NULL,
+      squall_attention(g, "attention", queries, squall_slice(g, qk, q, size), NULL,
                        SQUALL_ATTENTION(.cache = cache, .places = squall_planner_step(planner)->places,
                                         .pages = pages->table, .scale = scale));
   squall_value *to_values = squall_tensor_matrices(planner, "attn_v_b.weight", l.heads, l.value_size, l.rank);

@@ -34,3 +34,14 @@ squall_value *squall_linear(squall_planner *planner, const char *name, squall_va
 squall_value *squall_residual(squall_planner *planner, const char *name, squall_value *x, squall_value *change) {
   return squall_add(squall_planner_graph(planner), name, x, change);
 }
+
+// A mix of one part fuses with the sum, and a task that scales does not.
+squall_value *squall_scaled_residual(squall_planner *planner, const char *name, squall_value *x, squall_value *change,
+                                     float scale) {
+  if (scale == 1) return squall_residual(planner, name, x, change);
+  squall_graph *g = squall_planner_graph(planner);
+  float *value;
+  squall_value *weight = squall_constant(g, SUFFIXED(name, ".scale"), 1, &value);
+  if (weight) *value = scale;
+  return squall_residual(planner, name, x, squall_mix(g, SUFFIXED(name, "_scaled"), change, weight, 1));
+}

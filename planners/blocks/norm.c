@@ -41,20 +41,22 @@ static squall_value *normalize(squall_planner *p, const char *name, squall_value
   return squall_norm(squall_planner_graph(p), name, x, &options);
 }
 
-static squall_value *normalize_rows(squall_planner *p, const char *name, squall_value *x, squall_norm_kind kind) {
-  return normalize(p, name, x, &(norms){kind, &(sq_part){name, squall_columns(x)}, 1, squall_columns(x)});
+squall_value *squall_normalize(squall_planner *planner, const char *name, squall_value *x, squall_norm_kind kind) {
+  if (kind == SQUALL_NO_NORM) return x;
+  return normalize(planner, name, x, &(norms){kind, &(sq_part){name, squall_columns(x)}, 1, squall_columns(x)});
 }
 
 squall_value *squall_rms_norm(squall_planner *planner, const char *name, squall_value *x) {
-  return normalize_rows(planner, name, x, SQUALL_RMS_NORM);
+  return squall_normalize(planner, name, x, SQUALL_RMS_NORM);
 }
 
 squall_value *squall_layer_norm(squall_planner *planner, const char *name, squall_value *x) {
-  return normalize_rows(planner, name, x, SQUALL_LAYER_NORM);
+  return squall_normalize(planner, name, x, SQUALL_LAYER_NORM);
 }
 
 squall_value *sq_qk_norm(squall_planner *p, squall_value *x, const sq_part *parts, size_t count, int64_t key_size,
                          squall_norm_kind kind, squall_qk_norm_span span) {
+  if (span == SQUALL_QK_NORM_UNWEIGHTED) return squall_plain_norm(p, "qk_norm", x, kind, key_size);
   squall_graph *g = squall_planner_graph(p);
   const int64_t q = parts[0].size, k = parts[count - 1].size, group = span == SQUALL_QK_NORM_WHOLE ? q : key_size;
   if (group <= k)
@@ -62,15 +64,20 @@ squall_value *sq_qk_norm(squall_planner *p, squall_value *x, const sq_part *part
 
   // One task has groups of one size.
   squall_value *both[2];
-  both[0] = normalize_rows(p, parts[0].name, squall_slice(g, x, 0, q), kind);
-  both[1] = normalize_rows(p, parts[1].name, squall_slice(g, x, q, k), kind);
+  both[0] = squall_normalize(p, parts[0].name, squall_slice(g, x, 0, q), kind);
+  both[1] = squall_normalize(p, parts[1].name, squall_slice(g, x, q, k), kind);
   return squall_join(g, "qk_norm", both, 2, NULL);
 }
 
-squall_value *sq_plain_norm(squall_planner *p, const char *name, squall_value *x, int64_t group) {
-  squall_graph *g = squall_planner_graph(p);
+squall_value *squall_plain_norm(squall_planner *planner, const char *name, squall_value *x, squall_norm_kind kind,
+                                int64_t group) {
+  if (kind == SQUALL_NO_NORM) return x;
+  squall_graph *g = squall_planner_graph(planner);
+  const bool centered = kind == SQUALL_LAYER_NORM;
   float *values;
   squall_value *ones = squall_constant(g, SUFFIXED(name, ".weight"), squall_columns(x), &values);
   for (int64_t i = 0; ones && i < squall_columns(x); i++) values[i] = 1;
-  return squall_norm(g, name, x, SQUALL_NORM(.weight = ones, .epsilon = epsilon(p, false), .group = group));
+  return squall_norm(
+      g, name, x,
+      SQUALL_NORM(.weight = ones, .epsilon = epsilon(planner, centered), .group = group, .centered = centered));
 }

@@ -41,8 +41,8 @@ squall_value *sq_add_biases(squall_planner *p, const char *name, squall_value *x
 squall_value *sq_qk_norm(squall_planner *p, squall_value *x, const sq_part *parts, size_t count, int64_t key_size,
                          squall_norm_kind kind, squall_qk_norm_span span);
 
-// An RMS norm of each group of columns, without weights.
-squall_value *sq_plain_norm(squall_planner *p, const char *name, squall_value *x, int64_t group);
+// The queries, scaled by their positions.
+squall_value *sq_temper(squall_planner *p, squall_value *queries, squall_temperature temperature);
 
 // Refuses a folder whose hidden_act is not `ours`, though it may choose the other form of GELU.
 squall_activation sq_choose_activation(squall_planner *p, squall_activation ours);
