@@ -71,6 +71,9 @@ static squall_status *fill_rows(void *user, const sq_tensor *tensor, int64_t fir
       continue;
     }
     for (int64_t i = 0; i < columns; i++) values[i] = mean + deviation * sq_random_bell(&state);
+    // Rates of decay, with memories from under one token to a hundred.
+    for (int64_t i = 0; i < columns && has_suffix(tensor->name, ".ssm_a"); i++)
+      values[i] = -expf(1.2F * sq_random_bell(&state) - 1.5F);
     sq_type(tensor->type)->encode(values, to, (size_t)columns);
   }
   free(values);

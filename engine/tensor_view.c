@@ -6,6 +6,7 @@
 #include "taskgraph/graph.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,6 +56,8 @@ static bool measure_matrices(sq_tensor_view *view) {
       return false;
     stored.shape[stored.rank - 1] *= MXFP4_VALUES;
   }
+  if (view->is_vector && stored.rank == 3 && stored.shape[1] == 1) // a depthwise convolution's [columns, 1, taps]
+    stored.shape[1] = stored.shape[--stored.rank];
   const int back = view->is_vector ? 1 : 2; // of the rows
   const int64_t stacked = size_from_back(&stored, back + 1), rows = stacked * size_from_back(&stored, back);
   view->stored_rows = rows / count;
@@ -131,6 +134,10 @@ static squall_status *apply(sq_tensor_view *view, const squall_transform *transf
     if (transforms[i] == SQUALL_ADD_ONE) {
       if (!view->is_vector) return sq_fail(SQUALL_INVALID_ARGUMENT, "cannot add 1 to the matrix %s", view->tensor.name);
       view->plus_one = true;
+    } else if (transforms[i] == SQUALL_MINUS_EXP) {
+      if (!view->is_vector)
+        return sq_fail(SQUALL_INVALID_ARGUMENT, "cannot take the exponential of the matrix %s", view->tensor.name);
+      view->minus_exp = true;
     } else if (transforms[i] != SQUALL_TRANSPOSE) {
       SQ_TRY(choose_rows(view, transforms[i], transposes ? columns : rows, sizes, arena));
     } else if (may_transpose) {
@@ -163,7 +170,8 @@ squall_status *sq_view_resolve(sq_tensor_view *view, const squall_transform *tra
   const sq_type_info *type = sq_type(view->scales ? SQUALL_MXFP4 : first->type);
   SQ_TRY(check_parts(view, type));
   view->tensor.type = type->type;
-  if (!transforms[0] && !view->scales && view->part_count == 1) {
+  const bool reshaped = view->is_vector && view->tensor.rank == 2 && !has_shape(first, &view->tensor);
+  if (!transforms[0] && !view->scales && view->part_count == 1 && !reshaped) {
     if (!has_shape(first, &view->tensor)) return fail_shape(view, first);
     view->tensor.data = first->data;
   } else {
@@ -212,6 +220,7 @@ static void read_vector(const sq_tensor_view *view, const matrix *from, float *v
   for (int64_t i = 0; i < view->rows.size; i++) {
     from->type->decode(from->data + (size_t)stored_index(&view->rows, i) * from->row_bytes, &values[i], 1);
     if (view->plus_one) values[i] += 1;
+    if (view->minus_exp) values[i] = -expf(values[i]);
   }
 }
 

@@ -22,7 +22,7 @@ typedef struct {
 
   int64_t stored_rows, stored_columns; // of each matrix
   sq_axis rows, columns;
-  bool transposed, plus_one;
+  bool transposed, plus_one, minus_exp;
 } sq_tensor_view;
 
 // The sizes that some transforms depend on.

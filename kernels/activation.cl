@@ -22,6 +22,14 @@ INLINE vfloat normal_below(vfloat x) {
   return blend(x < 0.F, tail, 1 - tail);
 }
 
+// log(1 + e) is 2 * atanh(e / (2 + e)), and for e up to 1 seven terms of that series are within 2e-8.
+INLINE vfloat softplus_of(vfloat x) {
+  const vfloat e = vexp(-vabs(x)), z = e / (2 + e), s = z * z;
+  const vfloat series =
+      1 + s * (1.F / 3 + s * (0.2F + s * (1.F / 7 + s * (1.F / 9 + s * (1.F / 11 + s * (1.F / 13))))));
+  return blend(x < 0.F, splat(0), x) + 2 * z * series;
+}
+
 INLINE vfloat activated(int activation, vfloat x) {
   switch (activation) {
   case SQ_SILU: return x / (1 + vexp(-x));
@@ -32,6 +40,8 @@ INLINE vfloat activated(int activation, vfloat x) {
   case SQ_SIGMOID: return sigmoid_of(x);
   case SQ_TANH: return tanh_of(x);
   case SQ_CLAMPED_SILU: return at_most(x, 7) * sigmoid_of(1.702F * at_most(x, 7));
+  case SQ_SOFTPLUS: return softplus_of(x);
+  case SQ_EXP: return vexp(x);
   default: return x;
   }
 }

@@ -18,7 +18,9 @@ enum {
   SQ_GELU_TANH,
   SQ_SIGMOID,
   SQ_TANH,
-  SQ_CLAMPED_SILU
+  SQ_CLAMPED_SILU,
+  SQ_SOFTPLUS,
+  SQ_EXP
 };
 enum { SQ_ACTIVATES, SQ_GATES, SQ_ADDS, SQ_MULTIPLIES, SQ_SCALES, SQ_CLAMPS, SQ_SOFT_CAPS };
 // A product with a stack takes each row's choices in turn, or for a prompt, all choices sorted by expert.
@@ -59,6 +61,9 @@ static inline int sq_most_groups(int choices, int size, int experts) {
 
 #define SQ_ROUTES_PART_BUFFERS(X) X(const float, routes)
 #define SQ_ROUTES_PART_SCALARS(X) X(int, has_routes, SIZE) X(int, routes_stride, SIZE) X(int, experts, SIZE)
+
+#define SQ_STATE_PART_BUFFERS(X) X(float, state) X(const int, places)
+#define SQ_STATE_PART_SCALARS(X) X(int, sequences, FREE) X(int, state_columns, SIZE)
 
 #define SQ_GATHER_BUFFERS(X) X(const uchar, table) X(const int, indices) X(float, out)
 #define SQ_GATHER_SCALARS(X) \
@@ -119,6 +124,23 @@ static inline int sq_most_groups(int choices, int size, int experts) {
 #define SQ_MERGE_BUFFERS(X) X(const float, attended) X(float, out)
 #define SQ_MERGE_SCALARS(X) X(int, heads, SIZE) X(int, value_size, SIZE) X(int, parts, FREE)
 
+#define SQ_CONVOLVE_BUFFERS(X) \
+  X(const float, x) X(const float, factor) SQ_STATE_PART_BUFFERS(X) X(const float, weight) X(const float, bias) \
+  X(const float, gate) X(float, out)
+#define SQ_CONVOLVE_SCALARS(X) \
+  SQ_STATE_PART_SCALARS(X) X(int, has_factor, SIZE) X(int, has_bias, SIZE) X(int, activation, SIZE) \
+  X(int, has_gate, SIZE) X(int, taps, SIZE) X(int, columns, SIZE) X(int, x_stride, SIZE) X(int, factor_stride, SIZE) \
+  X(int, gate_stride, SIZE)
+
+#define SQ_SCAN_BUFFERS(X) \
+  X(const float, x) SQ_STATE_PART_BUFFERS(X) X(const float, steps) X(const float, step_bias) X(const float, rates) \
+  X(const float, b) X(const float, c) X(const float, skip) X(const float, gate) X(float, out)
+#define SQ_SCAN_SCALARS(X) \
+  SQ_STATE_PART_SCALARS(X) X(int, by_column, FORM) X(int, has_step_bias, SIZE) X(int, has_skip, SIZE) \
+  X(int, has_gate, SIZE) X(int, columns, SIZE) X(int, head_size, SIZE) X(int, group_columns, SIZE) X(int, span, SIZE) \
+  X(int, state_size, SIZE) X(int, x_stride, SIZE) X(int, steps_stride, SIZE) X(int, b_stride, SIZE) \
+  X(int, c_stride, SIZE) X(int, gate_stride, SIZE)
+
 #define SQ_PREPARE_BUFFERS(X) X(const float, x) SQ_NORM_PART_BUFFERS(X) X(const int, slots) X(uchar, prepared)
 #define SQ_PREPARE_SCALARS(X) \
   SQ_NORM_PART_SCALARS(X) X(int, quantized, FORM) X(int, x_stride, SIZE) X(int, columns, SIZE) \
@@ -147,14 +169,16 @@ static inline int sq_most_groups(int choices, int size, int experts) {
 #define SQ_ARGUMENT_TABLES(X) \
   X(gather, GATHER) X(norm, NORM) X(elementwise, ELEMENTWISE) X(argmax, ARGMAX) X(rope, ROPE) \
   X(attention, ATTENTION) X(prepare, PREPARE) X(product, PRODUCT) X(peak, PEAK) X(merge, MERGE) X(top, TOP) \
-  X(mix, MIX) X(join, JOIN) X(statistic, STATISTIC) X(route, ROUTE) X(sort, SORT)
+  X(mix, MIX) X(join, JOIN) X(statistic, STATISTIC) X(route, ROUTE) X(sort, SORT) \
+  X(convolve, CONVOLVE) X(scan, SCAN)
 
 // Every kernel, as X(name, its table's name, whether each shape has a file of its own).
 #define SQ_KERNELS(X) \
   X(gather, gather, 0) X(norm, norm, 0) X(elementwise, elementwise, 0) X(argmax, argmax, 0) X(rope, rope, 0) \
   X(prepare, prepare, 0) X(matvec, product, 1) X(matmul, product, 1) X(attention, attention, 1) \
   X(merge, merge, 0) X(top, top, 0) X(peak, peak, 0) X(plain_attention, attention, 0) X(mix_parts, mix, 0) \
-  X(join, join, 0) X(statistic, statistic, 0) X(route, route, 0) X(sort, sort, 0)
+  X(join, join, 0) X(statistic, statistic, 0) X(route, route, 0) X(sort, sort, 0) \
+  X(convolve, convolve, 0) X(scan, scan, 0)
 
 // clang-format on
 

@@ -72,6 +72,9 @@ enum {
   SQ_CPU_MATMUL_ROWS = 64,             // a group's rows, whose weights stay in the first-level cache a tile at a time
   SQ_CPU_MATMUL_TOKENS = 64,           // and its tokens, whose prepared input stays in the second
   SQ_CPU_ATTENTION_TOKENS = 4,         // with all the query heads that share a key head
+  SQ_SCAN_TILE = 16,                   // a group's columns
+  SQ_CPU_SCAN_ROWS = 32,               // in which a group looks for the starts of sequences
+  SQ_CONVOLVE_COLUMNS = 1024,          // of a row, for one group
   SQ_ELEMENTWISE_COLUMNS = 4096        // of a row, for one group
 };
 

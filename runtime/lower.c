@@ -55,7 +55,7 @@ int sq_stride_of(const squall_value *value) {
 }
 
 int sq_activation_code(const sq_task *activation) {
-  _Static_assert(SQ_SILU + SQUALL_CLAMPED_SILU == SQ_CLAMPED_SILU, "kernels list the activations in the same order");
+  _Static_assert(SQ_SILU + SQUALL_EXP == SQ_EXP, "kernels list the activations in the same order");
   return activation ? SQ_SILU + (int)activation->activation : SQ_NO_ACTIVATION;
 }
 
@@ -245,6 +245,8 @@ static void (*const lowerings[SQ_TASK_KINDS])(sq_lowering *) = {
     [SQ_ROPE] = sq_lower_rope,
     [SQ_STORE] = sq_lower_rope,
     [SQ_ATTENTION] = sq_lower_attention,
+    [SQ_CONVOLVE] = sq_lower_convolve,
+    [SQ_SCAN] = sq_lower_scan,
     [SQ_ARGMAX] = lower_argmax,
     [SQ_TOP_K] = lower_top_k,
     [SQ_EXPERTS] = sq_lower_matmul,

@@ -70,6 +70,17 @@ int sq_activation_code(const sq_task *activation);
     (arguments).sequence_pages = (int)sq_min((task)->inputs[3]->columns, SQ_MAX_DIMENSION / SQ_PAGE);                  \
   } while (0)
 
+// Likewise for the state of a recurrent task.
+#define SQ_SET_STATE(arguments, task)                                                                                  \
+  do {                                                                                                                 \
+    (arguments).state = sq_operand_of((task)->inputs[SQ_STATE]);                                                       \
+    (arguments).places = sq_operand_of((task)->inputs[SQ_STATE_PLACES]);                                               \
+    (arguments).sequences = (int)(task)->inputs[SQ_STATE]->buffer->rows;                                               \
+    (arguments).state_columns = (int)(task)->inputs[SQ_STATE]->columns;                                                \
+  } while (0)
+
+void sq_lower_convolve(sq_lowering *l);
+void sq_lower_scan(sq_lowering *l);
 void sq_lower_matmul(sq_lowering *l);
 void sq_lower_route(sq_lowering *l);
 void sq_lower_rope(sq_lowering *l);

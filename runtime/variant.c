@@ -13,9 +13,12 @@ static const size matvec[] = {{256, 16}, {256, 32}, {256, 64}, {128, 16}, {128, 
 static const size matmul[] = {{256, 128, 64}, {256, 64, 128}, {128, 64, 64}, {64, 64, 32}, {32, 64, 16}, {0}};
 static const size attention[] = {{256, 0, 8}, {256, 0, 16}, {128, 0, 8}, {128, 0, 16},
                                  {64, 0, 8},  {64, 0, 16},  {32, 0, 8},  {0}};
+static const size scan[] = {{128}, {64}, {32}, {0}};
 
-static const size *const sizes[SQ_KERNEL_COUNT] = {
-    [SQ_KERNEL_matvec] = matvec, [SQ_KERNEL_matmul] = matmul, [SQ_KERNEL_attention] = attention};
+static const size *const sizes[SQ_KERNEL_COUNT] = {[SQ_KERNEL_matvec] = matvec,
+                                                   [SQ_KERNEL_matmul] = matmul,
+                                                   [SQ_KERNEL_attention] = attention,
+                                                   [SQ_KERNEL_scan] = scan};
 
 bool sq_variant_at(sq_kernel_id kernel, const sq_dialect *dialect, size_t largest_group, size_t index,
                    sq_variant *variant) {

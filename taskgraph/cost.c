@@ -19,6 +19,8 @@ static double row_operations(const sq_task *task) {
       [SQ_SOFT_CAP] = 4, [SQ_STATISTIC] = 4, [SQ_ACTIVATE] = 4, [SQ_ROPE] = 3,     [SQ_ARGMAX] = 1, [SQ_TOP_K] = 1};
   if (sq_weight_count(task)) return 2 * (double)task->output->columns * (double)task->inputs[1]->columns;
   if (task->kind == SQ_MIX) return 2 * (double)task->output->columns * (double)task->parts;
+  if (task->kind == SQ_CONVOLVE) return 2 * (double)task->inputs[SQ_CONVOLVE_WEIGHT]->columns;
+  if (task->kind == SQ_SCAN) return 5 * (double)task->inputs[SQ_STATE]->columns;
   return per_column[task->kind] * (double)task->inputs[0]->columns;
 }
 
@@ -30,7 +32,9 @@ static void add_reads(sq_cost *cost, const sq_step *step, const sq_task *task) {
     const bool whole =
         (i > 0 && i <= sq_weight_count(task)) ||
         (task->kind != SQ_GATHER && (i > 0 || task->kind != SQ_MATMUL) && sq_buffer_is_one_row(input->buffer));
-    if (whole)
+    if (sq_is_recurrent(task) && i == SQ_STATE)
+      cost->bytes += 2 * row_bytes(input); // one sequence's, there and back
+    else if (whole)
       cost->bytes += row_bytes(input) * (double)input->buffer->rows;
     else
       cost->row_bytes += row_bytes(input);

@@ -94,6 +94,18 @@ static inline bool divides(draft *d, const squall_value *value, const char *what
                  what, size);
 }
 
+// The state and places of a recurrent task, whose first input has been checked.
+static inline bool has_state(draft *d) {
+  const squall_value *state = d->task.inputs[SQ_STATE], *places = d->task.inputs[SQ_STATE_PLACES];
+  for (size_t i = 0; state && i < d->task.input_count; i++)
+    if (!REQUIRE(d, i == SQ_STATE || !d->task.inputs[i] || d->task.inputs[i]->buffer != state->buffer,
+                 "its state, %s, cannot also be another of its operands", state->buffer->name))
+      return false;
+  return is_float(d, "state", state) && is_whole(d, state) &&
+         REQUIRE(d, state->buffer->role == SQUALL_STATE, "%s must have the role of state", state->buffer->name) &&
+         is_indices(d, "list of places", places, 2) && has_rows_of(d, places, d->task.inputs[0]);
+}
+
 // Adds the task, with a result that has the rows of `like`.
 static inline squall_value *finish(draft *d, const squall_value *like, squall_type type, int64_t columns) {
   const sq_buffer *rows = like->buffer;

@@ -52,6 +52,7 @@ static bool reads_input(const sq_task *task, size_t i) {
 }
 
 static bool writes_input(const sq_task *task, size_t i) {
+  if (sq_is_recurrent(task)) return i == SQ_STATE;
   return task->kind == SQ_USER_KERNEL && sq_argument_is_written(&task->kernel->arguments[i]);
 }
 

@@ -151,6 +151,42 @@ static bool fuse_qkv(builder *b) {
          values->first + values->columns == heads->buffer->columns;
 }
 
+// The next task, if it multiplies two values that are equally wide.
+static const sq_task *next_product(const builder *b) {
+  const sq_task *task = next(b, SQ_MULTIPLY);
+  return task && task->inputs[0]->columns == task->inputs[1]->columns ? task : NULL;
+}
+
+// Whether the main task's state, which changes while the step runs, is no other operand of the step.
+static bool has_state_to_itself(const sq_step *step) {
+  for (const sq_task *task = step->tasks; task < step->tasks + step->count; task++)
+    for (size_t i = 0; task != step->main && i < task->input_count; i++)
+      if (task->inputs[i] && task->inputs[i]->buffer == step->main->inputs[SQ_STATE]->buffer) return false;
+  return true;
+}
+
+static bool fuse_convolve(builder *b) {
+  if (next_product(b)) b->step.product = take(b);
+  const sq_task *task = next(b, SQ_CONVOLVE);
+  if (!task || (b->step.product && !is_only_use(b, task->inputs[0]))) return false;
+  b->step.main = take(b);
+  task = next(b, SQ_ACTIVATE);
+  if (task && task->activation == SQUALL_SILU && !task->inputs[1] && is_only_use(b, task->inputs[0]))
+    b->step.activation = take(b);
+  task = next_product(b);
+  if (task && is_only_use(b, task->inputs[0])) b->step.gate = take(b);
+  return has_state_to_itself(&b->step);
+}
+
+static bool fuse_scan(builder *b) {
+  if (!next(b, SQ_SCAN)) return false;
+  b->step.main = take(b);
+  const sq_task *glu = next(b, SQ_ACTIVATE);
+  if (!glu || glu->activation != SQUALL_SILU || !glu->inputs[1] || !is_only_use(b, glu->inputs[1])) return false;
+  b->step.gate = take(b);
+  return has_state_to_itself(&b->step);
+}
+
 // One group writes a norm's kept result, or the routes, while the others are running. So only the main task's one
 // operand, which every group computes for itself, may be that result.
 static bool reads_what_it_keeps(const sq_step *step) {
@@ -162,8 +198,9 @@ static bool reads_what_it_keeps(const sq_step *step) {
   return reads > 1;
 }
 
-static bool (*const passes[])(builder *) = {fuse_qkv,           fuse_matmul,  fuse_rope, fuse_routed_experts,
-                                            fuse_mixed_experts, fuse_experts, fuse_mix};
+static bool (*const passes[])(builder *) = {
+    fuse_qkv,      fuse_matmul, fuse_rope, fuse_routed_experts, fuse_mixed_experts, fuse_experts,
+    fuse_convolve, fuse_scan,   fuse_mix};
 
 size_t sq_fuse(const squall_graph *graph, sq_step_test *is_possible, const void *user, sq_step *steps) {
   size_t count = 0;

@@ -10,12 +10,15 @@
 //   norm? rope store?
 //   route? experts activation?
 //   experts? mix residual?
+//   product? convolve activation? gate?
+//   scan gate
 typedef struct {
   const sq_task *tasks;
   size_t count;
   const sq_task *main; // the task whose kind decides the kernel
   const sq_task *norm, *route, *bias, *activation, *mix, *residual, *rope, *store; // the main task may be here too
-  bool keeps_norm; // others read the norm's result as well
+  const sq_task *product, *gate; // a gate multiplies the result: a product after a convolution, a GLU after a scan
+  bool keeps_norm;               // others read the norm's result as well
 } sq_step;
 
 // Whether the result of one of the step's tasks reaches memory.

@@ -14,7 +14,7 @@ enum {
   SQ_MAX_JOIN = 4,
   SQ_MAX_MATRICES = 1024, // of a stack, and so experts
   SQ_MAX_CHOICES = 64,    // of experts by one row; and groups of them
-  SQ_MAX_INPUTS = 8,      // of a built-in task
+  SQ_MAX_INPUTS = 9,      // of a built-in task
   SQ_MAX_DIMENSION = 1 << 30,
 };
 
@@ -76,6 +76,8 @@ typedef enum {
   SQ_ROPE,        // x, positions, frequencies
   SQ_STORE,       // keys, values?, places, pages; its output is the cache
   SQ_ATTENTION,   // queries, cache, places, pages, lengths?, bias?, slopes?, sinks?
+  SQ_CONVOLVE,    // x, state, places, weight, bias?
+  SQ_SCAN,        // x, state, places, steps, step bias?, rates, b, c, skip?
   SQ_ARGMAX,      // x
   SQ_TOP_K,       // x
   SQ_USER_KERNEL, // the buffer of each argument, NULL for the others; its output is the first that it writes
@@ -83,6 +85,9 @@ typedef enum {
 } sq_task_kind;
 
 enum { SQ_EXPERTS_ROUTES = 3, SQ_EXPERTS_BIAS };
+enum { SQ_STATE = 1, SQ_STATE_PLACES }; // of every recurrent task
+enum { SQ_CONVOLVE_WEIGHT = 3, SQ_CONVOLVE_BIAS };
+enum { SQ_SCAN_STEPS = 3, SQ_SCAN_STEP_BIAS, SQ_SCAN_RATES, SQ_SCAN_B, SQ_SCAN_C, SQ_SCAN_SKIP };
 enum { SQ_ATTENTION_LENGTHS = 4, SQ_ATTENTION_BIAS, SQ_ATTENTION_SLOPES, SQ_ATTENTION_SINKS };
 
 typedef struct {
@@ -199,6 +204,25 @@ static inline size_t sq_value_bytes(const squall_cache_options *cache) {
 }
 static inline size_t sq_head_bytes(const squall_cache_options *cache) {
   return sq_key_bytes(cache) + sq_value_bytes(cache);
+}
+
+// A recurrent task also writes its input SQ_STATE, and needs all of a sequence's rows, in order.
+static inline bool sq_is_recurrent(const sq_task *task) { return task->kind == SQ_CONVOLVE || task->kind == SQ_SCAN; }
+
+// A scan's columns fall into spans, which are heads, or groups if the rates go by column. A span is tiles of up to
+// SQ_SCAN_STATE_TILE columns, and each tile's state is [state size][its columns].
+enum { SQ_SCAN_STATE_TILE = 16 };
+typedef struct {
+  int64_t state_size, head_size, group_columns, span;
+  bool by_column;
+} sq_scan_shape;
+
+static inline sq_scan_shape sq_scan_shape_of(const sq_task *scan) {
+  const int64_t columns = scan->inputs[0]->columns, heads = scan->inputs[SQ_SCAN_STEPS]->columns;
+  const int64_t size = scan->inputs[SQ_STATE]->columns / columns,
+                group_columns = columns / (scan->inputs[SQ_SCAN_B]->columns / size);
+  const bool by_column = scan->inputs[SQ_SCAN_RATES]->columns > heads;
+  return (sq_scan_shape){size, columns / heads, group_columns, by_column ? group_columns : columns / heads, by_column};
 }
 
 // The buffer whose rows a built-in task works through.

@@ -26,7 +26,8 @@ static bool pass(needs *n, const sq_task *task) {
   const sq_buffer *result = task->output->buffer;
   const size_t own = place_of(n, result);
   if (task->kind == SQ_GATHER || task->kind == SQ_STORE || task->kind == SQ_ATTENTION || task->kind == SQ_USER_KERNEL ||
-      own == n->count || result->role != SQUALL_SCRATCH || n->items[own].reads != result->reads)
+      sq_is_recurrent(task) || own == n->count || result->role != SQUALL_SCRATCH ||
+      n->items[own].reads != result->reads)
     return false;
   n->items[own] = n->items[--n->count];
   for (size_t i = 0; i < task->input_count; i++) {

@@ -139,6 +139,8 @@ static double activation(squall_activation kind, double x) {
   case SQUALL_GELU_TANH: return x / 2 * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
   case SQUALL_SIGMOID: return 1 / (1 + exp(-x));
   case SQUALL_TANH: return tanh(x);
+  case SQUALL_SOFTPLUS: return sq_softplus(x);
+  case SQUALL_EXP: return exp(x);
   case SQUALL_CLAMPED_SILU: return (x > 7 ? 7 : x) / (1 + exp(-1.702 * fmin(x, 7)));
   }
   return NAN;
@@ -216,6 +218,8 @@ static void (*const references[SQ_TASK_KINDS])(const call *) = {
     [SQ_ROPE] = rope,
     [SQ_STORE] = sq_reference_store,
     [SQ_ATTENTION] = sq_reference_attention,
+    [SQ_CONVOLVE] = sq_reference_convolve,
+    [SQ_SCAN] = sq_reference_scan,
     [SQ_ARGMAX] = argmax,
     [SQ_TOP_K] = top_k,
 };

@@ -4,6 +4,8 @@
 
 #include "taskgraph/graph.h"
 
+#include <math.h>
+
 typedef struct sq_reference_call {
   const sq_task *task;
   void *const *data;
@@ -29,6 +31,13 @@ static inline const void *optional_input(const call *c, size_t index) {
 
 static inline void *output(const call *c) { return at(c, c->task->input_count, c->row); }
 
+static inline double sq_softplus(double x) { return x > 0 ? x + log1p(exp(-x)) : log1p(exp(x)); }
+
+// The state of the row's sequence in a recurrent task, which it has cleared if the sequence starts here.
+float *sq_reference_state(const call *c);
+
+void sq_reference_convolve(const call *c);
+void sq_reference_scan(const call *c);
 void sq_reference_store(const call *c);
 void sq_reference_attention(const call *c);
 void sq_reference_route(const call *c);

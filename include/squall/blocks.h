@@ -244,4 +244,8 @@ typedef struct {
 // "_shexp"; and ffn_residual. A model that is otherwise composes those blocks itself.
 SQUALL_API squall_value *squall_moe(squall_planner *planner, squall_value *x, const squall_moe_options *options);
 
+// The task `name`: causal convolution with name.weight, [columns, taps], and name.bias. Its state is name_state.
+SQUALL_API squall_value *squall_causal_convolution(squall_planner *planner, const char *name, squall_value *x,
+                                                   int32_t taps, squall_presence bias);
+
 #endif

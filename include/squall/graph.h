@@ -198,6 +198,8 @@ typedef enum {
   SQUALL_SIGMOID,
   SQUALL_TANH,
   SQUALL_CLAMPED_SILU, // gpt-oss's: x * sigmoid(1.702 x) of x up to 7. A GLU keeps `up` within 7 of 0, and adds 1 to it
+  SQUALL_SOFTPLUS,     // log(1 + e^x)
+  SQUALL_EXP,
 } squall_activation;
 
 SQUALL_API squall_value *squall_activate(squall_graph *graph, const char *name, squall_value *x,
@@ -253,6 +255,38 @@ typedef struct {
 SQUALL_API squall_value *squall_attention(squall_graph *graph, const char *name, squall_value *queries,
                                           squall_value *keys, squall_value *values,
                                           const squall_attention_options *options);
+
+// Recurrent tasks carry `state` from token to token and from run to run. It is F32 state with a row for each sequence,
+// which they update, and take as zeros where a sequence starts at index 0. `places` is as for attention. A sequence's
+// tokens must be adjacent rows, in order, and a sequence that has no row of state counts as the nearest.
+
+typedef struct {
+  size_t struct_size;
+  squall_value *state, *places; // the state is [sequences, (taps - 1) * columns]: the last inputs, oldest first
+  squall_value *weight;         // [1, taps * columns]: for the oldest token first, and last for the token itself
+  squall_value *bias;           // optional, one row
+} squall_convolve_options;
+#define SQUALL_CONVOLVE(...) SQUALL_STRUCT(squall_convolve_options, __VA_ARGS__)
+
+// Causal convolution of each column with its own two or more taps.
+SQUALL_API squall_value *squall_convolve(squall_graph *graph, const char *name, squall_value *x,
+                                         const squall_convolve_options *options);
+
+typedef struct {
+  size_t struct_size;
+  squall_value *state, *places; // the state is [sequences, columns * size], in an order that all devices share
+  squall_value *steps;          // [rows, heads]. A head is consecutive columns of x
+  squall_value *step_bias;      // optional, [1, heads]
+  squall_value *rates;          // [1, heads]; or where each column is a head, it can be [1, size * columns], by n
+  squall_value *b, *c;          // [rows, groups * size]. Consecutive heads share a group
+  squall_value *skip;           // optional, [1, heads]
+} squall_scan_options;
+#define SQUALL_SCAN(...) SQUALL_STRUCT(squall_scan_options, __VA_ARGS__)
+
+// Mamba's selective scan. For each column, with step = softplus(steps + step_bias), and n below the state's size:
+//   state[n] = exp(step * rate) * state[n] + step * x * b[n];  result = sum over n of state[n] * c[n], + skip * x
+SQUALL_API squall_value *squall_scan(squall_graph *graph, const char *name, squall_value *x,
+                                     const squall_scan_options *options);
 
 // I32 [rows, 1]: the first column that holds a row's largest value, or -1 if the row holds a NaN or an infinity.
 SQUALL_API squall_value *squall_argmax(squall_graph *graph, const char *name, squall_value *x);

@@ -22,6 +22,7 @@ typedef enum {
   SQUALL_LAST_ROWS,
   SQUALL_EVEN_ROWS, // gpt-oss's gate
   SQUALL_ODD_ROWS,
+  SQUALL_MINUS_EXP, // of a vector: -e^x, which makes Mamba's rates of A_log
 } squall_transform;
 
 enum { SQUALL_MAX_TRANSFORMS = 4 };

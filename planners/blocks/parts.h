@@ -44,6 +44,9 @@ squall_value *sq_qk_norm(squall_planner *p, squall_value *x, const sq_part *part
 // The queries, scaled by their positions.
 squall_value *sq_temper(squall_planner *p, squall_value *queries, squall_temperature temperature);
 
+// The tensor [columns, size] as one row of size * columns: the first value of every column, then the second, and so on.
+squall_value *sq_transposed_vectors(squall_planner *p, const char *tensor, int64_t columns, int64_t size);
+
 // Refuses a folder whose hidden_act is not `ours`, though it may choose the other form of GELU.
 squall_activation sq_choose_activation(squall_planner *p, squall_activation ours);
 

@@ -82,6 +82,25 @@ static sq_buffer *add_cache(maker *m, const sq_buffer *original) {
   return buffer;
 }
 
+static sq_buffer *add_state(maker *m, const sq_buffer *original) {
+  sq_buffer *buffer =
+      add_buffer(m, original, (squall_buffer_options){.role = SQUALL_STATE, .rows = SEQUENCES}, SEQUENCES);
+  if (buffer) buffer->data = m->c->host[buffer->index];
+  return randomize(m, buffer, SEQUENCES, 1);
+}
+
+// One sequence goes on from its state, and a second starts.
+static sq_buffer *add_runs(maker *m, const sq_buffer *original) {
+  sq_buffer *buffer = add_rows(m, original, SQUALL_INPUT);
+  int32_t *places = buffer ? m->c->host[buffer->index] : NULL;
+  for (int32_t row = 0; places && row < buffer->rows; row++) {
+    const int32_t second = (int32_t)(buffer->rows * 2 / 3 + 1);
+    *places++ = row < second;
+    *places++ = row < second ? m->depth + row : row - second;
+  }
+  return buffer;
+}
+
 // Pages run backwards. Sequences that only read have different pages; those that store share theirs, so that tokens
 // with different indices never meet.
 static sq_buffer *add_pages(maker *m, const sq_buffer *original) {
@@ -123,6 +142,8 @@ static sq_buffer *add_floats(maker *m, const sq_task *task, size_t input) {
     // Every row's last choice is the first expert, which so fills whole blocks.
     if (value->columns > 2) number_columns(m, copy, value, value->columns - 1, 1);
   }
+  for (int64_t i = 0; copy && task->kind == SQ_SCAN && input == SQ_SCAN_RATES && i < copy->columns; i++)
+    ((float *)m->c->host[copy->index])[i] = -fabsf(((float *)m->c->host[copy->index])[i]);
   if (task->kind != SQ_JOIN || input != SQ_MAX_JOIN) return copy;
   int64_t columns = 0;
   for (size_t i = 0; i < SQ_MAX_JOIN; i++) columns += squall_columns(task->inputs[i]);
@@ -139,6 +160,8 @@ static sq_buffer *copy_input(maker *m, const sq_task *task, size_t input) {
   const sq_buffer *original = task->inputs[input]->buffer;
   if (input > 0 && input <= sq_weight_count(task)) return add_matrix(m, original);
   if (task->kind == SQ_GATHER && input == 0) return add_table(m, original);
+  if (sq_is_recurrent(task) && input == SQ_STATE) return add_state(m, original);
+  if (sq_is_recurrent(task) && input == SQ_STATE_PLACES) return add_runs(m, original);
   if (sq_buffer_is_cache(original)) return add_cache(m, original);
   if (uses_cache(task) && input == 3) return add_pages(m, original);
   if (original->type == SQUALL_I32) return add_integers(m, task, task->inputs[input]);

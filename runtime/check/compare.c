@@ -105,6 +105,7 @@ static squall_status *compare_case(sq_case *c, squall_device *device, uint64_t r
   for (const sq_task *task = c->graph->tasks; task < c->graph->tasks + c->graph->task_count; task++) {
     SQ_TRY(run_reference(c, task));
     if (task->output->buffer->role != SQUALL_SCRATCH) SQ_TRY(compare_result(c, task->output->buffer, comparison));
+    if (sq_is_recurrent(task)) SQ_TRY(compare_result(c, task->inputs[SQ_STATE]->buffer, comparison));
   }
   return NULL;
 }

@@ -132,6 +132,32 @@ static squall_value *latent_heads(sketch s) {
                                            .sinks = vector(s, "sinks", HEADS)));
 }
 
+static squall_value *state(sketch s, int64_t columns) {
+  return squall_buffer(s.g, "state", SQUALL_BUFFER(.role = SQUALL_STATE, .columns = columns));
+}
+
+static squall_value *convolved(sketch s) {
+  squall_value *y = squall_convolve(
+      s.g, "convolved", squall_multiply(s.g, "product", floats(s, "a", OUTPUTS), floats(s, "b", OUTPUTS)),
+      SQUALL_CONVOLVE(.state = state(s, (int64_t)3 * OUTPUTS), .places = input(s, "places", SQUALL_I32, 2),
+                      .weight = vector(s, "taps", (int64_t)4 * OUTPUTS), .bias = vector(s, "bias", OUTPUTS)));
+  y = squall_activate(s.g, "activated", y, SQUALL_SILU);
+  return squall_multiply(s.g, "gated", y, floats(s, "gate", OUTPUTS));
+}
+
+static squall_value *scanned(sketch s, int64_t head_count, int64_t size, int64_t rates) {
+  squall_value *y =
+      squall_scan(s.g, "scanned", floats(s, "x", OUTPUTS),
+                  SQUALL_SCAN(.state = state(s, OUTPUTS * size), .places = input(s, "places", SQUALL_I32, 2),
+                              .steps = floats(s, "steps", head_count), .step_bias = vector(s, "step_bias", head_count),
+                              .rates = vector(s, "rates", rates), .b = floats(s, "b", 2 * size),
+                              .c = floats(s, "c", 2 * size), .skip = vector(s, "skip", head_count)));
+  return squall_glu(s.g, "gated", floats(s, "gate", OUTPUTS), y, SQUALL_SILU);
+}
+
+static squall_value *scanned_heads(sketch s) { return scanned(s, HEADS, HEAD, HEADS); }
+static squall_value *scanned_columns(sketch s) { return scanned(s, OUTPUTS, 16, (int64_t)16 * OUTPUTS); }
+
 #define EACH_SIZE .each_size = true
 
 const sq_exercise sq_exercises[] = {
@@ -149,6 +175,9 @@ const sq_exercise sq_exercises[] = {
     {"grouped heads", heads, MANY, SQ_ATTENTION, EACH_SIZE},
     {"latent, biased", latent_heads, MANY, SQ_ATTENTION},
     {"latent, biased", latent_heads, FEW, SQ_ATTENTION, EACH_SIZE, .plain_attention = true},
+    {"gated", convolved, MANY, SQ_CONVOLVE, EACH_SIZE},
+    {"by head", scanned_heads, MANY, SQ_SCAN, EACH_SIZE},
+    {"by column", scanned_columns, MANY, SQ_SCAN},
     {"product", product, 1, SQ_MATMUL, SQ_EACH_TYPE},
     {"product", product, FEW, SQ_MATMUL, SQ_ONE_TYPE, SQUALL_Q4_0},
     {"product", product, FEW, SQ_MATMUL, SQ_ONE_TYPE, SQUALL_F16},

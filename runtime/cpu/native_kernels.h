@@ -38,6 +38,7 @@ static inline int as_int(float x) {
 
 #include "kernels/argmax.cl"
 #include "kernels/attention_cpu.cl"
+#include "kernels/convolve.cl"
 #include "kernels/elementwise.cl"
 #include "kernels/gather.cl"
 #include "kernels/join.cl"
@@ -51,6 +52,7 @@ static inline int as_int(float x) {
 #include "kernels/prepare.cl"
 #include "kernels/rope.cl"
 #include "kernels/route.cl"
+#include "kernels/scan.cl"
 #include "kernels/sort.cl"
 #include "kernels/statistic.cl"
 #include "kernels/top.cl"

@@ -192,6 +192,28 @@ static squall_value *attention(reading *r) {
   return squall_attention(r->graph, r->name, queries, keys, values, &o);
 }
 
+static squall_value *convolve(reading *r) {
+  squall_value *x = operand(r, "x");
+  squall_convolve_options o = {sizeof o, .state = operand(r, "state")};
+  o.places = operand(r, "places");
+  o.weight = operand(r, "weight");
+  o.bias = optional_operand(r, "bias");
+  return squall_convolve(r->graph, r->name, x, &o);
+}
+
+static squall_value *scan(reading *r) {
+  squall_value *x = operand(r, "x");
+  squall_scan_options o = {sizeof o, .state = operand(r, "state")};
+  o.places = operand(r, "places");
+  o.steps = operand(r, "steps");
+  o.step_bias = optional_operand(r, "step_bias");
+  o.rates = operand(r, "rates");
+  o.b = operand(r, "b");
+  o.c = operand(r, "c");
+  o.skip = optional_operand(r, "skip");
+  return squall_scan(r->graph, r->name, x, &o);
+}
+
 static squall_value *argmax(reading *r) { return squall_argmax(r->graph, r->name, operand(r, "x")); }
 
 static squall_value *top_k(reading *r) {
@@ -231,6 +253,8 @@ static const struct {
     [SQ_FORM_ROPE] = {rope, BUILT_IN("x, positions, frequencies, head_size, pairing, magnitude")},
     [SQ_FORM_ATTENTION] = {attention, BUILT_IN("queries, keys, values, cache, places, pages, lengths, window, chunked, "
                                                "scale, soft_cap, bias, bias_by_head, slopes, sinks")},
+    [SQ_FORM_CONVOLVE] = {convolve, BUILT_IN("x, state, places, weight, bias")},
+    [SQ_FORM_SCAN] = {scan, BUILT_IN("x, state, places, steps, step_bias, rates, b, c, skip")},
     [SQ_FORM_ARGMAX] = {argmax, BUILT_IN("x")},
     [SQ_FORM_TOP_K] = {top_k, BUILT_IN("x, count")},
     [SQ_FORM_KERNEL] = {kernel,
@@ -257,7 +281,8 @@ static squall_status *list_accesses(const sq_fields *f, sq_form form, sq_arena *
   task->accesses = SQ_NEW(arena, sq_access, SQ_MAX_OPERANDS + 1 + 3 * json_array_size(arguments));
   if (!task->accesses) return sq_out_of_memory();
   for (const char *const *key = sq_operand_words[form]; *key; key++)
-    note_access(task, sq_field(f, *key), true, strcmp(*key, "cache") == 0 && sq_field(f, "keys"));
+    note_access(task, sq_field(f, *key), true,
+                strcmp(*key, "state") == 0 || (strcmp(*key, "cache") == 0 && sq_field(f, "keys")));
   if (form != SQ_FORM_KERNEL) note_access(task, sq_field(f, "name"), false, true);
   for (size_t i = 0; i < json_array_size(arguments); i++)
     for (squall_argument_kind kind = SQUALL_ARGUMENT_READ; kind <= SQUALL_ARGUMENT_READ_WRITE; kind++)

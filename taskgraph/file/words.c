@@ -4,14 +4,14 @@
 #include "base/utf8.h"
 
 const char *const sq_role_words[] = {"scratch", "input", "output", "weight", "state", NULL};
-const char *const sq_activation_words[] = {"silu",    "relu_squared", "relu",         "gelu", "gelu_tanh",
-                                           "sigmoid", "tanh",         "clamped_silu", NULL};
+const char *const sq_activation_words[] = {"silu", "relu_squared", "relu",     "gelu", "gelu_tanh", "sigmoid",
+                                           "tanh", "clamped_silu", "softplus", "exp",  NULL};
 const char *const sq_pairing_words[] = {"halves", "adjacent", NULL};
 const char *const sq_argument_words[] = {"read", "write", "read_write", "local", "int", "long", "float", "rows", NULL};
-const char *const sq_form_words[] = {
-    "gather", "norm",      "matmul", "matmul_heads", "matmul_experts", "route",     "mix",      "join",
-    "add",    "multiply",  "scale",  "clamp",        "soft_cap",       "statistic", "activate", "glu",
-    "rope",   "attention", "argmax", "top_k",        "kernel",         NULL};
+const char *const sq_form_words[] = {"gather",   "norm",      "matmul",   "matmul_heads", "matmul_experts", "route",
+                                     "mix",      "join",      "add",      "multiply",     "scale",          "clamp",
+                                     "soft_cap", "statistic", "activate", "glu",          "rope",           "attention",
+                                     "convolve", "scan",      "argmax",   "top_k",        "kernel",         NULL};
 
 const char *const sq_operand_words[][SQ_MAX_OPERANDS + 1] = {
     [SQ_FORM_GATHER] = {"table", "indices"},
@@ -33,6 +33,8 @@ const char *const sq_operand_words[][SQ_MAX_OPERANDS + 1] = {
     [SQ_FORM_ROPE] = {"x", "positions", "frequencies"},
     [SQ_FORM_ATTENTION] = {"queries", "cache", "places", "pages", "lengths", "bias", "slopes", "sinks", "keys",
                            "values"},
+    [SQ_FORM_CONVOLVE] = {"x", "state", "places", "weight", "bias"},
+    [SQ_FORM_SCAN] = {"x", "state", "places", "steps", "step_bias", "rates", "b", "c", "skip"},
     [SQ_FORM_ARGMAX] = {"x"},
     [SQ_FORM_TOP_K] = {"x"},
     [SQ_FORM_KERNEL] = {NULL},
@@ -47,6 +49,8 @@ sq_form sq_task_form(const sq_task *task) {
                                   [SQ_ROPE] = SQ_FORM_ROPE,
                                   [SQ_STORE] = SQ_FORM_ATTENTION,
                                   [SQ_ATTENTION] = SQ_FORM_ATTENTION,
+                                  [SQ_CONVOLVE] = SQ_FORM_CONVOLVE,
+                                  [SQ_SCAN] = SQ_FORM_SCAN,
                                   [SQ_ARGMAX] = SQ_FORM_ARGMAX,
                                   [SQ_TOP_K] = SQ_FORM_TOP_K,
                                   [SQ_EXPERTS] = SQ_FORM_MATMUL_EXPERTS,

@@ -328,6 +328,7 @@ static void find_uses(const squall_graph *graph, use *uses) {
     if (task->kind != SQ_STORE && task->kind != SQ_USER_KERNEL) uses[task->output->buffer->index] = RESULT;
     if (task->kind == SQ_NORM) note_use(uses, task->inputs[1], NORM_WEIGHT);
     if (task->kind == SQ_ROPE) note_use(uses, task->inputs[2], EXACT);
+    if (task->kind == SQ_SCAN) note_use(uses, task->inputs[SQ_SCAN_RATES], EXACT);
     if (task->kind == SQ_JOIN) note_use(uses, task->inputs[SQ_MAX_JOIN], EXACT);
     if (task->kind == SQ_ATTENTION) note_use(uses, task->inputs[SQ_ATTENTION_SLOPES], EXACT);
   }

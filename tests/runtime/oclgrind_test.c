@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/types.h"
 #include "runtime/executor.h"
-#include "tests/support/trial.h"
+#include "tests/runtime/recurrent_trials.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -329,3 +329,13 @@ Test(oclgrind, a_prompt_reads_q8_once) {
   if (!testing_fully()) cr_skip_test("only with --full");
   assert_loads(SQUALL_Q8_0, PROMPT_ROWS, WEIGHTS + 64 * CHUNKS * 48);
 }
+
+static void recurrences(squall_device *device) {
+  trial t = trial_begin_with(10);
+  squall_value *places = trial_runs(&t);
+  add_convolutions(&t, places, 9);
+  add_scan(&t, "heads", places, (scan_sizes){.heads = 1, .head_size = 18, .groups = 1, .size = 35, .full = true});
+  add_scan(&t, "columns", places, (scan_sizes){.heads = 5, .head_size = 1, .groups = 1, .size = 3, .by_column = true});
+  trial_end(&t, device, 1e-10);
+}
+IN_BOTH_SHAPES(recurrences, true)

@@ -36,8 +36,9 @@ static void elementwise(squall_device *device) {
   squall_output(t.g, squall_clamp(t.g, "clamped", a, 2.5F));
   squall_output(t.g, squall_soft_cap(t.g, "capped", a, 5));
   squall_output(t.g, squall_soft_cap(t.g, "hardly_capped", a, 1e8F));
-  for (squall_activation kind = SQUALL_RELU; kind <= SQUALL_CLAMPED_SILU; kind++)
+  for (squall_activation kind = SQUALL_RELU; kind <= SQUALL_SOFTPLUS; kind++)
     squall_output(t.g, squall_glu(t.g, (char[]){(char)('a' + kind), '\0'}, a, b, kind));
+  squall_output(t.g, squall_activate(t.g, "exponential", b, SQUALL_EXP));
   trial_end(&t, device, 1e-12);
 }
 ON_EVERY_VARIANT(elementwise, elementwise)

@@ -1,0 +1,33 @@
+// Causal convolution, with the state that holds a sequence's last inputs.
+#include "planners/blocks/parts.h"
+
+#include <stdlib.h>
+
+squall_value *sq_transposed_vectors(squall_planner *p, const char *tensor, int64_t columns, int64_t size) {
+  squall_graph *g = squall_planner_graph(p);
+  float *values;
+  squall_value *row = squall_constant(g, tensor, columns * size, &values);
+  float *stored = row ? malloc((size_t)(columns * size) * sizeof *stored) : NULL;
+  if (!stored) return squall_graph_fail(g, SQUALL_OUT_OF_MEMORY, "out of memory");
+  squall_tensor_vectors(p, tensor, columns, size, stored);
+  for (int64_t i = 0; i < columns * size && !squall_graph_failed(g); i++)
+    values[i % size * columns + i / size] = stored[i];
+  free(stored);
+  return row;
+}
+
+squall_value *squall_causal_convolution(squall_planner *planner, const char *name, squall_value *x, int32_t taps,
+                                        squall_presence bias) {
+  squall_graph *g = squall_planner_graph(planner);
+  const int64_t columns = squall_columns(x);
+  if (taps < 2) return squall_graph_fail(g, SQUALL_UNSUPPORTED, "%s has %d taps, and needs at least 2", name, taps);
+  squall_convolve_options options = {sizeof options, .places = squall_planner_step(planner)->places};
+  options.weight = sq_transposed_vectors(planner, SUFFIXED(name, ".weight"), columns, taps);
+  options.state = squall_planner_state(planner, SUFFIXED(name, "_state"), (taps - 1) * columns);
+  if (sq_is_present(planner, SUFFIXED(name, ".bias"), bias)) {
+    float *values;
+    options.bias = squall_constant(g, SUFFIXED(name, ".bias"), columns, &values);
+    squall_tensor_vector(planner, SUFFIXED(name, ".bias"), columns, values);
+  }
+  return squall_convolve(g, name, x, &options);
+}
