@@ -41,9 +41,10 @@ static inline int sq_most_groups(int choices, int size, int experts) {
 #define SQ_NORM_PART_BUFFERS(X) X(const float, norm_weight) X(const float, norm_bias)
 #define SQ_NORM_PART_SCALARS(X) X(int, norm_kind, FORM) X(int, has_norm_bias, FORM) X(float, epsilon, SIZE)
 
-#define SQ_CACHE_PART_BUFFERS(X) X(ushort, cache) X(const int, places) X(const int, pages)
+#define SQ_CACHE_PART_BUFFERS(X) X(uchar, cache) X(const int, places) X(const int, pages)
 #define SQ_CACHE_PART_SCALARS(X) \
   X(int, key_heads, SIZE) X(int, key_size, SIZE) X(int, value_size, SIZE) X(int, latent, SIZE) \
+  X(int, key_type, FORM) X(int, value_type, FORM) \
   X(int, sequences, FREE) X(int, sequence_pages, FREE) X(int, first_page, FREE) X(int, cache_pages, FREE)
 
 #define SQ_TURN_PART_BUFFERS(X) \

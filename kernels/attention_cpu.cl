@@ -18,21 +18,42 @@ typedef struct {
   vfloat sums[QUERIES][SQ_HEAD_LIMIT / LANES];
 } flash;
 
+// Multiplies by a block of two vectors of quantised keys.
+INLINE void multiply_levels(int type, const flash *f, const cached_row *keys, int block, const global uchar **later,
+                            vfloat (*products)[2]) {
+  vfloat scales[2];
+  FOR_PAIR(v) scales[v] = load_halves(block_scale(type, keys[v], block));
+  for (int word = 0; word < block_words(type); word++) {
+    vint levels[2];
+    FOR_PAIR(v) {
+      levels[v] = bits_of(LOAD(global, block_word(type, keys[v], block, word)));
+      fetch_ahead(later[v]), fetch_ahead(later[v] + SQ_LINE_BYTES);
+      later[v] += 2 * LANES * cached_bytes(type, CACHED_BLOCK) / block_words(type);
+    }
+    UNROLL for (int i = 0; i < word_levels(type); i++) FOR_PAIR(v) {
+      const vfloat key = levels_in(type, levels[v], i) * scales[v];
+      FOR_QUERIES(q) products[q][v] += key * f->query[q][block * CACHED_BLOCK + level_column(type, word, i)];
+    }
+  }
+}
+
 // Multiplies by two vectors of keys, from token `index`. Keys lie across the lanes, so nothing is summed across them.
-INLINE void multiply_keys(flash *f, cached_head h, int index, int end, int last, int vector) {
-  const global ushort *keys[2] = {key_of(h, index), key_of(h, index + LANES < end ? index + LANES : index)};
+INLINE void multiply_keys(int type, flash *f, cached_head h, int index, int end, int last, int vector) {
+  const cached_row keys[2] = {key_of(h, index), key_of(h, index + LANES < end ? index + LANES : index)};
   vfloat products[QUERIES][2];
   FOR_QUERIES(q) FOR_PAIR(v) products[q][v] = splat(0);
   // Meanwhile the next two vectors' share of their pages is asked for, since a head's pages lie far apart.
-  const global ushort *later[2];
+  const global uchar *later[2];
   FOR_PAIR(v) {
     const int next = smaller(index + (2 + v) * LANES, last) & -LANES;
-    later[v] = page_of(h, next) + (size_t)(next % SQ_PAGE) * (h.key_size + h.value_size);
+    later[v] = page_of(h, next) + (size_t)(next % SQ_PAGE) * h.bytes;
   }
-  for (int i = 0; i < h.key_size; i++) {
+  for (int i = 0; has_blocks(type) && i < h.key_size / CACHED_BLOCK; i++)
+    multiply_levels(type, f, keys, i, later, products);
+  for (int i = 0; !has_blocks(type) && i < h.key_size; i++) {
     FOR_PAIR(v) {
-      fetch_ahead(later[v] + (size_t)i * 2 * LANES);
-      const vfloat key = load_halves(keys[v] + (size_t)i * SQ_PAGE);
+      fetch_ahead(later[v] + (size_t)i * cached_bytes(type, 2 * LANES));
+      const vfloat key = floats_at(type, keys[v], i, false);
       FOR_QUERIES(q) products[q][v] += key * f->query[q][i];
     }
   }
@@ -40,19 +61,20 @@ INLINE void multiply_keys(flash *f, cached_head h, int index, int end, int last,
 }
 
 // The same in a latent cache, whose keys are long, and lie along the lanes.
-INLINE void multiply_latent_keys(flash *f, cached_head h, int index, int end, int vector) {
+INLINE void multiply_latent_keys(int type, flash *f, cached_head h, int index, int end, int vector) {
   const int whole = h.key_size & -LANES;
   FOR_QUERIES(q) FOR_PAIR(v) f->weights[q][vector + v] = splat(0);
   for (int token = 0; token < smaller(2 * LANES, end - index); token += 2) {
-    const global ushort *keys = key_of(h, index + token);
+    cached_row keys[2] = {key_of(h, index + token)};
+    keys[1] = keys[0], keys[1].first += h.key_size;
     vfloat products[QUERIES][2];
     FOR_PAIR(v) {
       const vint is_rest = lane_numbers() < (float)(h.key_size - whole);
-      const vfloat key = blend(is_rest, load_halves(keys + (size_t)v * h.key_size + whole), splat(0));
+      const vfloat key = has_blocks(type) ? splat(0) : blend(is_rest, floats_at(type, keys[v], whole, false), splat(0));
       FOR_QUERIES(q) products[q][v] = key * load_some(f->query[q] + whole, h.key_size - whole);
     }
     for (int i = 0; i < whole; i += LANES) {
-      const vfloat key[2] = {load_halves(keys + i), load_halves(keys + h.key_size + i)};
+      const vfloat key[2] = {load_along(type, keys[0], i, false), load_along(type, keys[1], i, false)};
       FOR_QUERIES(q) FOR_PAIR(v) products[q][v] += key[v] * LOAD(global, f->query[q] + i);
     }
     FOR_QUERIES(q) FOR_PAIR(v)((float *)&f->weights[q][vector])[token + v] = sum_lanes(products[q][v]);
@@ -64,9 +86,9 @@ INLINE int score_keys(const attention_arguments *a, flash *f, cached_head h, int
   int vectors = 0;
   for (int index = block; index < end; index += 2 * LANES, vectors += 2) {
     if (h.latent)
-      multiply_latent_keys(f, h, index, end, vectors);
+      IN_CACHED_TYPE(h.key_type, multiply_latent_keys, f, h, index, end, vectors);
     else
-      multiply_keys(f, h, index, end, larger(f->seen[0].end - 1, 0), vectors);
+      IN_CACHED_TYPE(h.key_type, multiply_keys, f, h, index, end, larger(f->seen[0].end - 1, 0), vectors);
   }
   const bool adjusts = a->soft_cap > 0 || a->has_bias || a->has_slopes;
   for (int v = 0, start = block; v < vectors; v++, start += LANES) {
@@ -100,15 +122,16 @@ INLINE void soften(flash *f, int vectors) {
 }
 
 // Adds a block's weighted values to two vectors of the sums, from column `column`.
-INLINE void add_values(flash *f, cached_head h, int block, int count, int column) {
+INLINE void add_values(int type, flash *f, cached_head h, int block, int count, int column) {
   vfloat sums[QUERIES][2];
   FOR_QUERIES(q) FOR_PAIR(v) sums[q][v] = f->sums[q][column / LANES + v] * f->fade[q];
   for (int page = 0; page < count; page += SQ_PAGE) {
     if (!has_page(h, block + page)) continue;
-    const global ushort *values = value_of(h, block + page) + column;
-    for (int token = page; token < smaller(page + SQ_PAGE, count); token++, values += value_step(h)) {
+    cached_row values = value_of(h, block + page);
+    for (int token = page; token < smaller(page + SQ_PAGE, count); token++, values.first += values.size) {
+      const float scale = scale_along(type, values, column);
       FOR_PAIR(v) {
-        const vfloat value = load_halves(values + (size_t)v * LANES);
+        const vfloat value = levels_along(type, values, column + v * LANES, false) * scale;
         FOR_QUERIES(q) sums[q][v] += value * ((const float *)f->weights[q])[token];
       }
     }
@@ -139,7 +162,8 @@ INLINE void attend(const attention_arguments *a, int key_head, int split, int fi
   for (int block = range.begin, end = range.end; block < end; block += BLOCK_KEYS) {
     const int tokens = smaller(BLOCK_KEYS, end - block);
     soften(&f, score_keys(a, &f, h, block, block + tokens));
-    for (int i = 0; i < a->value_size; i += 2 * LANES) add_values(&f, h, block, tokens, i);
+    for (int i = 0; i < a->value_size; i += 2 * LANES)
+      IN_CACHED_TYPE(h.value_type, add_values, &f, h, block, tokens, i);
   }
 
   for (int q = 0; q < count; q++)

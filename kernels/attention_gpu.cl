@@ -35,24 +35,36 @@ INLINE int head_of(const attention_arguments *a, work k, int q) {
   return k.key_head * a->sharing + k.first_head + q % k.heads;
 }
 
+INLINE void multiply_key(const local workplace *w, cached_row key, float *scores) {
+  int i = 0;
+  for (; !key.across && key.size % LANES == 0 && i < key.size; i += LANES) {
+    const vfloat v = load_along(key.type, key, i, true);
+    FOR_QUERIES(q)
+    scores[q] +=
+        v.x * w->queries[i][q] + v.y * w->queries[i + 1][q] + v.z * w->queries[i + 2][q] + v.w * w->queries[i + 3][q];
+  }
+  for (; has_blocks(key.type) && i < key.size; i += CACHED_BLOCK) {
+    const float scale = half_at(block_scale(key.type, key, i / CACHED_BLOCK));
+    for (int word = 0; word < block_words(key.type); word++) {
+      const int levels = *block_word(key.type, key, i / CACHED_BLOCK, word);
+      UNROLL for (int k = 0; k < word_levels(key.type); k++) {
+        const float element = levels_in(key.type, splat_int(levels), k).x * scale;
+        FOR_QUERIES(q) scores[q] += element * w->queries[i + level_column(key.type, word, k)][q];
+      }
+    }
+  }
+  if (has_blocks(key.type)) return;
+  UNROLL_BY_4 for (; i < key.size; i++) {
+    const float element = float_at(key.type, key, i);
+    FOR_QUERIES(q) scores[q] += element * w->queries[i][q];
+  }
+}
+
 INLINE void score_key(const attention_arguments *a, local workplace *w, work k, cached_head h, int index, int end) {
   float scores[QUERIES];
   FOR_QUERIES(q) scores[q] = 0;
   const bool present = index < end && has_page(h, index);
-  if (present) {
-    const global ushort *key = key_of(h, index);
-    int i = 0;
-    for (; h.latent && h.key_size % LANES == 0 && i < h.key_size; i += LANES) {
-      const vfloat v = load_aligned_halves(key + i);
-      FOR_QUERIES(q)
-      scores[q] +=
-          v.x * w->queries[i][q] + v.y * w->queries[i + 1][q] + v.z * w->queries[i + 2][q] + v.w * w->queries[i + 3][q];
-    }
-    UNROLL_BY_4 for (; i < h.key_size; i++) {
-      const float element = load_half(key + i * key_step(h.latent));
-      FOR_QUERIES(q) scores[q] += element * w->queries[i][q];
-    }
-  }
+  if (present) multiply_key(w, key_of(h, index), scores);
   FOR_QUERIES(q) {
     const int token = k.first_token + smaller(q / k.heads, k.tokens - 1);
     const int head = k.key_head * a->sharing + smaller(k.first_head + q % k.heads, a->sharing - 1);
@@ -87,8 +99,8 @@ INLINE void add_values(const attention_arguments *a, flash *f, const local workp
   FOR_QUERIES(q) f->sums[q] *= w->fades[q];
   for (int key = f->slice; key < count && f->slice < f->slices; key += f->slices) {
     if (!has_page(h, block + key)) continue;
-    const global ushort *from = value_of(h, block + key) + f->column;
-    const vfloat value = (a->value_size | value_step(h)) % LANES ? load_halves(from) : load_aligned_halves(from);
+    const cached_row row = value_of(h, block + key);
+    const vfloat value = load_along(row.type, row, f->column, (a->value_size | row.size) % LANES == 0);
     FOR_QUERIES(q) f->sums[q] += value * w->weights[key * QUERIES + q];
   }
 }

@@ -16,18 +16,22 @@ INLINE void finish_heads(const rope_arguments *a, shared_space float *shared, in
     const global float *x = a->x + (size_t)token * a->x_stride + first;
     global float *out = a->turned + (size_t)token * a->heads * a->key_size + first;
     const normalizer n = NORMALIZER(a, x, first, a->key_size, shared);
-    global ushort *key = a->stores && key_head >= 0 ? own_key(CACHED_HEAD(a, token, key_head), INDEX_OF(a, token)) : 0;
+    const cached_row key = OWN_KEY(a, token, a->stores ? key_head : -1);
 
     for (int pair = MEMBER; pair < a->pairs; pair += GROUP) {
       const int i = a->adjacent ? 2 * pair : pair, j = i + (a->adjacent ? 1 : a->pairs);
       turn_pair(GPU_SHAPE ? ROTATION(pair) : rotations[GPU_SHAPE ? 0 : pair], normalized_one(n, x, i),
-                normalized_one(n, x, j), i, j, out, key, key_step(a->latent));
+                normalized_one(n, x, j), i, j, out, key);
     }
     for (int i = 2 * a->pairs + MEMBER; i < a->key_size; i += GROUP) {
       const float u = normalized_one(n, x, i);
       if (a->rotates) out[i] = u;
-      if (key) store_half(key + (size_t)i * key_step(a->latent), u);
+      store_element(key, i, u);
     }
+#if GPU_SHAPE
+    if (has_blocks(a->key_type)) barrier(CLK_GLOBAL_MEM_FENCE);
+#endif
+    store_blocks(key, a->rotates ? out : x);
   }
 }
 
@@ -36,7 +40,8 @@ INLINE void store_values(const rope_arguments *a, int token, int first_head, int
     const cached_head h = CACHED_HEAD(a, token, head);
     if (!has_page(h, INDEX_OF(a, token))) continue;
     const global float *from = a->values + (size_t)token * a->values_stride + (size_t)head * a->value_size;
-    global ushort *value = value_of(h, INDEX_OF(a, token));
-    for (int i = MEMBER; i < a->value_size; i += GROUP) store_half(value + i, from[i]);
+    const cached_row value = value_of(h, INDEX_OF(a, token));
+    if (!has_blocks(value.type)) FOR_SHARE(i, a->value_size) store_element(value, i, from[i]);
+    store_blocks(value, from);
   }
 }

@@ -38,17 +38,18 @@ INLINE void write_pairs(const product_arguments *a, int token, int first, int se
     const int i = (first - turning) % a->value_size;
     const cached_head h = CACHED_HEAD(a, token, (first - turning) / a->value_size);
     UNROLL for (int k = 0; k < 8; k++) {
-      if (has_page(h, index)) store_half(value_of(h, index) + COLUMN(k), v[k]);
+      if (has_page(h, index)) store_element(value_of(h, index), COLUMN(k), v[k]);
     }
     return;
   }
   const int i = first % a->key_size, key_head = first / a->key_size - (a->heads - a->key_heads);
-  global ushort *key = key_head >= 0 ? own_key(CACHED_HEAD(a, token, key_head), index) : 0;
+  cached_row key = OWN_KEY(a, token, key_head);
+  key.across = true; // a latent cache is never stored from here
   UNROLL for (int k = 0; k < 4; k++) {
     const int one = a->adjacent ? 2 * k : k, other = a->adjacent ? one + 1 : one + 4;
     const float angle = (float)a->positions[token] * a->frequencies[a->adjacent ? COLUMN(one) / 2 : i + k];
     turn_pair(rotation_by(angle, a->magnitude), v[one], v[other], COLUMN(one), COLUMN(other),
-              a->turned + (size_t)token * turning + first - i, key, SQ_PAGE);
+              a->turned + (size_t)token * turning + first - i, key);
   }
 }
 

@@ -4,14 +4,21 @@
 
 enum { PLAIN_BLOCK = 256 };
 
-INLINE float half_at(const global ushort *from) { return lane_of(load_halves(from), 0); }
+INLINE float element_at(cached_row r, int column) {
+  if (!has_blocks(r.type)) return float_at(r.type, r, column);
+  const int block = column / CACHED_BLOCK, bytes = 4 * block_words(r.type), byte = column % bytes;
+  const int bits = ((const global uchar *)block_word(r.type, r, block, byte / 4))[byte % 4];
+  const int level =
+      r.type == SQ_CACHE_Q8_0 ? (bits ^ 128) - 128 : (column % CACHED_BLOCK < bytes ? bits & 15 : bits >> 4) - 8;
+  return (float)level * half_at(block_scale(r.type, r, block));
+}
 
 INLINE float plain_score(const attention_arguments *a, cached_head h, int token, int head, int index) {
   if (!has_page(h, index)) return -INFINITY;
   const global float *query = a->queries + (size_t)token * a->queries_stride + (size_t)head * a->key_size;
-  const global ushort *key = key_of(h, index);
+  const cached_row key = key_of(h, index);
   float sum = 0;
-  for (int i = 0; i < a->key_size; i++) sum += query[i] * half_at(key + (size_t)i * key_step(h.latent));
+  for (int i = 0; i < a->key_size; i++) sum += query[i] * element_at(key, i);
   return lane_of(adjusted(a, splat(sum * a->scale), token, head, index, 1), 0);
 }
 
@@ -32,7 +39,8 @@ INLINE void plain_attention(const attention_arguments *a, shared_space float *sh
     FOR_COLUMNS(i, a->value_size) {
       vfloat sum = LOAD(shared_space, sums + i);
       for (int key = 0; key < count; key++)
-        if (has_page(h, block + key)) sum += weights[key] * load_halves(value_of(h, block + key) + i);
+        if (has_page(h, block + key))
+          sum += weights[key] * load_along(h.value_type, value_of(h, block + key), i, false);
       STORE(shared_space, sums + i, sum);
     }
   }

@@ -1,6 +1,6 @@
 // Rope's rotation of one pair.
 #pragma once
-#include "kernels/kernel.cl"
+#include "kernels/cached_row.cl"
 
 typedef struct {
   float cosine, sine;
@@ -17,12 +17,11 @@ INLINE rotation rotation_by(float angle, float magnitude) {
   return (rotation){(quadrant & 1 ? -sine : cosine) * magnitude, (quadrant & 1 ? cosine : sine) * magnitude};
 }
 
-// Turns (u, v), columns i and j of a head, into `out`, and into `key` in the cache if that is not null.
-INLINE void turn_pair(rotation r, float u, float v, int i, int j, global float *out, global ushort *key, int key_step) {
+// Turns (u, v), columns i and j of a head, into `out`, and into `key` as store_element does.
+INLINE void turn_pair(rotation r, float u, float v, int i, int j, global float *out, cached_row key) {
   const float turned_u = u * r.cosine - v * r.sine, turned_v = u * r.sine + v * r.cosine;
   out[i] = turned_u;
   out[j] = turned_v;
-  if (!key) return;
-  store_half(key + (size_t)i * key_step, turned_u);
-  store_half(key + (size_t)j * key_step, turned_v);
+  store_element(key, i, turned_u);
+  store_element(key, j, turned_v);
 }

@@ -250,6 +250,8 @@ static bool turns_heads(const sq_lowering *l, const sq_step *step) {
   if (!takes_matvec(l->target, sq_capacity(matmul->output->buffer, l->capacities))) return false;
   for (size_t i = 1; i < matmul->input_count; i++)
     if (matmul->inputs[i]->buffer->rows % height) return false;
+  // On a GPU no member has a whole block to quantise.
+  if (gpu && (sq_type_is_quantized(sq_key_type(cache)) || sq_type_is_quantized(sq_value_type(cache)))) return false;
   if (gpu)
     return cache->key_size == 2 * step->rope->inputs[2]->columns && cache->key_size % (2 * height) == 0 &&
            cache->value_size % (2 * height) == 0;

@@ -64,6 +64,8 @@ int sq_activation_code(const sq_task *activation);
     (arguments).key_size = shape->key_size;                                                                            \
     (arguments).value_size = shape->value_size;                                                                        \
     (arguments).latent = shape->latent;                                                                                \
+    (arguments).key_type = (int)shape->key_type;                                                                       \
+    (arguments).value_type = (int)shape->value_type;                                                                   \
     (arguments).first_page = piece_pages * (index);                                                                    \
     (arguments).cache_pages = (int)sq_min(piece_pages, shape->pages - (arguments).first_page);                         \
     (arguments).sequences = (int)(task)->inputs[3]->buffer->rows;                                                      \

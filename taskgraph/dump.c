@@ -29,6 +29,14 @@ static const char *role_word(const sq_buffer *buffer) {
 
 // "F32 [tokens, 576]"
 static void append_shape(sq_text *text, const sq_buffer *buffer) {
+  const squall_cache_options *cache = &buffer->cache;
+  if (sq_buffer_is_cache(buffer)) {
+    sq_text_format(text, "%s", sq_cache_type_words[cache->key_type]);
+    if (cache->value_type != cache->key_type) sq_text_format(text, "/%s", sq_cache_type_words[cache->value_type]);
+    sq_text_format(text, " [%" PRId64 ", %" PRId64 "]", buffer->rows,
+                   (int64_t)cache->heads * (cache->key_size + (cache->latent ? 0 : cache->value_size)));
+    return;
+  }
   sq_text_format(text, "%s [", sq_type(buffer->type)->name);
   if (buffer->extent)
     append_name(text, buffer->extent->name);

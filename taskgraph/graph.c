@@ -204,6 +204,8 @@ static squall_status *check_cache(const squall_cache_options *cache) {
 squall_value *squall_cache(squall_graph *graph, const char *name, const squall_cache_options *options) {
   squall_cache_options cache;
   SQ_STRUCT_READ(&cache, options);
+  if (!cache.key_type) cache.key_type = graph->key_type;
+  if (!cache.value_type) cache.value_type = graph->value_type;
   if (cache.latent) cache.value_type = cache.key_type;
   if (!(name = sq_graph_name(graph, name))) return NULL;
   squall_status *status = sq_annotate(check_cache(&cache), "%s", name);

@@ -128,7 +128,8 @@ struct squall_graph {
   size_t buffer_count, task_count, extent_count;
 
   sq_names buffer_names, task_names;
-  sq_names texts; // of users' kernels
+  sq_names texts;                         // of users' kernels
+  squall_cache_type key_type, value_type; // that a context chose, for caches that leave theirs zero
   const struct sq_scope *scope;
   squall_status *failure;
   sq_arena arena;

@@ -84,7 +84,7 @@ typedef struct {
   size_t struct_size;
   int32_t pages, heads, key_size, value_size;
   bool latent; // it holds keys alone, and a value is the last `value_size` columns of its key, in the key's type
-  squall_cache_type key_type, value_type;
+  squall_cache_type key_type, value_type; // a planner leaves these zero, and so gets those of its context
 } squall_cache_options;
 #define SQUALL_CACHE(...) SQUALL_STRUCT(squall_cache_options, __VA_ARGS__)
 

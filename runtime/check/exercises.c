@@ -61,26 +61,35 @@ static squall_value *page_table(sketch s) {
 }
 
 // Turns the queries and keys of `qkv`, stores the keys and values, and attends.
-static squall_value *attend_to(sketch s, squall_value *qkv) {
+static squall_value *attend_to(sketch s, squall_value *qkv, squall_cache_type keys, squall_cache_type values) {
   enum { QUERIES = HEADS * HEAD, KEYS = KEY_HEADS * HEAD };
   squall_value *turned = squall_rope(s.g, "rope", squall_slice(s.g, qkv, 0, QUERIES + KEYS),
                                      SQUALL_ROPE(.positions = input(s, "positions", SQUALL_I32, 1),
                                                  .frequencies = vector(s, "frequencies", HEAD / 2), .head_size = HEAD));
-  squall_value *cache =
-      squall_cache(s.g, "cache", SQUALL_CACHE(.pages = 1, .heads = KEY_HEADS, .key_size = HEAD, .value_size = HEAD));
+  squall_value *cache = squall_cache(s.g, "cache",
+                                     SQUALL_CACHE(.pages = 1, .heads = KEY_HEADS, .key_size = HEAD, .value_size = HEAD,
+                                                  .key_type = keys, .value_type = values));
   return squall_attention(
       s.g, "attention", squall_slice(s.g, turned, 0, QUERIES), squall_slice(s.g, turned, QUERIES, KEYS),
       squall_slice(s.g, qkv, QUERIES + KEYS, KEYS),
       SQUALL_ATTENTION(.cache = cache, .places = input(s, "places", SQUALL_I32, 2), .pages = page_table(s)));
 }
 
-static squall_value *heads(sketch s) { return attend_to(s, floats(s, "qkv", (HEADS + 2 * KEY_HEADS) * (int64_t)HEAD)); }
+static squall_value *cached_heads(sketch s, squall_cache_type keys, squall_cache_type values) {
+  return attend_to(s, floats(s, "qkv", (HEADS + 2 * KEY_HEADS) * (int64_t)HEAD), keys, values);
+}
+
+static squall_value *heads(sketch s) { return cached_heads(s, SQUALL_CACHE_F16, SQUALL_CACHE_F16); }
+static squall_value *wide_heads(sketch s) { return cached_heads(s, SQUALL_CACHE_F32, SQUALL_CACHE_F32); }
+static squall_value *byte_keys(sketch s) { return cached_heads(s, SQUALL_CACHE_Q8_0, SQUALL_CACHE_Q4_0); }
+static squall_value *byte_values(sketch s) { return cached_heads(s, SQUALL_CACHE_Q4_0, SQUALL_CACHE_Q8_0); }
 
 static squall_value *projected_heads(sketch s) {
   squall_value *weights[] = {matrix(s, "q", HEADS * (int64_t)HEAD), matrix(s, "k", KEY_HEADS * (int64_t)HEAD),
                              matrix(s, "v", KEY_HEADS * (int64_t)HEAD)};
   squall_value *qkv = squall_matmul_stacked(s.g, "qkv", rms_norm(s), weights, SQ_COUNT(weights));
-  return attend_to(s, squall_add(s.g, "biased", qkv, vector(s, "bias", squall_columns(qkv))));
+  return attend_to(s, squall_add(s.g, "biased", qkv, vector(s, "bias", squall_columns(qkv))), SQUALL_CACHE_F16,
+                   SQUALL_CACHE_F16);
 }
 
 static squall_value *stack(sketch s, const char *name, int64_t rows, int64_t columns) {
@@ -173,6 +182,11 @@ const sq_exercise sq_exercises[] = {
     {"turn and store", heads, MANY, SQ_ROPE, EACH_SIZE},
     {"grouped heads", heads, 1, SQ_ATTENTION, EACH_SIZE},
     {"grouped heads", heads, MANY, SQ_ATTENTION, EACH_SIZE},
+    {"F32 cache", wide_heads, MANY, SQ_ROPE},
+    {"F32 cache", wide_heads, MANY, SQ_ATTENTION},
+    {"Q8_0/Q4_0 cache", byte_keys, MANY, SQ_ROPE},
+    {"Q8_0/Q4_0 cache", byte_keys, MANY, SQ_ATTENTION},
+    {"Q4_0/Q8_0 cache", byte_values, 1, SQ_ATTENTION},
     {"latent, biased", latent_heads, MANY, SQ_ATTENTION},
     {"latent, biased", latent_heads, FEW, SQ_ATTENTION, EACH_SIZE, .plain_attention = true},
     {"gated", convolved, MANY, SQ_CONVOLVE, EACH_SIZE},

@@ -57,7 +57,9 @@ static squall_status *key_of(const sq_cl_device *cl, const squall_graph *graph, 
       sq_text_format(&shape, ", %d %" PRId64 " %" PRId64, weight->type, weight->rows, weight->columns);
     }
     const squall_cache_options *cache = task->kind == SQ_ATTENTION ? &task->inputs[1]->buffer->cache : NULL;
-    if (cache) sq_text_format(&shape, "; %d %d %d", cache->heads, cache->key_size, cache->value_size);
+    if (cache)
+      sq_text_format(&shape, "; %d %d %d %d %d", cache->heads, cache->key_size, cache->value_size, cache->key_type,
+                     cache->value_type);
   }
   squall_status *status = sq_text_status(&shape);
   if (!status) *key = sq_key_of(cl->device.info.name, cl->device.info.platform, &shape);

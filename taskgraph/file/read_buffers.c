@@ -114,13 +114,15 @@ static squall_status *add_recipe(squall_graph_file *file, json_t *json, const sq
 
 static squall_status *read_cache(squall_graph_file *file, json_t *json, const char *name) {
   sq_fields f = sq_fields_of(json, &file->variables);
-  sq_fields_allow(&f, "pages, heads, key_size, value_size, latent");
+  sq_fields_allow(&f, "pages, heads, key_size, value_size, latent, key_type, value_type");
   squall_cache_options cache = {sizeof cache};
   cache.pages = (int32_t)sq_field_integer(&f, "pages", 1, SQ_MAX_DIMENSION);
   cache.heads = (int32_t)sq_field_integer(&f, "heads", 1, SQ_MAX_DIMENSION);
   cache.key_size = (int32_t)sq_field_integer(&f, "key_size", 1, SQ_MAX_HEAD_SIZE);
   cache.value_size = (int32_t)SQ_OPTIONAL(sq_field_integer, &f, cache.key_size, "value_size", 1, SQ_MAX_HEAD_SIZE);
   cache.latent = sq_field_flag(&f, "latent");
+  cache.key_type = (squall_cache_type)SQ_OPTIONAL(sq_field_word, &f, 0, "key_type", sq_cache_type_words);
+  cache.value_type = (squall_cache_type)SQ_OPTIONAL(sq_field_word, &f, 0, "value_type", sq_cache_type_words);
   if (!f.status) squall_cache(file->graph, name, &cache);
   return f.status;
 }

@@ -10,6 +10,7 @@ enum { SQ_GRAPH_FILE_VERSION = 1 };
 // By the value of the enum. Each list ends with NULL.
 extern const char *const sq_role_words[], *const sq_activation_words[], *const sq_pairing_words[],
                                                                             *const sq_argument_words[];
+extern const char *const sq_cache_type_words[];
 
 // Files follow the public API and not sq_task_kind: a GLU has a form of its own, and a store is part of its attention.
 typedef enum {

@@ -146,6 +146,8 @@ static void write_buffer(writer *w, const sq_buffer *buffer) {
     PUT(w, ", \"cache\": {\"pages\": %d, \"heads\": %d, \"key_size\": %d, \"value_size\": %d", cache->pages,
         cache->heads, cache->key_size, cache->value_size);
     flag_field(w, "latent", cache->latent);
+    if (cache->key_type) text_field(w, "key_type", sq_cache_type_words[cache->key_type]);
+    if (cache->value_type && !cache->latent) text_field(w, "value_type", sq_cache_type_words[cache->value_type]);
     PUT(w, "}");
     return;
   }

@@ -8,6 +8,7 @@ typedef struct {
   squall_rope_pairing pairing;
   bool norm;
   bool projected; // the heads come from a matmul, which takes in rope and the store when it can
+  squall_cache_type key_type, value_type;
 } layer;
 
 // The same cache takes ROUNDS batches, so the last attends over several blocks of every kernel, and is deep enough
@@ -53,9 +54,10 @@ static void attend(squall_device *device, layer l) {
   for (int i = 0; i < PAGES; i++) table[i] = (PAGES - 1 + i * 7) % PAGES;
   const squall_attention_options options = {
       sizeof options,
-      .cache = squall_cache(
-          t.g, "cache",
-          SQUALL_CACHE(.pages = PAGES, .heads = l.key_heads, .key_size = l.key_size, .value_size = l.value_size)),
+      .cache =
+          squall_cache(t.g, "cache",
+                       SQUALL_CACHE(.pages = PAGES, .heads = l.key_heads, .key_size = l.key_size,
+                                    .value_size = l.value_size, .key_type = l.key_type, .value_type = l.value_type)),
       .pages = squall_buffer(t.g, "pages",
                              SQUALL_BUFFER(.role = SQUALL_STATE, .type = SQUALL_I32, .rows = SEQUENCES,
                                            .columns = SEQUENCE_PAGES, .data = table)),
@@ -66,8 +68,8 @@ static void attend(squall_device *device, layer l) {
     add_round(&t, l, round, options);
     squall_graph_leave(t.g);
   }
-  // A key that rounds to the other of two halves moves a result by about 1e-8.
-  trial_end(&t, device, 1e-6);
+  // A key that rounds to the other of two halves moves a result by about 1e-8; and of two bytes, by far more.
+  trial_end(&t, device, l.key_type == SQUALL_CACHE_Q8_0 ? 1e-4 : 1e-6);
 }
 
 static void grouped(squall_device *device) {
@@ -107,6 +109,16 @@ static void projected_adjacent(squall_device *device) {
 }
 ON_NATIVE_VARIANTS(projected_adjacent, projected_adjacent)
 ON_OPENCL_VARIANTS(projected_adjacent, projected_adjacent, false)
+
+static void projected_types(squall_device *device) {
+  layer l = {.heads = 4, .key_heads = 2, .key_size = 32, .value_size = 64, .pairs = 16, .projected = true};
+  l.key_type = l.value_type = SQUALL_CACHE_F32;
+  attend(device, l);
+  l.key_type = l.value_type = SQUALL_CACHE_Q8_0;
+  attend(device, l);
+}
+ON_NATIVE_VARIANTS(projected_types, projected_types)
+ON_OPENCL_VARIANTS(projected_types, projected_types, false)
 
 // More threads than key heads split the cache, and values wider than a group's vectors take several groups.
 static void wide_values(squall_device *device) {

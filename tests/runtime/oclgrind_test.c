@@ -263,6 +263,35 @@ static void plain_attention(squall_device *device) {
 IN_BOTH_SHAPES(attention_options, false)
 IN_BOTH_SHAPES(plain_attention, false)
 
+// Turned keys are quantised by other members than turned them, and the last token's row ends the buffer.
+static void cache_types(squall_device *device) {
+  enum { HEAD = 64, ROWS = 2 };
+  for (int form = 0; form < 3; form++) {
+    trial t = trial_begin_with(ROWS);
+    int32_t *places, *positions;
+    const bool latent = form == 2;
+    const squall_attention_options options = {
+        sizeof options,
+        .cache =
+            squall_cache(t.g, "cache",
+                         SQUALL_CACHE(.pages = 1, .heads = 1, .key_size = HEAD, .value_size = form ? 32 : 3,
+                                      .latent = latent, .key_type = form == 1 ? SQUALL_CACHE_Q8_0 : SQUALL_CACHE_Q4_0,
+                                      .value_type = form ? SQUALL_CACHE_Q8_0 : SQUALL_CACHE_F32)),
+        .places = trial_integers(&t, "places", 2, &places),
+        .pages = squall_buffer(t.g, "pages", SQUALL_BUFFER(.role = SQUALL_STATE, .type = SQUALL_I32, .columns = 1))};
+    squall_value *x = trial_floats(&t, "x", HEAD, 1, NULL);
+    squall_value *keys =
+        squall_rope(t.g, "rope", x,
+                    SQUALL_ROPE(.positions = trial_integers(&t, "positions", 1, &positions), .head_size = HEAD,
+                                .frequencies = trial_vector(&t, "frequencies", HEAD / 2, 0.5F)));
+    for (int row = 0; row < ROWS; row++) positions[row] = places[2 * row + 1] = SQUALL_PAGE_TOKENS - ROWS + row;
+    squall_value *values = latent ? NULL : squall_slice(t.g, x, 0, form ? 32 : 3);
+    squall_output(t.g, squall_attention(t.g, "attention", x, keys, values, &options));
+    trial_end(&t, device, 1e-6);
+  }
+}
+IN_BOTH_SHAPES(cache_types, false)
+
 // The group sizes and blocks that tuning and fallbacks can choose, after the default.
 static void other_variants(squall_device *device, sq_kernel_id kernel, void (*function)(squall_device *)) {
   sq_variant *variant = &device->target.variants[kernel], other;
