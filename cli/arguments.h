@@ -99,6 +99,7 @@ enum {
   SQ_FLAGS_CONVERT = 1 << 18,
   SQ_FLAGS_QUANT = 1 << 19,
   SQ_FLAGS_SAMPLING = 1 << 20,
+  SQ_FLAGS_SHOW = 1 << 21,
 };
 
 typedef enum {

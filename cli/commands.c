@@ -35,7 +35,7 @@ const sq_command sq_commands[] = {
     {"rm", sq_command_rm, "NAME", NULL, 0,
      "delete a downloaded model",
      {SMALL_MODEL, "Qwen/Qwen2.5-0.5B-Instruct-GGUF:Q8_0"}},
-    {"show", sq_command_show, "MODEL", NULL, OPENS | SQ_FLAGS_JSON,
+    {"show", sq_command_show, "MODEL", NULL, OPENS | SQ_FLAGS_SHOW | SQ_FLAGS_JSON,
      "print a model's metadata, its tensors and the memory it needs",
      {"model.gguf", SMALL_MODEL " --json"}},
     {"bench", sq_command_bench, "MODEL|GRAPH.json", NULL, SQ_FLAGS_BENCH | SQ_FLAGS_CUT | OPENS | SQ_FLAGS_ENGINE,

@@ -60,7 +60,10 @@ squall_status *sq_session_open_model(sq_session *session) {
 
 squall_status *sq_session_summarize(sq_session *session) {
   session->summary.struct_size = sizeof session->summary;
-  return squall_model_summarize(session->model, &session->summary);
+  const squall_context_options *asked = &session->arguments->context;
+  return squall_model_summarize_for(
+      session->model, SQUALL_CONTEXT_OPTIONS(.key_type = asked->key_type, .value_type = asked->value_type),
+      &session->summary);
 }
 
 static void announce_device(const sq_session *session) {

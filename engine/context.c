@@ -147,6 +147,8 @@ squall_status *sq_plan_context(const squall_model *model, const squall_context_o
   SQ_TRY(read_limits(options, &limits));
   SQ_TRY(sq_model_source_of(model, &source));
   SQ_TRY(override_rope(&source, overrides, options));
+  source.key_type = options->key_type;
+  source.value_type = options->value_type;
   return sq_plan_model(&source, limits, planner);
 }
 

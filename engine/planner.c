@@ -3,6 +3,7 @@
 
 #include "base/api.h"
 #include "base/numbers.h"
+#include "engine/context.h"
 #include "engine/model.h"
 #include "engine/pages.h"
 #include "engine/planner_states.h"
@@ -182,6 +183,8 @@ static void add_results(squall_planner *p, squall_value *logits) {
 squall_status *sq_planner_begin(const sq_model_source *source, squall_planner *planner) {
   *planner = (squall_planner){*source, .layer = -1};
   SQ_TRY(squall_graph_create(&planner->graph));
+  planner->graph->key_type = source->key_type;
+  planner->graph->value_type = source->value_type;
   sq_graph_record(planner->graph, sq_planner_defaults(source->descriptor, !squall_planner_reads_hugging_face(planner),
                                                       &planner->graph->arena, &planner->defaults));
   sq_graph_record(planner->graph, sq_settle_tying(planner));
@@ -202,12 +205,21 @@ squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limit
 }
 
 squall_status *squall_model_summarize(const squall_model *model, squall_model_summary *summary) {
-  sq_model_source source;
+  return squall_model_summarize_for(model, NULL, summary);
+}
+
+squall_status *squall_model_summarize_for(const squall_model *model, const squall_context_options *options,
+                                          squall_model_summary *summary) {
+  squall_context_options context;
+  SQ_STRUCT_READ(&context, options);
+  sq_arena overrides = {0};
   squall_planner p;
-  SQ_TRY(sq_model_source_of(model, &source));
-  SQ_TRY(sq_plan_model(&source, (sq_step_limits){.batch_size = SQ_DEFAULT_BATCH, .max_sequences = 1}, &p));
+  squall_status *status = sq_plan_context(model, &context, &overrides, &p);
+  sq_arena_free(&overrides);
+  SQ_TRY(status);
+  p.source.settings = (sq_metadata){0};
   squall_model_summary ours = {
-      .architecture = source.descriptor->architecture,
+      .architecture = p.source.descriptor->architecture,
       .layers = squall_key_count(&p, "block_count", 0),
       .embedding_size = squall_key_count(&p, "embedding_length", 0),
       .vocabulary_size = p.vocabulary_size,

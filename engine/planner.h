@@ -17,6 +17,7 @@ typedef struct {
   const char *optional_tensors;    // without a checkpoint: "all", or the names that exist, separated by commas
   bool converting;                 // keep the answers about keys, and the derived tensors
   bool for_states;                 // plan the tokens' final states, whether or not the model has logits
+  squall_cache_type key_type, value_type;
 } sq_model_source;
 
 typedef struct {

@@ -3,6 +3,7 @@
 #define SQUALL_CONTEXT_H
 
 #include <squall/device.h>
+#include <squall/graph.h>
 #include <squall/model.h>
 
 typedef struct squall_context squall_context;
@@ -23,6 +24,9 @@ typedef struct {
   // On a GPU, sampling from the likeliest tokens then moves no logits to the host. Default none.
   int32_t candidates;
   uint64_t memory_limit; // the most bytes to take on the device; by default what it has free
+  // What the cache holds; by default F16. Q8_0 and Q4_0 take heads whose size is a multiple of 32. The values of a
+  // latent cache are part of its keys, and have their type.
+  squall_cache_type key_type, value_type;
 
   // Overrides of the file's rope settings.
   squall_rope_scaling rope_scaling;
@@ -38,6 +42,10 @@ typedef struct {
   bool embedding_input; // batches may give embeddings in place of tokens
 } squall_context_options;
 #define SQUALL_CONTEXT_OPTIONS(...) SQUALL_STRUCT(squall_context_options, __VA_ARGS__)
+
+// As squall_model_summarize, with the cache that these options would give.
+SQUALL_API squall_status *squall_model_summarize_for(const squall_model *model, const squall_context_options *options,
+                                                     squall_model_summary *summary);
 
 // Plans the model and loads its weights onto the device.
 SQUALL_API squall_status *squall_context_create(const squall_model *model, squall_device *device,
