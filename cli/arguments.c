@@ -149,6 +149,7 @@ static squall_status *store(const sq_flag *flag, const char *text, sq_arguments 
   case SQ_WORD: *(const char **)field = text; break;
   case SQ_WORDS: SQ_APPEND(arguments->arena, (sq_words *)field, text); break;
   case SQ_CHOICE: return parse_choice(flag, text, field);
+  case SQ_RANGE: break; // takes two words
   case SQ_INTEGER: return parse_integer(flag, text, field);
   case SQ_INTEGERS: return parse_integers(arguments->arena, flag, text, field);
   case SQ_REAL: return parse_real(flag, text, field);
@@ -156,6 +157,12 @@ static squall_status *store(const sq_flag *flag, const char *text, sq_arguments 
   case SQ_SIZE: return parse_size(text, field);
   }
   return NULL;
+}
+
+static squall_status *parse_range(const sq_flag *flag, const char *first, const char *last, int32_t *range) {
+  SQ_TRY(parse_integer(flag, first, &range[0]));
+  SQ_TRY(parse_integer(flag, last, &range[1]));
+  return range[0] <= range[1] ? NULL : sq_fail(SQ_WRONG_USAGE, "%d comes after %d", range[0], range[1]);
 }
 
 // Parses the flag at `**words`, and leaves `*words` at the last word that it used.
@@ -168,7 +175,10 @@ static squall_status *parse_flag(const sq_command *command, char *const **words,
     return equals ? sq_fail(SQ_WRONG_USAGE, "%s takes no value", name) : store(flag, "", arguments);
   const char *value = equals ? equals + 1 : *++*words;
   if (!value) return sq_fail(SQ_WRONG_USAGE, "%s needs a value: %s", name, flag->value);
-  return sq_annotate(store(flag, value, arguments), "%s", name);
+  if (flag->kind != SQ_RANGE) return sq_annotate(store(flag, value, arguments), "%s", name);
+  const char *last = *++*words;
+  if (!last) return sq_fail(SQ_WRONG_USAGE, "%s needs two values: %s", name, flag->value);
+  return sq_annotate(parse_range(flag, value, last, (void *)((char *)arguments + flag->offset)), "%s", name);
 }
 
 squall_status *sq_parse_arguments(const sq_command *command, char *const *words, sq_arguments *arguments) {

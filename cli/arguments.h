@@ -37,6 +37,11 @@ typedef struct {
 } sq_answer_flags;
 
 typedef struct {
+  sq_words loras, scaled_loras, vectors, scaled_vectors;
+  int32_t layers[2]; // of the vectors; zeros for all
+} sq_adapter_flags;
+
+typedef struct {
   sq_arena *arena;     // lasts as long as the command
   const char *operand; // MODEL or NAME
   const char *revision, *pre_tokenizer, *prompt, *file, *output, *system, *template_file, *request;
@@ -53,6 +58,7 @@ typedef struct {
   squall_plan_options plan;
   squall_device_options device;
   squall_context_options context;
+  sq_adapter_flags adapters;
   sq_sampling_flags sampling;
   sq_answer_flags answer;
   squall_synth_options synth;
@@ -109,6 +115,7 @@ typedef enum {
   SQ_CHOICE,   // an enum: the index of the value among those in `value`, "a|b|c"
   SQ_INTEGER,  // int32_t
   SQ_INTEGERS, // sq_integers, from a list with commas; the flag may repeat
+  SQ_RANGE,    // int32_t[2], from two words
   SQ_REAL,     // float
   SQ_SEED,     // uint64_t
   SQ_SIZE,     // uint64_t: bytes, or a number with K, M, G or T

@@ -208,6 +208,16 @@ const sq_flag sq_flags[] = {
     {SQ_FLAGS_PLUGINS, NULL, "--plugin", "FILE.so", "load planners, before those of SQUALL_PLUGIN_PATH; may repeat",
      SQ_WORDS, AT(plugins)},
 
+    {SQ_FLAGS_ENGINE, NULL, "--lora", "PATH", "apply a LoRA: a GGUF file or a PEFT folder; may repeat",
+     SQ_WORDS, AT(adapters.loras)},
+    {SQ_FLAGS_ENGINE, NULL, "--lora-scaled", "PATH:SCALE", "the same, with a scale", SQ_WORDS, AT(adapters.scaled_loras)},
+    {SQ_FLAGS_ENGINE, NULL, "--control-vector", "FILE", "add a control vector after each layer; may repeat",
+     SQ_WORDS, AT(adapters.vectors)},
+    {SQ_FLAGS_ENGINE, NULL, "--control-vector-scaled", "FILE:SCALE", "the same, with a scale",
+     SQ_WORDS, AT(adapters.scaled_vectors)},
+    {SQ_FLAGS_ENGINE, NULL, "--control-vector-layer-range", "FIRST LAST", "only after these layers",
+     SQ_RANGE, AT(adapters.layers), 1, INT32_MAX},
+
     {SQ_FLAGS_PLACE | SQ_FLAGS_GRAPH | SQ_FLAGS_SELFTEST, "-dev", "--device", "ID",
      "auto (default), cpu, opencl[:N], or part of a name", SQ_WORD, AT(device.id)},
     {SQ_FLAGS_PLACE | SQ_FLAGS_CONVERT, "-t", "--threads", "N", "CPU threads, through OpenCL too (default: every core)",

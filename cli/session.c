@@ -30,6 +30,7 @@ squall_status *sq_with_session(const sq_arguments *arguments, squall_status *(*w
   squall_grammar_free(session.grammar);
   squall_template_free(session.chat_template);
   squall_tokenizer_free(session.tokenizer);
+  sq_adapters_free(&session.adapters);
   squall_model_free(session.model);
   squall_plugins_free(session.plugins);
   return status;
@@ -47,6 +48,7 @@ squall_status *sq_session_open_model(sq_session *session) {
   const char *named;
   SQ_TRY(sq_check_convert_type(session->arena, arguments->quant));
   SQ_TRY(sq_session_load_plugins(session));
+  SQ_TRY(sq_adapters_open(arguments, &session->adapters));
   SQ_TRY(sq_locate_model(session->arena, arguments->operand, arguments->revision, &session->path, &named));
   session->quant = arguments->quant ? arguments->quant : named;
   sq_conversion conversion;
@@ -122,6 +124,9 @@ squall_context_options sq_session_context_options(const sq_session *session, int
   squall_context_options options = arguments->context;
   options.context_size = context_size;
   options.batch_size = batch_size;
+  options.adapters = session->adapters.items;
+  options.adapter_scales = session->adapters.scales;
+  options.adapter_count = session->adapters.count;
   options.memory_limit = arguments->plan.memory_limit;
   // A CPU has the logits at hand, and finds the largest sooner than a kernel does.
   if (session->candidates && strncmp(session->device_info.kernels, "gpu/", 4) == 0)

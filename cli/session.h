@@ -3,7 +3,7 @@
 #define SQ_CLI_SESSION_H
 
 #include "base/text.h"
-#include "cli/arguments.h"
+#include "cli/adapters.h"
 
 typedef struct {
   const sq_arguments *arguments;
@@ -13,6 +13,7 @@ typedef struct {
   squall_plugins *plugins;
   squall_model *model;
   squall_model_summary summary;
+  sq_adapters adapters;
   squall_tokenizer *tokenizer;
   squall_template *chat_template;
   squall_grammar *grammar;

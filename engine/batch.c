@@ -1,5 +1,6 @@
 // Running a batch: checking it whole, cutting it into steps, and keeping its results.
 #include "base/api.h"
+#include "engine/axes.h"
 #include "engine/token_tables.h"
 #include "engine/variant.h"
 #include "runtime/plan.h"
@@ -41,7 +42,7 @@ static squall_status *check_batch(const squall_context *c, const squall_batch *b
     if (!sequence_at(batch, i) || sequence_at(batch, i)->context != c)
       return sq_fail(SQUALL_INVALID_ARGUMENT, "token %zu of the batch has no sequence of this context", i);
   }
-  return NULL;
+  return sq_check_axes(c, batch);
 }
 
 static squall_status *reserve(squall_context *c, size_t count) {
@@ -76,9 +77,10 @@ static squall_status *no_room(const squall_context *c, size_t count, int32_t hel
 static squall_status *check_room(const squall_context *c, const squall_batch *batch) {
   int64_t pages = 0;
   for (size_t i = 0; i < batch->count; i++) {
-    const squall_sequence *s = sequence_at(batch, i);
+    squall_sequence *s = sequence_at(batch, i);
     if (!leads(batch, i)) continue;
     if (s->growth > c->model.context_size - s->now.length) return no_room(c, (size_t)s->growth, s->now.length);
+    SQ_TRY(sq_settle_variants(s, batch));
     SQ_TRY(sq_check_recomputable(s, s->now.cached, s->now.length));
     if (c->full_pool)
       pages += sq_pool_needs(c->full_pool, sq_sequence_number(s), s->now.cached, s->now.length + s->growth);
@@ -95,7 +97,7 @@ static squall_status *append_tokens(squall_context *c, const squall_batch *batch
     const int32_t position = batch->positions ? batch->positions[i] : last + (last < INT32_MAX);
     SQ_TRY(sq_check_position(&c->model, position));
     sq_sequence_append(s, token_at(batch, i), position);
-    if (i == s->last_in_batch) sq_assign_variants(s, s->before_batch.length);
+    if (i == s->last_in_batch) sq_assign_variants(s);
     c->output_of_token[i] = c->output_total;
     c->output_total += is_output(batch, i);
   }
@@ -131,7 +133,9 @@ static squall_status *write_inputs(squall_context *c, size_t tokens, size_t outp
     SQ_TRY(squall_plan_write(c->plan, model->embeddings, 0, c->embeddings,
                              sq_buffer_bytes(model->embeddings->buffer, (int64_t)tokens)));
     SQ_TRY(squall_plan_write(c->plan, model->table_shares, 0, c->table_shares, tokens * sizeof(float)));
+    SQ_TRY(sq_write_axes(c, tokens));
   }
+  SQ_TRY(sq_write_adapter_scales(c, tokens));
   SQ_TRY(squall_plan_set_rows(c->plan, model->tokens, (int64_t)tokens));
   SQ_TRY(squall_plan_set_rows(c->plan, model->outputs, (int64_t)outputs));
   SQ_TRY(squall_plan_write(c->plan, model->step.tokens, 0, c->tokens, tokens * sizeof(int32_t)));
@@ -199,6 +203,7 @@ static squall_status *run_sequence(squall_context *c, const squall_batch *batch,
   const size_t columns = (size_t)squall_columns(c->model.embeddings);
   for (size_t i = s->first_in_batch;; i = c->next_in_batch[i]) {
     if (is_output(batch, i)) c->result_of_output[c->output_of_token[i]] = c->output_count + c->step_outputs;
+    if (token_at(batch, i) < 0) sq_add_axes(c, batch, i);
     SQ_TRY(add_to_step(c, s, token_at(batch, i) < 0 ? batch->embeddings + i * columns : NULL, is_output(batch, i)));
     if (i == s->last_in_batch) return NULL;
   }

@@ -1,6 +1,6 @@
 // Finding a graph's caches and what goes into them, and copying their tokens to and from the host.
 #include "base/numbers.h"
-#include "engine/context.h"
+#include "engine/axes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -57,7 +57,7 @@ static squall_status *follow_tasks(squall_context *c, origin *origins) {
     if (task->kind == SQ_ATTENTION) note_window(c, task);
     for (size_t i = 0; i < task->input_count && task->kind != SQ_ATTENTION; i++)
       result->positional |= is_positional(origins, task->inputs[i]);
-    result->positional |= task->kind == SQ_ROPE;
+    result->positional |= task->kind == SQ_ROPE && !sq_is_axis_offset(&c->model, task->inputs[1]);
   }
   return NULL;
 }

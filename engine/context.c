@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "engine/model.h"
 #include "engine/token_tables.h"
+#include "engine/variant.h"
 #include "runtime/device.h"
 #include "runtime/plan.h"
 #include "taskgraph/narrow.h"
@@ -107,7 +108,8 @@ static squall_status *allocate_embeddings(squall_context *c) {
   const size_t batch = (size_t)c->model.tokens->capacity;
   c->embeddings = SQ_NEW(&c->arena, float, batch *(size_t)c->model.embeddings->columns);
   c->table_shares = SQ_NEW(&c->arena, float, batch);
-  return c->embeddings && c->table_shares ? NULL : sq_out_of_memory();
+  c->axis_offsets = SQ_NEW(&c->arena, int32_t, SQUALL_EXTRA_AXES * batch);
+  return c->embeddings && c->table_shares && c->axis_offsets ? NULL : sq_out_of_memory();
 }
 
 static squall_status *allocate_tables(squall_context *c) {
@@ -149,6 +151,7 @@ squall_status *sq_plan_context(const squall_model *model, const squall_context_o
   SQ_TRY(override_rope(&source, overrides, options));
   source.key_type = options->key_type;
   source.value_type = options->value_type;
+  source.adapters = (const squall_adapter *const *)options->adapters, source.adapter_count = options->adapter_count;
   return sq_plan_model(&source, limits, planner);
 }
 
@@ -194,6 +197,7 @@ static squall_status *set_up(squall_context *c, const squall_model *model, squal
   if (c->model.trained_context && c->model.context_size > c->model.trained_context)
     sq_warn(&model->warner, "the context of %d tokens is longer than the %d that the model was trained on",
             c->model.context_size, c->model.trained_context);
+  SQ_TRY(sq_adapter_choices_create(c, options->adapter_scales));
   squall_status *status = load(c, device, options);
   // A fault maps the pages around it too, so uploading leaves some of its neighbours' behind.
   for (size_t i = 0; i < model->checkpoint->mapping_count; i++)
@@ -241,6 +245,10 @@ int32_t squall_context_size(const squall_context *context) { return context->mod
 
 int32_t squall_context_vocabulary_size(const squall_context *context) {
   return (int32_t)context->model.logits->columns;
+}
+
+int32_t squall_context_embedding_size(const squall_context *context) {
+  return (int32_t)squall_columns(context->model.embeddings);
 }
 
 void squall_context_usage(const squall_context *context, squall_cache_usage *usage) {

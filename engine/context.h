@@ -49,10 +49,13 @@ struct squall_context {
   size_t cache_count;
   void *page; // room for one of any cache
 
+  struct sq_adapter_choices *choices; // see engine/variant.h; NULL without adapters
+
   // The inputs of the step that is being filled.
   int32_t *tokens, *positions, *places, *outputs;
   float *token_rows; // room for those of the widest table in host memory
   float *embeddings, *table_shares;
+  int32_t *axis_offsets; // see engine/axes.h
   size_t step_tokens, step_outputs;
 
   // The last batch's results. The logits of its last step are on the device, and earlier ones are here.
@@ -89,6 +92,9 @@ int32_t sq_sequence_floor(const squall_sequence *sequence);
 int32_t sq_sequence_resumable(const squall_sequence *sequence, int32_t length);
 // Fails if one of these tokens was given as an embedding.
 squall_status *sq_check_recomputable(const squall_sequence *sequence, int32_t first, int32_t end);
+// As squall_sequence_reuse, but takes at most `limit` tokens. The others may still invoke an activated LoRA.
+squall_status *sq_sequence_reuse(squall_sequence *sequence, const squall_token *tokens, size_t count, size_t limit,
+                                 int32_t *reused);
 // How many more tokens it can take while no other sequence grows.
 int32_t sq_sequence_room(const squall_sequence *sequence);
 // Removes a range, and moves the positions of the tokens after it.

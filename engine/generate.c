@@ -35,7 +35,7 @@ static size_t room(const generation *g) {
 static squall_status *rewind_lanes(generation *g, size_t *missing) {
   for (const lane *l = g->lanes; l < g->lanes + g->lane_count; l++) {
     if (!l->count) return sq_fail(SQUALL_INVALID_ARGUMENT, "the %sprompt is empty", l == g->lanes ? "" : "negative ");
-    SQ_TRY(squall_sequence_reuse(l->sequence, l->prompt, l->count - 1, NULL));
+    SQ_TRY(sq_sequence_reuse(l->sequence, l->prompt, l->count, l->count - 1, NULL));
     *missing += l->count - held(l);
   }
   if (*missing <= room(g)) return NULL;

@@ -1,6 +1,7 @@
 // One step of a model as a graph that runs alone, with the inputs that a context would write.
 #include "base/api.h"
 #include "base/numbers.h"
+#include "engine/adapt.h"
 #include "engine/context.h"
 #include "engine/token_tables.h"
 
@@ -58,6 +59,16 @@ static squall_status *fill_inputs(const squall_planner *p, int32_t depth) {
   return fill_page_tables(p);
 }
 
+// An activated LoRA applies to every token.
+static squall_status *fill_adapter_scales(const squall_planner *p, const float *scales) {
+  if (!p->adaptation) return NULL;
+  float *rows = zeros_for(p->graph, p->adaptation->scales);
+  if (!rows) return sq_out_of_memory();
+  const size_t count = p->source.adapter_count;
+  for (size_t i = 0; i < (size_t)p->tokens->capacity * count; i++) rows[i] = scales ? scales[i % count] : 1;
+  return NULL;
+}
+
 static squall_status *fit_context(squall_context_options *options, int32_t depth) {
   // As in a context, the default batch shrinks to fit.
   const int32_t size = options->context_size, least = options->batch_size > 0 ? options->batch_size : 1;
@@ -82,7 +93,7 @@ squall_status *squall_model_graph(const squall_model *model, const squall_contex
   sq_arena_free(&overrides);
   SQ_TRY(status);
   keep_one_output(&planner);
-  if ((status = fill_inputs(&planner, depth)))
+  if ((status = fill_inputs(&planner, depth)) || (status = fill_adapter_scales(&planner, ours.adapter_scales)))
     squall_graph_free(planner.graph);
   else
     *graph = planner.graph;

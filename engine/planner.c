@@ -3,6 +3,7 @@
 
 #include "base/api.h"
 #include "base/numbers.h"
+#include "engine/adapt.h"
 #include "engine/context.h"
 #include "engine/model.h"
 #include "engine/pages.h"
@@ -35,15 +36,20 @@ void squall_planner_limit_positions(squall_planner *planner, int32_t count, cons
     sq_graph_record(planner->graph, sq_out_of_memory());
 }
 
-squall_value *squall_planner_given_embeddings(squall_planner *planner, squall_value *rows) {
-  if (!planner->embedding_input) return rows;
-  squall_graph *g = planner->graph;
+squall_value *squall_planner_embedding_input(squall_planner *planner, int64_t columns) {
+  if (!planner->embedding_input || planner->embeddings) return planner->embeddings;
   squall_buffer_options options = {sizeof options, SQUALL_INPUT, .extent = planner->tokens, .columns = 1};
-  planner->table_shares = squall_buffer(g, "table_shares", &options);
-  options.columns = squall_columns(rows);
-  planner->embeddings = squall_buffer(g, "embeddings", &options);
+  planner->step.token_shares = planner->table_shares = sq_graph_add_buffer(planner->graph, "table_shares", &options);
+  options.columns = columns;
+  return planner->embeddings = sq_graph_add_buffer(planner->graph, "embeddings", &options);
+}
+
+squall_value *squall_planner_given_embeddings(squall_planner *planner, squall_value *rows) {
+  squall_value *given = squall_planner_embedding_input(planner, squall_columns(rows));
+  if (!given) return rows;
+  squall_graph *g = planner->graph;
   rows = squall_multiply(g, "embedding_kept", rows, planner->table_shares);
-  return squall_add(g, "embedding_given", rows, planner->embeddings);
+  return squall_add(g, "embedding_given", rows, squall_slice(g, given, 0, squall_columns(rows)));
 }
 
 squall_status *sq_check_position(const squall_planner *planner, int32_t position) {
@@ -194,7 +200,9 @@ squall_status *sq_planner_begin(const sq_model_source *source, squall_planner *p
 squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limits, squall_planner *planner) {
   SQ_TRY(sq_planner_begin(source, planner));
   add_step(planner, limits);
+  sq_adapt_begin(planner);
   add_results(planner, source->descriptor->plan(planner));
+  sq_adapt_end(planner);
   sq_account_for_heads(planner);
   squall_status *status = squall_graph_check(planner->graph);
   if (!status && source->checkpoint && !source->for_states) status = sq_check_tensors_used(planner);

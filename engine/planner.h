@@ -6,7 +6,7 @@
 #include "engine/tensor_view.h"
 #include "taskgraph/graph.h"
 
-#include <squall/model.h>
+#include <squall/context.h>
 #include <squall/planner.h>
 
 // Where a planner's answers come from.
@@ -18,6 +18,8 @@ typedef struct {
   bool converting;                 // keep the answers about keys, and the derived tensors
   bool for_states;                 // plan the tokens' final states, whether or not the model has logits
   squall_cache_type key_type, value_type;
+  const squall_adapter *const *adapters;
+  size_t adapter_count;
 } sq_model_source;
 
 typedef struct {
@@ -28,6 +30,7 @@ typedef struct {
 
 enum { SQ_DEFAULT_BATCH = 512 };
 
+typedef struct sq_adaptation sq_adaptation;
 typedef struct sq_page_group sq_page_group;
 typedef struct sq_token_table sq_token_table;
 
@@ -56,6 +59,9 @@ struct squall_planner {
   sq_token_table *token_tables; // a list
   const char *position_table;   // the tensor that positions index, or NULL
   int32_t position_count;
+
+  squall_value *axis_offsets[SQUALL_EXTRA_AXES]; // those that the planner asked for
+  sq_adaptation *adaptation;                     // NULL without adapters
 
   sq_names used;              // the bytes that were taken from each of the file's tensors, as a size_t
   sq_tensor_view **requested; // every tensor that was asked for, once
@@ -89,6 +95,11 @@ const squall_alias *sq_next_alias(const squall_alias *own, const squall_alias *u
 
 // Records a request for a matrix that does not become a weight. NULL after a failure.
 const sq_tensor_view *sq_request_matrix(squall_planner *planner, const char *name, int64_t rows, int64_t columns);
+
+// Binds a view, which has its shape, to what an adapter's `changes` hold for a tensor. False if that is nothing.
+bool sq_view_of_change(squall_planner *planner, const sq_checkpoint *changes, const char *name, sq_tensor_view *view);
+// Whether a file may hold a tensor of this name to no purpose.
+bool sq_is_knowingly_unused(const squall_planner *planner, const char *name);
 
 // Unties a folder's output from its embedding if it stores both and they differ, as transformers does.
 squall_status *sq_settle_tying(squall_planner *planner);

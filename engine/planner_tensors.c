@@ -217,6 +217,25 @@ static void bind_to_file(squall_planner *p, const lookup *found, sq_tensor_view 
   if (view->scales) mark_used(p, view->scales, view->scales->bytes);
 }
 
+// A change has the names of its own format, whatever the model's. It is never stored transposed, as Conv1D is.
+bool sq_view_of_change(squall_planner *planner, const sq_checkpoint *changes, const char *name, sq_tensor_view *view) {
+  squall_planner reader = *planner;
+  reader.source.checkpoint = changes;
+  const lookup found = look_up(&reader, name);
+  if (!found.tensor) return false;
+  squall_transform transforms[SQUALL_MAX_TRANSFORMS] = {0};
+  const size_t skipped = found.transforms[0] == SQUALL_TRANSPOSE;
+  memcpy(transforms, found.transforms + skipped, (SQUALL_MAX_TRANSFORMS - skipped) * sizeof *transforms);
+  view->stored_rows = view->tensor.shape[view->tensor.rank - 2];
+  view->stored_columns = sq_tensor_columns(&view->tensor);
+  find_parts(&reader, &found, view);
+  const sq_head_sizes sizes = head_sizes(planner, &found, view);
+  if (squall_graph_failed(planner->graph)) return false;
+  sq_graph_record(planner->graph, sq_annotate(sq_view_resolve(view, transforms, sizes, &planner->graph->arena),
+                                              "the adapter %s is for another model", changes->path));
+  return !squall_graph_failed(planner->graph);
+}
+
 static bool is_same_shape(const sq_tensor *a, const sq_tensor *b) {
   return sq_tensor_rows(a) == sq_tensor_rows(b) && sq_tensor_columns(a) == sq_tensor_columns(b);
 }
@@ -367,14 +386,17 @@ static bool matches_any(const char *const *patterns, const char *name) {
   return false;
 }
 
+bool sq_is_knowingly_unused(const squall_planner *planner, const char *name) {
+  return matches_any(planner->source.descriptor->unused_tensors, name) || matches_any(sq_usual_unused_tensors, name);
+}
+
 squall_status *sq_check_tensors_used(const squall_planner *planner) {
   const sq_checkpoint *checkpoint = planner->source.checkpoint;
   const squall_planner_descriptor *descriptor = planner->source.descriptor;
   for (size_t i = 0; i < checkpoint->tensor_count; i++) {
     const char *name = checkpoint->tensors[i].name;
     const size_t *taken = sq_names_find(&planner->used, name);
-    if ((!taken || *taken < checkpoint->tensors[i].bytes) && !matches_any(descriptor->unused_tensors, name) &&
-        !matches_any(sq_usual_unused_tensors, name))
+    if ((!taken || *taken < checkpoint->tensors[i].bytes) && !sq_is_knowingly_unused(planner, name))
       return sq_fail(SQUALL_UNSUPPORTED, "the %s planner has no use for %sthe tensor %s, so its answers would be wrong",
                      descriptor->architecture, taken ? "part of " : "", name);
   }

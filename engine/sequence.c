@@ -153,20 +153,21 @@ squall_status *squall_sequence_fork(squall_sequence *sequence, squall_sequence *
 
 // How many of these tokens `sequence` can take from `source`. Only its own edits are of use to it.
 static int32_t reusable(const squall_sequence *sequence, const squall_sequence *source, const squall_token *tokens,
-                        size_t count) {
-  int32_t same = squall_sequence_common_prefix(source, tokens, count), in_place = 0;
+                        size_t count, size_t limit) {
+  int32_t same = squall_sequence_common_prefix(source, tokens, limit), in_place = 0;
   if (source != sequence) same = (int32_t)sq_min(same, source->edited_from);
   while (in_place < same && source->positions[in_place] == in_place) in_place++;
   return sq_sequence_resumable(source, sq_common_variants(sequence, tokens, count, source->variants, in_place));
 }
 
-squall_status *squall_sequence_reuse(squall_sequence *sequence, const squall_token *tokens, size_t count,
-                                     int32_t *reused) {
+squall_status *sq_sequence_reuse(squall_sequence *sequence, const squall_token *tokens, size_t count, size_t limit,
+                                 int32_t *reused) {
   squall_context *c = sequence->context;
   squall_sequence *best = sequence;
-  int32_t most = reusable(sequence, sequence, tokens, count);
+  int32_t most = reusable(sequence, sequence, tokens, count, limit);
   for (squall_sequence *other = c->sequences; other < c->sequences + c->sequence_count; other++) {
-    const int32_t length = other->context && other->now.cached > most ? reusable(sequence, other, tokens, count) : 0;
+    const int32_t length =
+        other->context && other->now.cached > most ? reusable(sequence, other, tokens, count, limit) : 0;
     if (length > most) best = other, most = length;
   }
   if (best == sequence)
@@ -175,6 +176,11 @@ squall_status *squall_sequence_reuse(squall_sequence *sequence, const squall_tok
     SQ_TRY(share(sequence, best, (sq_progress){most, most}));
   if (reused) *reused = most;
   return NULL;
+}
+
+squall_status *squall_sequence_reuse(squall_sequence *sequence, const squall_token *tokens, size_t count,
+                                     int32_t *reused) {
+  return sq_sequence_reuse(sequence, tokens, count, count, reused);
 }
 
 // Growing.

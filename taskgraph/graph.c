@@ -55,6 +55,11 @@ const char *sq_graph_name(squall_graph *graph, const char *name) {
   return whole ? whole : sq_graph_record(graph, sq_out_of_memory());
 }
 
+const char *sq_graph_local_name(const squall_graph *graph, const char *name) {
+  const size_t size = graph->scope ? strlen(graph->scope->name) : 0;
+  return size && strncmp(name, graph->scope->name, size) == 0 && name[size] == '.' ? name + size + 1 : name;
+}
+
 void squall_graph_enter(squall_graph *graph, const char *name) {
   const char *whole = sq_graph_name(graph, name);
   if (!whole) return;
@@ -255,7 +260,7 @@ squall_value *sq_graph_add_task(squall_graph *graph, sq_task task) {
   task.output->buffer->written = true;
   graph->tasks = tasks;
   tasks[graph->task_count++] = task;
-  return task.output;
+  return graph->follower.follow ? graph->follower.follow(graph->follower.user, &task) : task.output;
 }
 
 size_t sq_buffer_bytes(const sq_buffer *buffer, int64_t rows) {

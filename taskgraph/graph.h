@@ -121,6 +121,12 @@ typedef struct {
   };
 } sq_task;
 
+// Sees each task as it is added. It may add more, and returns the value that stands for the task's result.
+typedef struct {
+  squall_value *(*follow)(void *user, const sq_task *task);
+  void *user;
+} sq_task_follower;
+
 struct squall_graph {
   sq_buffer **buffers;
   sq_task *tasks;
@@ -131,6 +137,7 @@ struct squall_graph {
   sq_names texts;                         // of users' kernels
   squall_cache_type key_type, value_type; // that a context chose, for caches that leave theirs zero
   const struct sq_scope *scope;
+  sq_task_follower follower;
   squall_status *failure;
   sq_arena arena;
 };
@@ -140,6 +147,9 @@ void *sq_graph_record(squall_graph *graph, squall_status *status);
 
 // `name` with the current prefix, in the graph's arena. NULL if the graph has failed, or fails here.
 const char *sq_graph_name(squall_graph *graph, const char *name);
+
+// A whole name without the current prefix, or as it is if it lacks that.
+const char *sq_graph_local_name(const squall_graph *graph, const char *name);
 
 // Adds a buffer under a whole name.
 squall_value *sq_graph_add_buffer(squall_graph *graph, const char *name, const squall_buffer_options *options);

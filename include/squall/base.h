@@ -86,4 +86,7 @@ typedef enum {
 
 typedef int32_t squall_token;
 
+// A position has at most this many axes after its first.
+enum { SQUALL_EXTRA_AXES = 3 };
+
 #endif

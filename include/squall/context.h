@@ -7,6 +7,7 @@
 #include <squall/model.h>
 
 typedef struct squall_context squall_context;
+typedef struct squall_adapter squall_adapter; // see <squall/adapter.h>
 
 typedef enum {
   SQUALL_ROPE_SCALING_DEFAULT, // what the model's file says
@@ -37,6 +38,11 @@ typedef struct {
   float yarn_beta_fast, yarn_beta_slow;
   const float *yarn_extrapolation; // 0 interpolates every frequency, and 1 is YaRN
 
+  // The adapters that its sequences may use, at most 256, and the scales that a new sequence has; by default 1.
+  squall_adapter *const *adapters;
+  const float *adapter_scales;
+  size_t adapter_count;
+
   // Sliding layers keep every token, and not only their window and a batch. Then no rewind has to recompute.
   bool keep_past_windows;
   bool embedding_input; // batches may give embeddings in place of tokens
@@ -54,6 +60,8 @@ SQUALL_API squall_status *squall_context_create(const squall_model *model, squal
 SQUALL_API void squall_context_free(squall_context *context);
 SQUALL_API int32_t squall_context_size(const squall_context *context);
 SQUALL_API int32_t squall_context_vocabulary_size(const squall_context *context);
+// The values in each row of a batch's embeddings; 0 if it takes none. Some models take several sets side by side.
+SQUALL_API int32_t squall_context_embedding_size(const squall_context *context);
 
 typedef struct {
   size_t struct_size;
@@ -110,6 +118,9 @@ typedef struct {
   const bool *outputs;               // [count] which tokens need logits; by default the last alone
   // [count, embedding size]: rows that stand for those of the token table, where the token is -1 or `tokens` is NULL.
   const float *embeddings;
+  // [count, SQUALL_EXTRA_AXES], for multi-axis rope: an embedding's positions along height, width and a fourth axis,
+  // where `positions` is along time. By default, and for a token always, every axis has the same position.
+  const int32_t *axis_positions;
 } squall_batch;
 #define SQUALL_BATCH(...) SQUALL_STRUCT(squall_batch, __VA_ARGS__)
 

@@ -86,6 +86,8 @@ typedef struct {
   // I32 [tokens, 1], for squall_attention, where the key attention.causal is false; otherwise NULL. A step then holds
   // whole sequences, and nothing in a cache outlasts its layer.
   squall_value *lengths;
+  // F32 [tokens, 1], after squall_planner_given_embeddings, if batches may give any: 1 for a token, 0 for an embedding.
+  squall_value *token_shares;
 } squall_step;
 
 SQUALL_API const squall_step *squall_planner_step(const squall_planner *planner);
@@ -111,11 +113,18 @@ SQUALL_API const squall_pages *squall_planner_pages(squall_planner *planner, int
 SQUALL_API squall_value *squall_planner_state(squall_planner *planner, const char *name, int64_t columns);
 // `rows` of the token table, with the embeddings that a batch gives in place of some.
 SQUALL_API squall_value *squall_planner_given_embeddings(squall_planner *planner, squall_value *rows);
+// A batch's embeddings, F32 [tokens, columns], with zeros for tokens; NULL if batches give none. A model that takes
+// more than a row of its token table asks for this first. The columns that stand for that row come first.
+SQUALL_API squall_value *squall_planner_embedding_input(squall_planner *planner, int64_t columns);
+// I32 [tokens, 1]: the position along an axis from 1 to SQUALL_EXTRA_AXES, less `positions`. NULL if it is always 0.
+SQUALL_API squall_value *squall_planner_axis_offsets(squall_planner *planner, int32_t axis);
 
 // Inside a layer, the names of tasks and tensors start with "blk.N.", unless a tensor's starts with a slash,
 // and a key that holds an array gives that layer's element.
 SQUALL_API void squall_planner_enter_layer(squall_planner *planner, int32_t layer);
 SQUALL_API void squall_planner_leave_layer(squall_planner *planner);
+// What the current layer passes on, with a context's control vectors added. squall_layers calls it.
+SQUALL_API squall_value *squall_planner_layer_result(squall_planner *planner, squall_value *x);
 // For a model with two stacks of layers. After "enc", names start with "enc.blk.N.", and aliases with "enc.".
 // The name must outlive the planner. NULL ends it.
 SQUALL_API void squall_planner_set_stack(squall_planner *planner, const char *name);

@@ -2,6 +2,7 @@
 #ifndef SQUALL_SQUALL_H
 #define SQUALL_SQUALL_H
 
+#include <squall/adapter.h>
 #include <squall/embed.h>
 #include <squall/generate.h>
 #include <squall/graph_file.h>

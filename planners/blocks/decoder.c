@@ -46,7 +46,7 @@ squall_value *squall_layers(squall_planner *planner, squall_value *x, squall_lay
   if (count < 1) squall_graph_fail(g, SQUALL_BAD_FILE, "nextn_predict_layers must be less than block_count");
   for (int32_t i = 0; i < count && !squall_graph_failed(g); i++) {
     squall_planner_enter_layer(planner, i);
-    x = layer(planner, x);
+    x = squall_planner_layer_result(planner, layer(planner, x));
     squall_planner_leave_layer(planner);
   }
   return squall_gather(g, "output_rows", x, squall_planner_step(planner)->outputs);
