@@ -77,6 +77,13 @@ typedef struct {
     bool fused, print_kernel;
   } graph;
   struct {
+    sq_words texts;
+    const char *query;
+    squall_pooling pooling;
+    int32_t top; // 0 for all, in their order
+    squall_embed_options options;
+  } embed;
+  struct {
     const char *against, *dump;
     float tolerance; // negative for the default
   } diff;
@@ -92,6 +99,8 @@ enum {
   SQ_FLAGS_BENCH = 1 << 5,
   SQ_FLAGS_PERPLEXITY = 1 << 6,
   SQ_FLAGS_JSON = 1 << 7,
+  SQ_FLAGS_EMBED = 1 << 28,
+  SQ_FLAGS_RERANK = 1 << 29,
   SQ_FLAGS_MODEL = 1 << 8,   // which model
   SQ_FLAGS_PLACE = 1 << 9,   // one device, and sizes on it
   SQ_FLAGS_ENGINE = 1 << 10, // how it computes

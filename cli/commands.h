@@ -5,6 +5,8 @@
 #include "cli/arguments.h"
 
 squall_status *sq_command_run(const sq_arguments *arguments);
+squall_status *sq_command_embed(const sq_arguments *arguments);
+squall_status *sq_command_rerank(const sq_arguments *arguments);
 squall_status *sq_command_devices(const sq_arguments *arguments);
 squall_status *sq_command_selftest(const sq_arguments *arguments);
 squall_status *sq_command_tune(const sq_arguments *arguments);

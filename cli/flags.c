@@ -3,6 +3,7 @@
 
 #define AT(field) offsetof(sq_arguments, field)
 #define SAMPLER(field) AT(sampling.options.field)
+#define EMBEDS (SQ_FLAGS_EMBED | SQ_FLAGS_RERANK)
 
 enum { MOST_THREADS = 1024, MOST_TOKENS = 1 << 28, MOST_REPETITIONS = 100000 };
 
@@ -29,6 +30,7 @@ sq_arguments sq_default_arguments(sq_arena *arena) {
       .answer = {.budget = -1, .logprobs = -1, .guidance_scale = 1},
       .synth = *SQUALL_SYNTH_OPTIONS(.type = "f32"),
       .plan = *SQUALL_PLAN_OPTIONS(.memory_limit = 0),
+      .embed.options = *SQUALL_EMBED_OPTIONS(.truncate = false),
       .bench.max_regression = -1,
       .diff.tolerance = -1,
   };
@@ -121,6 +123,29 @@ const sq_flag sq_flags[] = {
      SQ_SWITCH, AT(no_bos)},
     {SQ_FLAGS_RUN | SQ_FLAGS_TOKENIZE, NULL, "--no-parse-special", NULL, "read control tokens in raw text as text",
      SQ_SWITCH, AT(no_parse_special)},
+
+    {SQ_FLAGS_RERANK, "-q", "--query", "TEXT", "what the documents should answer", SQ_WORD, AT(embed.query)},
+    {EMBEDS, "-p", "--prompt", "TEXT", "one input; may repeat", SQ_WORDS, AT(embed.texts)},
+    {EMBEDS, "-f", "--file", "FILE", "an input on each line; - is standard input", SQ_WORD, AT(file)},
+    {EMBEDS, "-o", "--output", "FILE", "write the rows as a float32 NumPy file", SQ_WORD, AT(output)},
+    {EMBEDS, NULL, "--truncate", NULL, "cut an overlong input short, in place of an error",
+     SQ_SWITCH, AT(embed.options.truncate)},
+    {EMBEDS, "-c", "--ctx-size", "N", "the most tokens of an input (default: the model's limit, at most 8192)",
+     SQ_INTEGER, AT(context.context_size), 0, 1 << 20},
+    {SQ_FLAGS_EMBED, NULL, "--pooling", "auto|none|mean|cls|last|rank", "how tokens become a vector (default: the model's)",
+     SQ_CHOICE, AT(embed.pooling)},
+    {SQ_FLAGS_EMBED, NULL, "--normalize", "auto|on|off", "scale vectors to a length of 1 (default: as the model does)",
+     SQ_CHOICE, AT(embed.options.normalize)},
+    {SQ_FLAGS_EMBED, NULL, "--dimensions", "N", "keep only the start of each vector",
+     SQ_INTEGER, AT(embed.options.dimensions), 1, INT32_MAX},
+    {SQ_FLAGS_EMBED, NULL, "--prefix", "TEXT", "put this before each input", SQ_WORD, AT(embed.options.prompt)},
+    {SQ_FLAGS_RERANK, NULL, "--instruction", "TEXT", "the task, for a model that takes one",
+     SQ_WORD, AT(embed.options.prompt)},
+    {EMBEDS, NULL, "--prompt-name", "NAME", "the same, from among the model's own, such as query",
+     SQ_WORD, AT(embed.options.prompt_name)},
+    {SQ_FLAGS_RERANK, NULL, "--top", "N", "print the N best, best first, with their line numbers and texts",
+     SQ_INTEGER, AT(embed.top), 1, INT32_MAX},
+    {EMBEDS, "-v", "--verbose", NULL, "report the speed", SQ_SWITCH, AT(verbose)},
 
     {SQ_FLAGS_LOGITS, NULL, "--tokens", "ID,...", "the tokens to run", SQ_INTEGERS, AT(tokens), 0, INT32_MAX},
     {SQ_FLAGS_LOGITS | SQ_FLAGS_SYNTH | SQ_FLAGS_GRAPH | SQ_FLAGS_CONVERT, "-o", "--output", "FILE", "the file to write",

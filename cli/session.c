@@ -12,6 +12,8 @@
 
 static void unload(sq_session *session) {
   squall_context_free(session->context);
+  squall_embedder_free(session->embedder);
+  session->embedder = NULL;
   session->context = NULL;
   session->sequence = NULL;
 }
@@ -136,6 +138,15 @@ squall_context_options sq_session_context_options(const sq_session *session, int
   return options;
 }
 
+squall_status *sq_session_fall_back(sq_session *session, squall_status *failure) {
+  squall_device_describe(session->device, &session->device_info);
+  if (!session->device_info.problem || !session->may_leave_device) return failure;
+  const char *reason = squall_status_message(failure);
+  sq_note_warning(NULL, SQ_FORMAT(session->arena, "%.*s; using the CPU", (int)strcspn(reason, "\n"), reason));
+  squall_status_free(failure);
+  return sq_session_open_device(session, "cpu", session->arguments->device.threads);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): once, for the CPU
 squall_status *sq_session_load(sq_session *session, int32_t context_size, int32_t batch_size) {
   const squall_context_options options = sq_session_context_options(session, context_size, batch_size);
@@ -143,11 +154,7 @@ squall_status *sq_session_load(sq_session *session, int32_t context_size, int32_
   squall_status *status = squall_context_create(session->model, session->device, &options, &session->context);
   squall_device_describe(session->device, &session->device_info);
   if (!status) return squall_sequence_create(session->context, &session->sequence);
-  if (!session->device_info.problem || !session->may_leave_device) return status;
-  const char *reason = squall_status_message(status);
-  sq_note_warning(NULL, SQ_FORMAT(session->arena, "%.*s; using the CPU", (int)strcspn(reason, "\n"), reason));
-  squall_status_free(status);
-  SQ_TRY(sq_session_open_device(session, "cpu", session->arguments->device.threads));
+  SQ_TRY(sq_session_fall_back(session, status));
   return sq_session_load(session, context_size, batch_size);
 }
 

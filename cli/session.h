@@ -23,6 +23,7 @@ typedef struct {
   squall_device_info device_info;
   squall_context *context;
   squall_sequence *sequence;
+  squall_embedder *embedder;
   bool as_stored;        // opens the model without quantising it
   bool quiet;            // opens devices without saying which
   bool may_leave_device; // for the CPU, if its kernels fail their check: the user chose neither
@@ -50,6 +51,8 @@ squall_status *sq_session_check_tokens(const sq_session *session, sq_integers to
 squall_context_options sq_session_context_options(const sq_session *session, int32_t context_size, int32_t batch_size);
 // Loads the weights into a context with one sequence, in place of any earlier one.
 squall_status *sq_session_load(sq_session *session, int32_t context_size, int32_t batch_size);
+// Takes the failure of a load. If the device is to blame and may be left, opens the CPU for another try, and succeeds.
+squall_status *sq_session_fall_back(sq_session *session, squall_status *failure);
 
 // Encodes raw text, heeding --no-bos and --no-parse-special. The tokens live in the arena.
 squall_status *sq_session_tokenize(sq_session *session, sq_span text, sq_integers *tokens);

@@ -142,16 +142,22 @@ static squall_status *load(squall_context *c, squall_device *device, const squal
   return squall_plan_compile(c->plan);
 }
 
+squall_status *sq_context_source(const squall_model *model, const squall_context_options *options, sq_arena *overrides,
+                                 sq_model_source *source) {
+  SQ_TRY(sq_model_source_of(model, source));
+  SQ_TRY(override_rope(source, overrides, options));
+  source->key_type = options->key_type;
+  source->value_type = options->value_type;
+  source->adapters = (const squall_adapter *const *)options->adapters, source->adapter_count = options->adapter_count;
+  return NULL;
+}
+
 squall_status *sq_plan_context(const squall_model *model, const squall_context_options *options, sq_arena *overrides,
                                squall_planner *planner) {
   sq_step_limits limits;
   sq_model_source source;
   SQ_TRY(read_limits(options, &limits));
-  SQ_TRY(sq_model_source_of(model, &source));
-  SQ_TRY(override_rope(&source, overrides, options));
-  source.key_type = options->key_type;
-  source.value_type = options->value_type;
-  source.adapters = (const squall_adapter *const *)options->adapters, source.adapter_count = options->adapter_count;
+  SQ_TRY(sq_context_source(model, options, overrides, &source));
   return sq_plan_model(&source, limits, planner);
 }
 
@@ -194,6 +200,9 @@ static squall_status *explain_no_room(const squall_context *c, const squall_devi
 static squall_status *set_up(squall_context *c, const squall_model *model, squall_device *device,
                              const squall_context_options *options) {
   SQ_TRY(sq_plan_context(model, options, &c->arena, &c->model));
+  if (c->model.gives_states)
+    return sq_fail(SQUALL_UNSUPPORTED, "%s has no logits, so it cannot generate text; it serves to embed or to rerank",
+                   model->checkpoint->path);
   if (c->model.trained_context && c->model.context_size > c->model.trained_context)
     sq_warn(&model->warner, "the context of %d tokens is longer than the %d that the model was trained on",
             c->model.context_size, c->model.trained_context);

@@ -70,6 +70,9 @@ struct squall_context {
   sq_arena arena; // holds this struct too
 };
 
+// A model with the rope, cache types and adapters of these options. Its settings are kept in `overrides`.
+squall_status *sq_context_source(const squall_model *model, const squall_context_options *options, sq_arena *overrides,
+                                 sq_model_source *source);
 // Plans a model as a context with these options does. The planner's settings are kept in `overrides`.
 squall_status *sq_plan_context(const squall_model *model, const squall_context_options *options, sq_arena *overrides,
                                squall_planner *planner);

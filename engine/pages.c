@@ -45,7 +45,8 @@ const squall_pages *squall_planner_pages(squall_planner *planner, int32_t window
   static const squall_pages none = {.count = 1};
   if (window < 0) squall_graph_fail(planner->graph, SQUALL_INVALID_ARGUMENT, "a window cannot be %d tokens", window);
   if (squall_graph_failed(planner->graph)) return &none;
-  if (planner->keep_past_windows || quota_of(planner, window) * planner->max_sequences >= sq_context_pages(planner))
+  if (planner->keep_past_windows || planner->step.lengths ||
+      quota_of(planner, window) * planner->max_sequences >= sq_context_pages(planner))
     window = 0;
   const sq_page_group *group = planner->page_groups;
   while (group && group->window != window) group = group->next;

@@ -161,7 +161,7 @@ static void add_step(squall_planner *p, sq_step_limits limits) {
   p->embedding_input = limits.embedding_input;
   const int64_t batch = sq_min(limits.batch_size, p->context_size);
   p->tokens = squall_graph_extent(p->graph, "tokens", batch);
-  const bool causal = squall_key_flag(p, "attention.causal", true);
+  const bool causal = sq_is_causal(p);
   p->gives_states = p->source.for_states || sq_lacks_logits(p);
   p->outputs =
       squall_graph_extent(p->graph, "outputs", causal && !p->gives_states ? sq_min(batch, STEP_OUTPUTS) : batch);

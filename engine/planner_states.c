@@ -25,22 +25,24 @@ squall_value *squall_planner_segments(squall_planner *planner) {
 
 static bool is_made_to_rank(squall_planner *p) { return squall_key_count(p, "pooling_type", 0) == SQ_GGUF_POOL_RANK; }
 
+bool sq_is_causal(squall_planner *p) { return squall_key_flag(p, "attention.causal", true); }
+
 bool sq_lacks_logits(squall_planner *p) {
   return p->source.descriptor->encoder ||
          (squall_planner_reads_hugging_face(p) && sq_planner_entry(p, "pooling_type") &&
           !squall_tensor_exists(p, "output.weight") && !squall_key_flag(p, "tie_word_embeddings", false));
 }
 
-// A folder's decoder may rank by its logits for two tokens. In GGUF their rows are a classifier like any other.
+// A decoder may rank by its logits for two tokens. In GGUF their rows are a classifier like any other.
 static bool ranks_by_logits(squall_planner *p) {
-  return squall_planner_reads_hugging_face(p) && is_made_to_rank(p) && !squall_tensor_exists(p, "cls.output.weight") &&
+  return p->source.checkpoint && is_made_to_rank(p) && !squall_tensor_exists(p, "cls.output.weight") &&
          sq_planner_entry(p, "classifier.yes_token");
 }
 
 // A folder may hold a pooler that nothing follows, or the head of another task.
 bool sq_has_classifier(squall_planner *p) {
-  if (squall_planner_reads_hugging_face(p))
-    return is_made_to_rank(p) && (squall_tensor_exists(p, "cls.output.weight") || ranks_by_logits(p));
+  if (ranks_by_logits(p)) return true;
+  if (squall_planner_reads_hugging_face(p)) return is_made_to_rank(p) && squall_tensor_exists(p, "cls.output.weight");
   if (!p->source.checkpoint && !p->source.descriptor->encoder && !is_made_to_rank(p)) return false;
   return squall_tensor_exists(p, "cls.output.weight") || squall_tensor_exists(p, "cls.weight");
 }

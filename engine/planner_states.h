@@ -3,10 +3,10 @@
 #define SQ_ENGINE_PLANNER_STATES_H
 
 #include "engine/planner.h"
+#include "models/sentence_transformers.h"
 
-// The values of GGUF's pooling_type.
-enum { SQ_GGUF_POOL_NONE, SQ_GGUF_POOL_MEAN, SQ_GGUF_POOL_CLS, SQ_GGUF_POOL_LAST, SQ_GGUF_POOL_RANK, SQ_GGUF_POOLS };
-
+// Whether a token sees only those before it.
+bool sq_is_causal(squall_planner *planner);
 // Whether the model's file has nothing to make logits with.
 bool sq_lacks_logits(squall_planner *planner);
 bool sq_has_classifier(squall_planner *planner);

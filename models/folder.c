@@ -1,6 +1,7 @@
 // Reading a Hugging Face folder: config.json as flat metadata, and the weights, whole or in shards.
 #include "models/formats.h"
 #include "models/json.h"
+#include "models/sentence_transformers.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
@@ -179,11 +180,12 @@ static squall_status *read_shards(sq_checkpoint *checkpoint) {
 
 squall_status *sq_folder_read(sq_checkpoint *checkpoint) {
   SQ_TRY(read_config(checkpoint));
-  if (holds(checkpoint, WEIGHTS_FILE)) {
-    SQ_TRY(read_weights_file(checkpoint, WEIGHTS_FILE));
+  const bool whole = holds(checkpoint, WEIGHTS_FILE);
+  if (whole || holds(checkpoint, INDEX_FILE) || holds(checkpoint, "model-*-of-*.safetensors")) {
+    SQ_TRY(whole ? read_weights_file(checkpoint, WEIGHTS_FILE) : read_shards(checkpoint));
+    SQ_TRY(sq_read_sentence_transformers(checkpoint));
     return sq_checkpoint_index(checkpoint);
   }
-  if (holds(checkpoint, INDEX_FILE) || holds(checkpoint, "model-*-of-*.safetensors")) return read_shards(checkpoint);
   if (holds(checkpoint, "pytorch_model*.bin") || holds(checkpoint, "*.pth"))
     return sq_fail(SQUALL_UNSUPPORTED,
                    "%s has only PyTorch weights; convert them to " WEIGHTS_FILE ", or get a GGUF version of the model",

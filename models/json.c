@@ -56,7 +56,7 @@ static squall_status *fail_parse(json_error_t *error) {
   return sq_fail(SQUALL_BAD_FILE, "invalid JSON in line %d: %s", error->line, error->text);
 }
 
-squall_status *sq_json_parse(sq_span text, size_t flags, json_t **object) {
+static squall_status *parse(sq_span text, size_t flags, json_type type, json_t **object) {
   *object = NULL;
   if (sq_is_failed_download(text.data, text.size)) return sq_fail_foreign(text.data, text.size, "JSON");
   if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0) text = (sq_span){text.data + 3, text.size - 3};
@@ -73,23 +73,27 @@ squall_status *sq_json_parse(sq_span text, size_t flags, json_t **object) {
     SQ_TRY(status);
   }
   if (!value) return fail_parse(&error);
-  if (!json_is_object(value)) {
+  if (json_typeof(value) != type) {
     json_decref(value);
-    return sq_fail(SQUALL_BAD_FILE, "the JSON is not an object");
+    return sq_fail(SQUALL_BAD_FILE, "the JSON is not %s", type == JSON_OBJECT ? "an object" : "a list");
   }
   *object = value;
   return NULL;
 }
 
-static squall_status *load_path(const char *path, json_t **object) {
+squall_status *sq_json_parse(sq_span text, size_t flags, json_t **object) {
+  return parse(text, flags, JSON_OBJECT, object);
+}
+
+static squall_status *load_path(const char *path, json_type type, json_t **object) {
   sq_mapping file;
   SQ_TRY(sq_file_map(path, &file));
-  squall_status *status = sq_json_parse((sq_span){(const char *)file.data, file.size}, 0, object);
+  squall_status *status = parse((sq_span){(const char *)file.data, file.size}, 0, type, object);
   sq_file_unmap(&file);
   return sq_annotate(status, "%s", path);
 }
 
-static squall_status *load(const char *folder, const char *name, bool optional, json_t **object) {
+static squall_status *load(const char *folder, const char *name, bool optional, json_type type, json_t **object) {
   *object = NULL;
   sq_text path = {0};
   sq_text_format(&path, "%s/%s", folder, name);
@@ -97,15 +101,19 @@ static squall_status *load(const char *folder, const char *name, bool optional, 
   // A dangling link is a damaged folder, and not an absent file.
   struct stat facts;
   const bool skip = optional && lstat(path.data, &facts) != 0 && errno == ENOENT;
-  squall_status *status = skip ? NULL : load_path(path.data, object);
+  squall_status *status = skip ? NULL : load_path(path.data, type, object);
   sq_text_free(&path);
   return status;
 }
 
 squall_status *sq_json_load(const char *folder, const char *name, json_t **object) {
-  return load(folder, name, false, object);
+  return load(folder, name, false, JSON_OBJECT, object);
 }
 
 squall_status *sq_json_load_optional(const char *folder, const char *name, json_t **object) {
-  return load(folder, name, true, object);
+  return load(folder, name, true, JSON_OBJECT, object);
+}
+
+squall_status *sq_json_load_optional_list(const char *folder, const char *name, json_t **list) {
+  return load(folder, name, true, JSON_ARRAY, list);
 }

@@ -15,6 +15,8 @@ squall_status *sq_json_parse(sq_span text, size_t flags, json_t **object);
 squall_status *sq_json_load(const char *folder, const char *name, json_t **object);
 // Succeeds with a NULL object if there is no such file.
 squall_status *sq_json_load_optional(const char *folder, const char *name, json_t **object);
+// The same for a file that holds a list.
+squall_status *sq_json_load_optional_list(const char *folder, const char *name, json_t **list);
 
 // The bytes of a string. `data` is NULL for any other value, and for NULL.
 static inline sq_span sq_json_span(const json_t *value) {

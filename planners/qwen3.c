@@ -41,4 +41,9 @@ const squall_planner_descriptor sq_qwen3_planner = {
     .plan = plan,
     .model_types = (const char *const[]){"qwen3", NULL},
     .shapes = shapes,
+    .rerank_prompt = "<|im_start|>system\nJudge whether the Document meets the requirements based on the Query and the "
+                     "Instruct provided. Note that the answer can only be \"yes\" or \"no\".<|im_end|>\n"
+                     "<|im_start|>user\n<Instruct>: {instruction}\n<Query>: {query}\n<Document>: {document}<|im_end|>\n"
+                     "<|im_start|>assistant\n<think>\n\n</think>\n\n",
+    .rerank_instruction = "Given a web search query, retrieve relevant passages that answer the query",
 };

@@ -1,14 +1,24 @@
 // Which files of a repository a model in safetensors needs.
 #include "cli/hub/files.h"
 
+#include <fnmatch.h>
 #include <jansson.h>
 #include <string.h>
 
 #define WEIGHTS "model.safetensors"
 
-static const char *const companions[] = {"config.json",         "generation_config.json",  "tokenizer_config.json",
-                                         "chat_template.jinja", "special_tokens_map.json", "chat_template.json",
-                                         "added_tokens.json"};
+static const char *const companions[] = {"config.json",
+                                         "generation_config.json",
+                                         "tokenizer_config.json",
+                                         "chat_template.jinja",
+                                         "special_tokens_map.json",
+                                         "chat_template.json",
+                                         "added_tokens.json",
+                                         "modules.json",
+                                         "sentence_bert_config.json",
+                                         "config_sentence_transformers.json"};
+// The steps that sentence-transformers takes after the model, such as 1_Pooling.
+static const char *const module_files[] = {"[0-9]_*/config.json", "[0-9]_Dense/" WEIGHTS};
 
 const sq_hub_file *sq_find_file(sq_hub_files files, const char *path) {
   for (size_t i = 0; i < files.count; i++)
@@ -43,6 +53,9 @@ static squall_status *choose_shards(sq_arena *arena, sq_hub_files files, json_t 
 squall_status *sq_choose_safetensors(sq_arena *arena, sq_hub_files files, const char *index, sq_hub_files *chosen) {
   *chosen = (sq_hub_files){0};
   for (size_t i = 0; i < SQ_COUNT(companions); i++) choose(arena, files, companions[i], chosen);
+  for (const sq_hub_file *file = files.items; file < files.items + files.count; file++)
+    for (size_t i = 0; i < SQ_COUNT(module_files); i++)
+      if (fnmatch(module_files[i], file->path, FNM_PATHNAME) == 0) choose(arena, files, file->path, chosen);
   if (!choose(arena, files, "tokenizer.json", chosen) && !choose(arena, files, "tokenizer.model", chosen))
     return sq_fail(SQUALL_NOT_FOUND, "the repository has no tokenizer.json");
   if (choose(arena, files, WEIGHTS, chosen)) return NULL;

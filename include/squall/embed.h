@@ -2,7 +2,7 @@
 #ifndef SQUALL_EMBED_H
 #define SQUALL_EMBED_H
 
-#include <squall/device.h>
+#include <squall/context.h>
 #include <squall/text.h>
 
 // How the vectors of an input's tokens become its result.
@@ -33,8 +33,10 @@ typedef struct {
   size_t struct_size;
   squall_pooling pooling; // squall_rerank needs RANK, which is the default of a model that was made for it
   int32_t max_tokens;     // of one input. By default the model's own limit, up to 8,192
-  int32_t batch_size;     // tokens a step: default 512, and at least `max_tokens` for an encoder
+  int32_t batch_size;     // tokens a step: default 512. An encoder gives a longer input a step of its own
   uint64_t memory_limit;  // the most bytes to take on the device; by default what it has free
+  // Optional. Its rope settings, cache types and adapters apply, and the rest is ignored.
+  const squall_context_options *context;
 } squall_embedder_options;
 #define SQUALL_EMBEDDER_OPTIONS(...) SQUALL_STRUCT(squall_embedder_options, __VA_ARGS__)
 
@@ -88,8 +90,9 @@ typedef struct {
 SQUALL_API squall_status *squall_embed(squall_embedder *embedder, const squall_input *inputs, size_t count,
                                        const squall_embed_options *options, squall_embeddings *result);
 
-// Scores each document against the query: a row for each, whose first column is larger for a better match. A score is
-// a logit, so its sigmoid is a probability. Tokens are given without those that the model puts around a text.
+// Scores each document against the query: a row for each, which is larger for a better match. A score is a logit, so
+// its sigmoid is a probability. A classifier of three or more labels gives a column for each. Tokens are given without
+// those that the model puts around a text.
 SQUALL_API squall_status *squall_rerank(squall_embedder *embedder, const squall_input *query,
                                         const squall_input *documents, size_t count,
                                         const squall_embed_options *options, squall_embeddings *result);

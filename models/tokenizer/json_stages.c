@@ -195,25 +195,31 @@ static void start_frame(sq_part *part) {
     refuse(part, "a second processor that adds tokens");
 }
 
-// "single" is a list of {"SpecialToken": {"id": NAME}} around one {"Sequence": ...}.
-static void template_processing(sq_part *part) {
-  start_frame(part);
-  const json_t *items = json_object_get(part->json, "single"), *named = json_object_get(part->json, "special_tokens");
+// A template is a list of {"SpecialToken": {"id": NAME}} and {"Sequence": ...}. The tokens before its first text, and
+// after it, go to the two `sides`, where those are not NULL. Returns the number of texts.
+static size_t read_template(sq_part *part, const char *key, sq_token_list *const sides[2]) {
+  const json_t *items = json_object_get(part->json, key), *named = json_object_get(part->json, "special_tokens");
   size_t sequences = 0;
   for (size_t i = 0; i < json_array_size(items); i++) {
-    if (json_object_get(json_array_get(items, i), "Sequence")) {
-      sequences++;
-      continue;
-    }
-    const char *name =
-        json_string_value(json_object_get(json_object_get(json_array_get(items, i), "SpecialToken"), "id"));
+    const json_t *item = json_array_get(items, i), *sequence = json_object_get(item, "Sequence");
+    if (sequence && ++sequences == 2)
+      part->tokenizer->marks_second = json_integer_value(json_object_get(sequence, "type_id")) != 0;
+    if (sequence || sequences > 1 || !sides[sequences]) continue;
+    const char *name = json_string_value(json_object_get(json_object_get(item, "SpecialToken"), "id"));
     const json_t *ids = json_object_get(json_object_get(named, name), "ids");
     if (!json_is_array(ids))
-      sq_part_note(part, sq_fail(SQUALL_BAD_FILE, "item %zu of single is not in special_tokens", i));
-    for (size_t j = 0; j < json_array_size(ids); j++)
-      add_to_frame(part, sequences ? &part->tokenizer->after : &part->tokenizer->before, json_array_get(ids, j));
+      sq_part_note(part, sq_fail(SQUALL_BAD_FILE, "item %zu of %s is not in special_tokens", i, key));
+    for (size_t j = 0; j < json_array_size(ids); j++) add_to_frame(part, sides[sequences], json_array_get(ids, j));
   }
-  if (sequences != 1) refuse(part, "a template that does not hold the text exactly once");
+  return sequences;
+}
+
+static void template_processing(sq_part *part) {
+  sq_tokenizer *t = part->tokenizer;
+  start_frame(part);
+  if (read_template(part, "single", (sq_token_list *[]){&t->before, &t->after}) != 1)
+    refuse(part, "a template that does not hold the text exactly once");
+  t->has_pair = read_template(part, "pair", (sq_token_list *[]){NULL, &t->between}) > 0;
 }
 
 // "cls" and "sep" are each [spelling, id].

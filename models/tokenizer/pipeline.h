@@ -34,6 +34,8 @@ struct sq_tokenizer {
   sq_splitter splitter;
   sq_word_model *word_model;
   sq_token_list before, after; // the frame
+  sq_token_list between;       // the texts of a pair
+  bool has_pair, marks_second; // whether the files say how a pair is framed, and give its second text the type 1
   sq_decoder decoder;
 
   sq_span spellings[SQ_TOKEN_ROLE_COUNT];

@@ -56,6 +56,20 @@ static bool is_marker(const sq_tokenizer *tokenizer, const sq_added_token *token
   return memchr(text.data, '|', text.size) || memmem(text.data, text.size, "｜", strlen("｜"));
 }
 
+static bool spells(const sq_tokenizer *tokenizer, sq_token_list list, const char *text) {
+  return list.count == 1 && sq_span_is(sq_vocabulary_spelling(&tokenizer->vocabulary, list.ids[0]), text);
+}
+
+// GGUF does not say how a pair is framed. RoBERTa's ends its first text twice, and BERT's once.
+static squall_status *frame_pairs_by_custom(sq_tokenizer *t) {
+  if (t->has_pair) return NULL;
+  const bool twice = spells(t, t->before, "<s>") && spells(t, t->after, "</s>");
+  t->marks_second = !twice;
+  for (size_t i = 0; i < t->after.count * (twice ? 2 : 1); i++)
+    SQ_TRY(sq_token_list_append(t, &t->between, t->after.ids[i % t->after.count]));
+  return NULL;
+}
+
 static squall_status *fill(sq_tokenizer *tokenizer, const sq_checkpoint *checkpoint, const sq_warner *warner) {
   if (checkpoint->format == SQ_FORMAT_GGUF)
     SQ_TRY(sq_annotate(sq_tokenizer_read_gguf(tokenizer, &checkpoint->metadata, warner), "%s", checkpoint->path));
@@ -68,7 +82,7 @@ static squall_status *fill(sq_tokenizer *tokenizer, const sq_checkpoint *checkpo
   }
   sq_added_sort(&tokenizer->added);
   sq_added_sort(&tokenizer->added_normalized);
-  return NULL;
+  return frame_pairs_by_custom(tokenizer);
 }
 
 squall_status *sq_tokenizer_load(const sq_checkpoint *checkpoint, const sq_warner *warner, sq_tokenizer **tokenizer) {
@@ -89,6 +103,12 @@ void sq_tokenizer_free(sq_tokenizer *tokenizer) {
   sq_splitter_free(&tokenizer->splitter);
   sq_arena_free(&tokenizer->arena);
   free(tokenizer);
+}
+
+static sq_tokens view_of(sq_token_list list) { return (sq_tokens){list.ids, list.count}; }
+
+sq_token_frame sq_tokenizer_frame(const sq_tokenizer *t) {
+  return (sq_token_frame){view_of(t->before), view_of(t->between), view_of(t->after), t->marks_second};
 }
 
 sq_span sq_tokenizer_spelling(const sq_tokenizer *tokenizer, sq_token_role role) { return tokenizer->spellings[role]; }

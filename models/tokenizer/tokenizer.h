@@ -37,6 +37,19 @@ typedef struct {
 squall_status *sq_tokenizer_encode(const sq_tokenizer *tokenizer, sq_span text, const sq_encode_options *options,
                                    squall_token **tokens, size_t *count);
 
+typedef struct {
+  const squall_token *ids;
+  size_t count;
+} sq_tokens;
+
+// The tokens that the model puts around a text, and between the two of a pair.
+typedef struct {
+  sq_tokens before, between, after;
+  bool marks_second; // the second text of a pair, and what follows it, has the token type 1
+} sq_token_frame;
+
+sq_token_frame sq_tokenizer_frame(const sq_tokenizer *tokenizer);
+
 typedef enum { SQ_TOKEN_BOS, SQ_TOKEN_EOS, SQ_TOKEN_UNK, SQ_TOKEN_PAD, SQ_TOKEN_ROLE_COUNT } sq_token_role;
 
 // The spelling of the token with this role, such as "<s>". `data` is NULL if the model has none.
