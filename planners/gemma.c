@@ -22,7 +22,7 @@ const char *const sq_gemma_unused_tensors[] = {"*vision_tower.*", "*multi_modal_
 
 squall_value *sq_gemma_embedding(squall_planner *p) {
   squall_graph *g = squall_planner_graph(p);
-  squall_require_flag(p, "use_bidirectional_attention", false);
+  squall_require_flag(p, "use_bidirectional_attention", squall_planner_step(p)->lengths != NULL);
   // The first releases say "gelu" there, and mean its approximation.
   const char *activation = squall_key_text(p, "older_hidden_act", "gelu");
   if (strncmp(activation, "gelu", strlen("gelu")) != 0)

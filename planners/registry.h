@@ -29,6 +29,9 @@ bool sq_layer_slides(squall_planner *p, bool usually);
 // The same, where usually all but the last of each `period` layers do.
 bool sq_layer_slides_by_period(squall_planner *p, int32_t period);
 
+// As squall_learned_positions, for a table of this many rows.
+squall_value *sq_add_positions(squall_planner *planner, squall_value *x, int32_t rows);
+
 // The window of the current layer of a Qwen model; 0 for none.
 int32_t sq_qwen_window(squall_planner *p);
 

@@ -1,5 +1,6 @@
 // The frame of a decoder: the embedding, the stack of layers, and the logits.
 #include "planners/blocks/parts.h"
+#include "planners/registry.h"
 
 void squall_require_flag(squall_planner *planner, const char *key, bool value) {
   if (squall_key_flag(planner, key, value) != value)
@@ -30,9 +31,12 @@ squall_value *squall_embedding(squall_planner *planner) {
 }
 
 squall_value *squall_learned_positions(squall_planner *planner, squall_value *x) {
+  return sq_add_positions(planner, x, squall_key_size(planner, "context_length", 0));
+}
+
+squall_value *sq_add_positions(squall_planner *planner, squall_value *x, int32_t rows) {
   static const char name[] = "position_embd.weight";
   squall_graph *g = squall_planner_graph(planner);
-  const int32_t rows = squall_key_size(planner, "context_length", 0);
   squall_value *table = squall_tensor_matrix(planner, name, rows, squall_columns(x));
   squall_planner_limit_positions(planner, rows, name);
   return squall_add(g, "positioned", x,
