@@ -33,7 +33,9 @@ typedef struct {
   enum { SQ_REASONING_FORMAT_AUTO, SQ_REASONING_FORMAT_DEEPSEEK, SQ_REASONING_FORMAT_NONE } format;
   int32_t budget, logprobs; // -1 for no limit, and for none
   float guidance_scale;
-  bool hide_reasoning, show_special;
+  const char *prompt_cache, *draft_model;
+  int32_t keep, draft_tokens; // SQ_UNSET, and 0, for the defaults
+  bool hide_reasoning, show_special, context_shift, read_only_cache, lookup;
 } sq_answer_flags;
 
 typedef struct {

@@ -1,6 +1,7 @@
 // The run command: one answer, or a chat on a terminal.
 #include "cli/chat/chat.h"
 #include "cli/chat/sampling.h"
+#include "cli/chat/saved.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/input.h"
@@ -33,8 +34,11 @@ static squall_status *converse(sq_conversation *talk) {
   SQ_TRY(squall_tokenizer_create(session->model, &session->tokenizer));
   if (!arguments->raw) SQ_TRY(open_template(session, source));
   SQ_TRY(sq_open_sampler(session));
+  SQ_TRY(sq_draft_model_open(session, &talk->draft));
   if (text.data) SQ_TRY(sq_conversation_ask(talk, text));
   SQ_TRY(sq_session_load(session, arguments->context.context_size, arguments->context.batch_size));
+  SQ_TRY(sq_draft_model_load(session, &talk->draft));
+  SQ_TRY(sq_read_prompt_cache(talk));
   return text.data ? sq_conversation_answer(talk) : sq_chat(talk);
 }
 

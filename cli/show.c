@@ -40,6 +40,7 @@ static const char *abbreviate(sq_arena *arena, const char *text) {
 
 static void print_summary(sq_arena *arena, const squall_model_summary *summary) {
   sq_table table = {arena};
+  SQ_ROW(&table, "model", summary->description);
   SQ_ROW(&table, "architecture", summary->architecture);
   SQ_ROW(&table, "parameters", SQ_FORMAT(arena, "%" PRIu64, summary->parameters));
   SQ_ROW(&table, "layers", SQ_FORMAT(arena, "%d", summary->layers));

@@ -47,7 +47,8 @@ struct squall_context {
   sq_page_pool *full_pool; // that of the layers that keep every token, or NULL. The others always have room
   sq_cache *caches;
   size_t cache_count;
-  void *page; // room for one of any cache
+  void *page;          // room for one of any cache
+  uint64_t model_hash; // once saved state has needed it
 
   struct sq_adapter_choices *choices; // see engine/variant.h; NULL without adapters
 

@@ -130,9 +130,18 @@ squall_status *squall_model_value(const squall_model *model, const char *key, ch
 bool squall_model_tensor(const squall_model *model, size_t index, squall_tensor_info *info) {
   if (index >= model->checkpoint->tensor_count) return false;
   const sq_tensor *tensor = &model->checkpoint->tensors[index];
-  squall_tensor_info filled = {
-      .name = tensor->name, .type_name = sq_type(tensor->type)->name, .rank = tensor->rank, .bytes = tensor->bytes};
+  squall_tensor_info filled = {.name = tensor->name,
+                               .type_name = sq_type(tensor->type)->name,
+                               .rank = tensor->rank,
+                               .bytes = tensor->bytes,
+                               .type = tensor->type,
+                               .data = tensor->data};
   memcpy(filled.shape, tensor->shape, sizeof filled.shape);
   SQ_STRUCT_WRITE(info, &filled);
   return true;
+}
+
+bool squall_model_find_tensor(const squall_model *model, const char *name, squall_tensor_info *info) {
+  const sq_tensor *tensor = name ? sq_checkpoint_tensor(model->checkpoint, name) : NULL;
+  return tensor && squall_model_tensor(model, (size_t)(tensor - model->checkpoint->tensors), info);
 }

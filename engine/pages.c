@@ -146,9 +146,13 @@ int32_t sq_pool_frees(sq_page_pool *pool, const int32_t *sequences, size_t count
   return freed;
 }
 
+int32_t sq_pool_first(const sq_page_pool *pool, int32_t sequence) {
+  return pool->holdings[sequence].held.begin * SQUALL_PAGE_TOKENS;
+}
+
 int32_t sq_pool_floor(const sq_page_pool *pool, int32_t sequence) {
-  const int32_t begin = pool->holdings[sequence].held.begin;
-  return begin ? begin * SQUALL_PAGE_TOKENS + pool->group->window - 1 : 0;
+  const int32_t first = sq_pool_first(pool, sequence);
+  return first ? first + pool->group->window - 1 : 0;
 }
 
 squall_status *sq_pool_upload(sq_page_pool *pool, int32_t sequence, squall_plan *plan) {

@@ -49,6 +49,8 @@ void sq_pool_restart(sq_page_pool *pool, int32_t sequence, int32_t index);
 int32_t sq_pool_needs(const sq_page_pool *pool, int32_t sequence, int32_t from, int32_t to);
 // The pages that come free if these sequences are truncated to a length.
 int32_t sq_pool_frees(sq_page_pool *pool, const int32_t *sequences, size_t count, int32_t length);
+// The index at which a sequence's first page starts.
+int32_t sq_pool_first(const sq_page_pool *pool, int32_t sequence);
 // The lowest index at which a token would find all that it sees.
 int32_t sq_pool_floor(const sq_page_pool *pool, int32_t sequence);
 

@@ -233,12 +233,10 @@ squall_status *squall_model_summarize_for(const squall_model *model, const squal
       .vocabulary_size = p.vocabulary_size,
       .trained_context = p.trained_context,
       .default_context = p.context_size,
+      .parameters = sq_count_parameters(&p),
   };
-  for (size_t i = 0; i < p.requested_count; i++) {
-    const sq_tensor *tensor = &p.requested[i]->tensor;
-    ours.parameters += (uint64_t)(sq_tensor_rows(tensor) * sq_tensor_columns(tensor));
-    ours.weight_bytes += tensor->bytes;
-  }
+  sq_model_description(&p, ours.description, sizeof ours.description);
+  for (size_t i = 0; i < p.requested_count; i++) ours.weight_bytes += p.requested[i]->tensor.bytes;
   for (size_t i = 0; i < p.graph->buffer_count; i++) {
     const sq_buffer *buffer = p.graph->buffers[i];
     if (buffer->cache.pages == sq_context_pages(&p))

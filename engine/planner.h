@@ -86,6 +86,10 @@ const sq_meta *sq_planner_entry(const squall_planner *planner, const char *key);
 // Builds the graph. On success, the caller frees `planner->graph`, whose arena holds the rest.
 squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limits, squall_planner *planner);
 
+// Of a planned model that has files. The text is such as "Qwen2.5 0.5B (qwen2 494M Q4_K)", and is cut to fit.
+uint64_t sq_count_parameters(const squall_planner *planner);
+void sq_model_description(const squall_planner *planner, char *text, size_t size);
+
 // Fails if the model has a table of positions, and this one is not in it.
 squall_status *sq_check_position(const squall_planner *planner, int32_t position);
 

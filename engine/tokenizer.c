@@ -36,6 +36,27 @@ squall_status *squall_tokenize(const squall_tokenizer *tokenizer, const char *te
   return sq_tokenizer_encode(tokenizer->tokenizer, (sq_span){text, size}, &encode, tokens, count);
 }
 
+int32_t squall_tokenizer_size(const squall_tokenizer *tokenizer) {
+  return (int32_t)sq_tokenizer_vocabulary(tokenizer->tokenizer)->count;
+}
+
+squall_token squall_special_token(const squall_tokenizer *tokenizer, squall_token_role role) {
+  static const sq_token_role roles[] = {SQ_TOKEN_BOS, SQ_TOKEN_EOS, SQ_TOKEN_UNK, SQ_TOKEN_PAD};
+  if ((size_t)role >= SQ_COUNT(roles)) return SQ_NO_TOKEN;
+  const sq_span spelling = sq_tokenizer_spelling(tokenizer->tokenizer, roles[role]);
+  return spelling.data ? sq_vocabulary_find(sq_tokenizer_vocabulary(tokenizer->tokenizer), spelling) : SQ_NO_TOKEN;
+}
+
+squall_token squall_find_token(const squall_tokenizer *tokenizer, const char *spelling) {
+  return spelling ? sq_vocabulary_find(sq_tokenizer_vocabulary(tokenizer->tokenizer), sq_span_of(spelling))
+                  : SQ_NO_TOKEN;
+}
+
+bool squall_token_is_control(const squall_tokenizer *tokenizer, squall_token token) {
+  const sq_vocabulary *vocabulary = sq_tokenizer_vocabulary(tokenizer->tokenizer);
+  return (size_t)token < vocabulary->count && vocabulary->entries[token].kind == SQ_TOKEN_CONTROL;
+}
+
 bool squall_token_is_end(const squall_tokenizer *tokenizer, squall_token token) {
   return sq_tokenizer_is_end(tokenizer->tokenizer, token);
 }

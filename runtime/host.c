@@ -1,6 +1,8 @@
 // Facts of the host, from the processor and from Linux.
 #include "runtime/host.h"
 
+#include <squall/device.h>
+
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -40,12 +42,20 @@ static bool has_neon(void) {
 static bool always(void) { return true; }
 
 const sq_host_dialect sq_host_dialects[SQ_DIALECT_COUNT] = {
-    [SQ_DIALECT_AVX512] = {{"avx512", "DIALECT_AVX512", 16}, has_avx512},
-    [SQ_DIALECT_AVX_VNNI] = {{"avx-vnni", "DIALECT_AVX_VNNI", 8}, has_avx_vnni},
-    [SQ_DIALECT_AVX2] = {{"avx2", "DIALECT_AVX2", 8}, has_avx2},
-    [SQ_DIALECT_NEON] = {{"neon", "DIALECT_NEON", 4}, has_neon},
-    [SQ_DIALECT_PORTABLE] = {{"portable", "DIALECT_PORTABLE", 4}, always},
+    [SQ_DIALECT_AVX512] = {{"avx512", "DIALECT_AVX512", 16},
+                           has_avx512,
+                           "avx2 fma f16c avx512f avx512bw avx512dq avx512vl avx512_vnni"},
+    [SQ_DIALECT_AVX_VNNI] = {{"avx-vnni", "DIALECT_AVX_VNNI", 8}, has_avx_vnni, "avx2 fma f16c avx_vnni"},
+    [SQ_DIALECT_AVX2] = {{"avx2", "DIALECT_AVX2", 8}, has_avx2, "avx2 fma f16c"},
+    [SQ_DIALECT_NEON] = {{"neon", "DIALECT_NEON", 4}, has_neon, "asimd asimddp"},
+    [SQ_DIALECT_PORTABLE] = {{"portable", "DIALECT_PORTABLE", 4}, always, ""},
 };
+
+const char *squall_cpu_features(void) {
+  const sq_host_dialect *best = sq_host_dialects;
+  while (!best->runs_here()) best++;
+  return best->features;
+}
 
 const char *sq_host_name(sq_arena *arena) {
   char line[256], name[128] = "this processor";

@@ -8,6 +8,7 @@
 typedef struct {
   sq_dialect dialect;
   bool (*runs_here)(void);
+  const char *features; // that it uses, as Linux names them
 } sq_host_dialect;
 
 // Best first. The last, "portable", runs everywhere.

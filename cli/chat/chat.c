@@ -2,8 +2,10 @@
 #include "cli/chat/chat.h"
 
 #include "cli/chat/editor.h"
+#include "cli/chat/saved.h"
 #include "cli/console.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -51,6 +53,34 @@ static squall_status *show_statistics(chat *c, sq_span argument) {
   return NULL;
 }
 
+// No shell has seen the text, so this does what a user expects of one: "~/", quotes, and spaces at the end.
+static squall_status *read_path(const chat *c, sq_span text, const char **path) {
+  while (text.size && strchr(" \t\n", text.data[text.size - 1])) text.size--;
+  if (text.size > 1 && strchr("\"'", text.data[0]) && text.data[text.size - 1] == text.data[0])
+    text.data++, text.size -= 2;
+  if (!text.size) return sq_fail(SQ_WRONG_USAGE, "give the name of a file after the command");
+  const char *home = strncmp(text.data, "~/", 2) == 0 ? getenv("HOME") : NULL;
+  if (home) text.data++, text.size--;
+  *path = SQ_FORMAT(c->talk->session->arena, "%s%.*s", home ? home : "", (int)text.size, text.data);
+  return NULL;
+}
+
+static squall_status *save(chat *c, sq_span argument) {
+  const char *path = NULL;
+  SQ_TRY(read_path(c, argument, &path));
+  SQ_TRY(sq_save_chat(c->talk, path));
+  sq_note("saved %zu messages to %s", json_array_size(c->talk->turns), path);
+  return NULL;
+}
+
+static squall_status *load(chat *c, sq_span argument) {
+  const char *path = NULL;
+  SQ_TRY(read_path(c, argument, &path));
+  SQ_TRY(sq_load_chat(c->talk, path));
+  sq_note("loaded %zu messages from %s", json_array_size(c->talk->turns), path);
+  return NULL;
+}
+
 static squall_status *end(chat *c, sq_span argument) {
   (void)argument;
   c->ended = true;
@@ -62,6 +92,8 @@ static squall_status *show_help(chat *c, sq_span argument);
 static const command commands[] = {
     {"/clear", NULL, "forget the conversation, but for the system message", clear},
     {"/system", "[TEXT|none]", "show, set or remove the system message", set_system},
+    {"/save", "FILE", "save the conversation, with what the model has computed of it", save},
+    {"/load", "FILE", "go on with a saved one, in place of this", load},
     {"/stats", NULL, "show the tokens in use, and the last answer's speed", show_statistics},
     {"/help", NULL, "show this", show_help},
     {"/exit", NULL, "end the chat, as Ctrl-D does", end},
@@ -111,7 +143,7 @@ static squall_status *take(chat *c, sq_span text) {
   squall_status *refusal = size ? run_command(c, text.data, size) : sq_conversation_ask(c->talk, text);
   if (!refusal) return size ? NULL : answer(c->talk);
   sq_note("%s%s", squall_status_message(refusal),
-          squall_status_code(refusal) == SQUALL_CONTEXT_FULL ? ", or type /clear to start over" : "");
+          !size && squall_status_code(refusal) == SQUALL_CONTEXT_FULL ? ", or type /clear to start over" : "");
   squall_status_free(refusal);
   return NULL;
 }

@@ -3,6 +3,7 @@
 
 #include "base/utf8.h"
 #include "cli/chat/sampling.h"
+#include "cli/chat/saved.h"
 #include "cli/console.h"
 
 #include <stdlib.h>
@@ -17,6 +18,23 @@ static squall_status *read_variables(sq_conversation *talk, const sq_answer_flag
   const bool merged = json_object_update(talk->variables, given) == 0;
   json_decref(given);
   return merged ? NULL : sq_fail(SQ_WRONG_USAGE, "--chat-template-kwargs takes a JSON object");
+}
+
+static squall_status *check_flags(const sq_answer_flags *flags) {
+  for (size_t i = 0; i < flags->stops.count; i++)
+    if (!*flags->stops.items[i]) return sq_fail(SQ_WRONG_USAGE, "a stop string cannot be empty");
+  const bool guided = flags->guidance_scale != 1, speculates = flags->lookup || flags->draft_model;
+  if (flags->negative_prompt && !guided)
+    return sq_fail(SQ_WRONG_USAGE, "--cfg-negative-prompt does nothing without --cfg-scale, such as 1.5");
+  if (guided && (speculates || flags->context_shift))
+    return sq_fail(SQ_WRONG_USAGE, "--cfg-scale goes with none of --context-shift, --lookup and --model-draft");
+  if (flags->keep != SQ_UNSET && !flags->context_shift)
+    return sq_fail(SQ_WRONG_USAGE, "--keep does nothing without --context-shift");
+  if (flags->read_only_cache && !flags->prompt_cache)
+    return sq_fail(SQ_WRONG_USAGE, "--prompt-cache-ro does nothing without --prompt-cache FILE");
+  if (flags->draft_tokens && !speculates)
+    return sq_fail(SQ_WRONG_USAGE, "--draft-max does nothing without --lookup or --model-draft");
+  return NULL;
 }
 
 squall_status *sq_conversation_open(sq_conversation *talk, sq_session *session) {
@@ -35,10 +53,7 @@ squall_status *sq_conversation_open(sq_conversation *talk, sq_session *session) 
                                 .logprobs = flags->logprobs >= 0,
                                 .top_logprobs = flags->logprobs < 0 ? 0 : flags->logprobs,
                                 .guidance_scale = flags->guidance_scale == 1 ? 0 : flags->guidance_scale);
-  for (size_t i = 0; i < flags->stops.count; i++)
-    if (!*flags->stops.items[i]) return sq_fail(SQ_WRONG_USAGE, "a stop string cannot be empty");
-  if (flags->negative_prompt && flags->guidance_scale == 1)
-    return sq_fail(SQ_WRONG_USAGE, "--cfg-negative-prompt does nothing without --cfg-scale, such as 1.5");
+  SQ_TRY(check_flags(flags));
   session->sequence_count = talk->generator.guidance_scale != 0 ? 2 : 1;
   SQ_TRY(read_variables(talk, flags));
   return sq_conversation_set_system(talk, arguments->system ? sq_span_of(arguments->system) : (sq_span){0});
@@ -51,6 +66,7 @@ void sq_conversation_close(sq_conversation *talk) {
   squall_free(talk->prompt.tokens);
   squall_free(talk->negative.tokens);
   sq_text_free(&talk->answer);
+  sq_draft_model_free(&talk->draft);
 }
 
 squall_status *sq_conversation_set_system(sq_conversation *talk, sq_span text) {
@@ -103,9 +119,40 @@ squall_status *sq_conversation_ask(sq_conversation *talk, sq_span text) {
     SQ_TRY(encode(talk, "the negative prompt", sq_span_of(negative ? negative : ""), &talk->negative));
     count += negative_prompt(talk).count;
   }
-  SQ_TRY(sq_session_check_length(talk->session, count));
+  if (!talk->session->arguments->answer.context_shift) SQ_TRY(sq_session_check_length(talk->session, count));
   if (talk->session->chat_template) json_array_append_new(talk->turns, message("user", text));
   return NULL;
+}
+
+// The start that all prompts share: the system message, and what opens the first turn. Raw text keeps its first few
+// tokens, on which attention rests when it has nothing to look at.
+static squall_status *count_opening(const sq_conversation *talk, int32_t *count) {
+  enum { SINKS = 4 };
+  *count = SINKS;
+  if (!talk->session->chat_template) return NULL;
+  sq_conversation fresh = *talk;
+  fresh.turns = json_array();
+  sq_prompt a = {0}, b = {0};
+  squall_status *status = encode_messages(&fresh, sq_span_of("a"), &a);
+  if (!status) status = encode_messages(&fresh, sq_span_of("b"), &b);
+  for (size_t same = 0; same < a.count && same < b.count && a.tokens[same] == b.tokens[same];)
+    if ((int32_t)++same > *count) *count = (int32_t)same;
+  squall_free(a.tokens);
+  squall_free(b.tokens);
+  json_decref(fresh.turns);
+  return status;
+}
+
+static squall_status *count_kept(sq_conversation *talk, int32_t *count) {
+  const sq_answer_flags *flags = &talk->session->arguments->answer;
+  if (!talk->first_prompt_count) talk->first_prompt_count = (int32_t)talk->prompt.count;
+  *count = !flags->context_shift ? 0 : flags->keep == -1 ? talk->first_prompt_count : flags->keep;
+  return *count == SQ_UNSET ? count_opening(talk, count) : NULL;
+}
+
+static bool save_prompt(void *user) {
+  sq_conversation *talk = user;
+  return !(talk->failure = sq_write_prompt_cache(talk));
 }
 
 static bool goes_on(const sq_conversation *talk) { return !talk->interrupted || !*talk->interrupted; }
@@ -163,17 +210,25 @@ static bool show_piece(void *user, const squall_piece *piece) {
 const char *sq_conversation_speed(const sq_conversation *talk) {
   const squall_generation *last = &talk->last;
   sq_arena *arena = talk->session->arena;
-  return SQ_FORMAT(arena, "prompt: %d tokens%s, %.1f tokens/s; answer: %d tokens%s, %.1f tokens/s", last->prompt_tokens,
+  return SQ_FORMAT(arena, "prompt: %d tokens%s, %.1f tokens/s; answer: %d tokens%s, %.1f tokens/s%s",
+                   last->prompt_tokens,
                    last->reused_tokens ? SQ_FORMAT(arena, " after %d cached", last->reused_tokens) : "",
                    last->prompt_seconds > 0 ? last->prompt_tokens / last->prompt_seconds : 0, last->tokens,
                    last->reasoning_tokens ? SQ_FORMAT(arena, " with %d of reasoning", last->reasoning_tokens) : "",
-                   last->answer_seconds > 0 ? last->tokens / last->answer_seconds : 0);
+                   last->answer_seconds > 0 ? last->tokens / last->answer_seconds : 0,
+                   last->drafted_tokens
+                       ? SQ_FORMAT(arena, "; %d of %d guesses were right", last->accepted_tokens, last->drafted_tokens)
+                       : "");
 }
 
-static void report(const sq_conversation *talk) {
+static void report(sq_conversation *talk) {
   const sq_session *session = talk->session;
+  if (talk->last.dropped_tokens > talk->dropped)
+    sq_note("the context was full, so the model no longer sees %d of the older tokens", talk->last.dropped_tokens);
+  talk->dropped = talk->last.dropped_tokens;
   if (talk->last.finish == SQUALL_FINISH_CONTEXT)
-    sq_note("the answer was cut short: the context of %d tokens is full; -c sets its size",
+    sq_note("the answer was cut short: the context of %d tokens is full; -c sets its size, and --context-shift goes on "
+            "past it",
             squall_context_size(session->context));
   if (talk->last.finish == SQUALL_FINISH_LIMIT && talk->last.reasoning_tokens && !talk->answer.size)
     sq_note("reasoning took all %d tokens; raise -n, or set --reasoning-budget", talk->last.tokens);
@@ -190,12 +245,21 @@ static squall_status *generate(sq_conversation *talk) {
   talk->generator.continues = !session->chat_template;
   talk->last = (squall_generation){.struct_size = sizeof talk->last};
   const sq_prompt negative = negative_prompt(talk);
+  const sq_answer_flags *flags = &session->arguments->answer;
+  int32_t keep;
+  SQ_TRY(count_kept(talk, &keep));
+  // A chat's prompt cache holds its first prompt, which the next chat may share.
+  const bool saves = flags->prompt_cache && json_array_size(talk->turns) <= 1;
   const squall_generate_options *options =
       SQUALL_GENERATE_OPTIONS(.generator = &talk->generator, .negative_sequence = talk->negative_sequence,
                               .negative_prompt = negative.tokens, .negative_count = negative.count,
-                              .on_progress = heed_interrupt, .on_piece = show_piece, .user = talk);
+                              .context_shift = flags->context_shift, .keep_tokens = keep, .lookup = flags->lookup,
+                              .draft_sequence = talk->draft.sequence, .draft_tokens = flags->draft_tokens,
+                              .on_progress = heed_interrupt, .on_prompt = saves ? save_prompt : NULL,
+                              .on_piece = show_piece, .user = talk);
   squall_status *status = squall_generate(session->sequence, session->tokenizer, talk->prompt.tokens,
                                           talk->prompt.count, options, &talk->last);
+  if (talk->failure) status = talk->failure;
   end_reasoning(talk, "\n");
   if ((!status || talk->answer.size) && !talk->generator.logprobs) putchar('\n');
   SQ_TRY(status);

@@ -2,7 +2,7 @@
 #ifndef SQ_CLI_CHAT_CONVERSATION_H
 #define SQ_CLI_CHAT_CONVERSATION_H
 
-#include "cli/session.h"
+#include "cli/chat/draft.h"
 
 #include <jansson.h>
 #include <signal.h>
@@ -21,6 +21,10 @@ typedef struct {
 
   sq_prompt prompt, negative;
   squall_sequence *negative_sequence;
+  sq_draft_model draft;
+  int32_t first_prompt_count;
+  int32_t dropped;                          // tokens that context shifts have taken, as far as the user has been told
+  squall_status *failure;                   // of a callback
   const volatile sig_atomic_t *interrupted; // stops an answer; may be NULL
 
   sq_text answer;

@@ -34,6 +34,9 @@ SQUALL_API squall_status *squall_device_list_create_unprobed(squall_device_list 
 SQUALL_API bool squall_device_list_get(const squall_device_list *list, size_t index, squall_device_info *info);
 SQUALL_API void squall_device_list_free(squall_device_list *list);
 
+// The processor's features that the CPU executor uses by default, such as "avx2 fma f16c"; empty for none.
+SQUALL_API const char *squall_cpu_features(void);
+
 // One thread at a time may use a device and the contexts on it. It must outlive them.
 typedef struct squall_device squall_device;
 

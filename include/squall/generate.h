@@ -86,8 +86,20 @@ typedef struct {
   const squall_token *negative_prompt;
   size_t negative_count;
 
-  // Either cancels the answer by returning false.
+  // Go on past the context, by dropping the oldest tokens after the first `keep_tokens`. A prompt may then be longer
+  // than the context, and one that continues the sequence's whole text still reuses the cache.
+  bool context_shift;
+  int32_t keep_tokens;
+
+  // Speculative decoding: guess tokens, and check them all in one step. The answer is the one that would come anyway.
+  bool lookup;                     // guess that the text repeats itself, where it has begun to
+  squall_sequence *draft_sequence; // or else ask a smaller model with the same vocabulary
+  int32_t draft_tokens;            // the most to guess at a time, up to 64. Default 7
+
+  // Each cancels the answer by returning false.
   bool (*on_progress)(void *user, size_t done, size_t count); // between the steps of a long prompt
+  // When the sequence has newly come to hold all but the prompt's last token: the time to save it, or to fork it.
+  bool (*on_prompt)(void *user);
   bool (*on_piece)(void *user, const squall_piece *piece);
   void *user;
 } squall_generate_options;
@@ -98,6 +110,8 @@ typedef struct {
   squall_finish finish;
   int32_t reused_tokens, prompt_tokens; // of the prompt: those that the sequence held, and those that were computed
   int32_t tokens, reasoning_tokens;     // as in the last piece
+  int32_t dropped_tokens;               // by context shifts, from the prompt and the answer
+  int32_t drafted_tokens, accepted_tokens;
   double prompt_seconds, answer_seconds;
 } squall_generation;
 

@@ -49,10 +49,14 @@ typedef struct {
   int32_t rank;
   int64_t shape[4]; // outermost first: a matrix is [rows, columns]
   uint64_t bytes;
+  squall_type type;
+  const void *data; // as the file stores it, at any alignment
 } squall_tensor_info;
 
-// Describes a tensor; false past the last index. Strings live as long as the model.
+// Describes a tensor; false past the last index. The pointers live as long as the model.
 SQUALL_API bool squall_model_tensor(const squall_model *model, size_t index, squall_tensor_info *info);
+// The same by name; false if there is none.
+SQUALL_API bool squall_model_find_tensor(const squall_model *model, const char *name, squall_tensor_info *info);
 
 typedef struct {
   size_t struct_size;
@@ -63,6 +67,7 @@ typedef struct {
   uint64_t parameters, weight_bytes;
   // The cache of a default context takes the first for each token, and the second once, for its sliding layers.
   uint64_t cache_bytes_per_token, window_cache_bytes;
+  char description[128]; // its name if it has one, architecture, size and main type: "Tiny (qwen2 494M Q4_K)"
 } squall_model_summary;
 
 // Plans the model without reading weights, so it fails on an unknown architecture, a missing tensor or a wrong shape.

@@ -10,6 +10,8 @@
 #include <squall/kernel.h>
 #include <squall/plan.h>
 #include <squall/plugin.h>
+#include <squall/state.h>
 #include <squall/tune.h>
+#include <squall/types.h>
 
 #endif

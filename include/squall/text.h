@@ -21,6 +21,16 @@ typedef struct {
 SQUALL_API squall_status *squall_tokenize(const squall_tokenizer *tokenizer, const char *text, size_t size,
                                           const squall_tokenize_options *options, squall_token **tokens, size_t *count);
 
+// One more than its largest token. A model may have logits for a few more.
+SQUALL_API int32_t squall_tokenizer_size(const squall_tokenizer *tokenizer);
+
+typedef enum { SQUALL_TOKEN_BOS, SQUALL_TOKEN_EOS, SQUALL_TOKEN_UNKNOWN, SQUALL_TOKEN_PADDING } squall_token_role;
+
+// These two give -1 if there is none. The second takes a spelling in the vocabulary, such as "<|fim_prefix|>".
+SQUALL_API squall_token squall_special_token(const squall_tokenizer *tokenizer, squall_token_role role);
+SQUALL_API squall_token squall_find_token(const squall_tokenizer *tokenizer, const char *spelling);
+// Whether no ordinary text becomes this token.
+SQUALL_API bool squall_token_is_control(const squall_tokenizer *tokenizer, squall_token token);
 // Whether the model declares that this token ends an answer.
 SQUALL_API bool squall_token_is_end(const squall_tokenizer *tokenizer, squall_token token);
 

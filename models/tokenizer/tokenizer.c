@@ -113,6 +113,8 @@ sq_token_frame sq_tokenizer_frame(const sq_tokenizer *t) {
 
 sq_span sq_tokenizer_spelling(const sq_tokenizer *tokenizer, sq_token_role role) { return tokenizer->spellings[role]; }
 
+const sq_vocabulary *sq_tokenizer_vocabulary(const sq_tokenizer *tokenizer) { return &tokenizer->vocabulary; }
+
 sq_span sq_tokenizer_chat_template(const sq_tokenizer *tokenizer, const char *name) {
   for (size_t i = tokenizer->template_count; i-- > 0;)
     if (sq_span_is(tokenizer->templates[i].name, name)) return tokenizer->templates[i].source;

@@ -3,6 +3,7 @@
 #define SQ_MODELS_TOKENIZER_TOKENIZER_H
 
 #include "models/checkpoint.h"
+#include "models/tokenizer/vocabulary.h"
 
 // Immutable once loaded. It borrows from the checkpoint.
 typedef struct sq_tokenizer sq_tokenizer;
@@ -54,6 +55,8 @@ typedef enum { SQ_TOKEN_BOS, SQ_TOKEN_EOS, SQ_TOKEN_UNK, SQ_TOKEN_PAD, SQ_TOKEN_
 
 // The spelling of the token with this role, such as "<s>". `data` is NULL if the model has none.
 sq_span sq_tokenizer_spelling(const sq_tokenizer *tokenizer, sq_token_role role);
+
+const sq_vocabulary *sq_tokenizer_vocabulary(const sq_tokenizer *tokenizer);
 
 // The Jinja source of a chat template: the model's "default" one, or another such as "tool_use".
 // `data` is NULL if the model has none of that name.
