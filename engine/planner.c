@@ -132,7 +132,9 @@ squall_status *sq_model_source_of(const squall_model *model, sq_model_source *so
     if (!source->descriptor->model_types && sq_span_is(name, source->descriptor->architecture))
       return sq_fail(SQUALL_UNSUPPORTED, "%s: the %s planner reads GGUF files, and no Hugging Face folders",
                      checkpoint->path, source->descriptor->architecture);
-  return sq_fail(SQUALL_UNSUPPORTED, "%s: no planner serves the architecture \"%.*s\"; `squall planners` lists them",
+  return sq_fail(SQUALL_UNSUPPORTED,
+                 "%s: no planner serves the architecture \"%.*s\"; `squall planners` lists them, and "
+                 "docs/planners.md shows how to add one as a plug-in",
                  checkpoint->path, (int)sq_min((int64_t)name.size, 80), name.data);
 }
 

@@ -257,6 +257,18 @@ static bool check_size(squall_planner *p, const lookup *found, int64_t size) {
   return false;
 }
 
+static bool is_writing(const squall_planner *p) { return !p->source.checkpoint || p->source.converting; }
+
+static bool is_part_of_a_whole(const squall_planner *p, const char *name) {
+  const char *suffix = strrchr(name, '.');
+  if (!is_writing(p) || !suffix) return false;
+  const squall_alias *alias =
+      sq_next_alias(p->source.descriptor->older_tensors, NULL, (sq_span){name, (size_t)(suffix - name)}, &(size_t){0});
+  char whole[NAME_BYTES];
+  if (alias) fill_in(alias->stored, '*', p->layer, suffix, whole);
+  return alias && sq_names_find(&p->requests, whole);
+}
+
 // Records the request, and binds it to the file if there is one. NULL after a failure.
 static const sq_tensor_view *request(squall_planner *p, const char *name, sq_tensor wanted, bool as_floats) {
   const lookup found = look_up(p, name);
@@ -272,6 +284,7 @@ static const sq_tensor_view *request(squall_planner *p, const char *name, sq_ten
   const char *suffix = strrchr(name, '.');
   const bool is_vector = as_floats || (wanted.rank < 3 && suffix && strcmp(suffix, ".bias") == 0);
   if (!(view = add_request(p, found.gguf, (sq_tensor_view){wanted, is_vector}))) return NULL;
+  if (is_part_of_a_whole(p, name)) p->requested_count--;
   if (p->source.checkpoint) bind_to_file(p, &found, view);
   return squall_graph_failed(p->graph) ? NULL : view;
 }
@@ -283,6 +296,10 @@ static squall_status *read_view(const void *view, int64_t first, int64_t count, 
 
 const sq_tensor_view *sq_request_matrix(squall_planner *planner, const char *name, int64_t rows, int64_t columns) {
   return request(planner, name, (sq_tensor){.rank = 2, .shape = {rows, columns}}, false);
+}
+
+void squall_tensor_write_whole(squall_planner *planner, const char *name, int64_t rows, int64_t columns) {
+  if (is_writing(planner)) sq_request_matrix(planner, name, rows, columns);
 }
 
 static squall_value *weight(squall_planner *p, const char *name, sq_tensor wanted) {

@@ -106,23 +106,6 @@ static const squall_alias keys[] = {
     {0},
 };
 
-static const squall_alias tensors[] = {
-    {"attn_q_a", "model.layers.*.self_attn.q_a_proj"},
-    {"attn_q_a_norm", "model.layers.*.self_attn.q_a_layernorm"},
-    {"attn_q_b", "model.layers.*.self_attn.q_b_proj"},
-    {"attn_kv_a_mqa", "model.layers.*.self_attn.kv_a_proj_with_mqa"},
-    {"attn_kv_a_norm", "model.layers.*.self_attn.kv_a_layernorm"},
-    {"attn_k_b", "model.layers.*.self_attn.kv_b_proj", {SQUALL_FIRST_ROWS, SQUALL_TRANSPOSE}},
-    {"attn_v_b", "model.layers.*.self_attn.kv_b_proj", {SQUALL_LAST_ROWS}},
-    {0},
-};
-
-static const squall_alias older_tensors[] = {
-    {"attn_k_b", "blk.*.attn_kv_b", {SQUALL_FIRST_ROWS, SQUALL_TRANSPOSE}},
-    {"attn_v_b", "blk.*.attn_kv_b", {SQUALL_LAST_ROWS}},
-    {0},
-};
-
 #define DEEPSEEK                                                                                                       \
   "context_length=163840 attention.head_count_kv=1 attention.kv_lora_rank=512 attention.key_length=576 "               \
   "attention.value_length=512 attention.key_length_mla=192 attention.value_length_mla=128 rope.dimension_count=64 "    \
@@ -158,11 +141,11 @@ const squall_planner_descriptor sq_deepseek2_planner = {
     .plan = plan,
     .model_types = (const char *const[]){"deepseek_v2", "deepseek_v3", "glm4_moe_lite", NULL},
     .keys = keys,
-    .tensors = tensors,
+    .tensors = sq_latent_tensors,
     .unused_tensors =
         (const char *const[]){"*layers.*.[eh]norm.weight", "*layers.*.eh_proj.weight", "*layers.*.embed_tokens.weight",
                               "*layers.*.shared_head.*", "blk.*.nextn.*", NULL},
     .shapes = shapes,
     .defaults = "attention.q_lora_rank=0 expert_shared_count=0",
-    .older_tensors = older_tensors,
+    .older_tensors = sq_latent_older_tensors,
 };

@@ -37,15 +37,7 @@ squall_value *sq_gemma_logits(squall_planner *p, squall_value *x, float usual_ca
   return cap != 0 ? squall_soft_cap(squall_planner_graph(p), "output_cap", logits, cap) : logits;
 }
 
-float sq_gemma_sliding_base(squall_planner *p) {
-  squall_graph *g = squall_planner_graph(p);
-  const char *type = squall_key_text(p, "rope_parameters.sliding_attention.rope_type", "default");
-  const float base = squall_key_real(p, "rope.freq_base_swa", 10000);
-  if (strcmp(type, "default") != 0)
-    squall_graph_fail(g, SQUALL_UNSUPPORTED, "rope scaling of the type %s is not supported in sliding layers", type);
-  if (base <= 0) squall_graph_fail(g, SQUALL_BAD_FILE, "rope.freq_base_swa is %g, and must be positive", base);
-  return base;
-}
+float sq_gemma_sliding_base(squall_planner *p) { return squall_sliding_rope_base(p, 10000); }
 
 float sq_gemma_score_scale(squall_planner *p, int32_t layers_of_27b) {
   const int32_t share = squall_key_size(p, "embedding_length", 0) / squall_key_size(p, "attention.head_count", 0);
@@ -58,11 +50,7 @@ float sq_gemma_score_scale(squall_planner *p, int32_t layers_of_27b) {
 }
 
 squall_value *sq_gemma_sandwich(squall_planner *p, squall_value *x, const squall_self_attention_options *attention) {
-  squall_value *h = squall_self_attention(p, squall_rms_norm(p, "attn_norm", x), attention);
-  x = squall_residual(p, "attn_residual", x, squall_rms_norm(p, "post_attention_norm", h));
-
-  h = squall_ffn(p, squall_rms_norm(p, "ffn_norm", x), SQUALL_FFN(.activation = SQUALL_GELU_TANH));
-  return squall_residual(p, "ffn_residual", x, squall_rms_norm(p, "post_ffw_norm", h));
+  return squall_sandwich_layer(p, x, attention, SQUALL_FFN(.activation = SQUALL_GELU_TANH));
 }
 
 const squall_alias sq_gemma2_tensors[] = {

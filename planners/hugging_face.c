@@ -41,11 +41,13 @@ const squall_alias sq_usual_keys[] = {
     {"leading_dense_block_count", "first_k_dense_replace"},
     ROPE("rope.freq_base", "rope_theta"),
     {"rope.freq_base", "rope_theta"},
+    {"rope.freq_base_swa", "rope_parameters.sliding_attention.rope_theta"},
     ROPE("rope.dimension_fraction", "partial_rotary_factor"),
     {"rope.dimension_fraction", "partial_rotary_factor"},
     ROPE_TYPE("rope.scaling.type"),
     ROPE_TYPE("rope.scaling.folder_type"), // which no override replaces
     ROPE("rope.scaling.factor", "factor"),
+    ROPE("rope.scaling.alpha", "alpha"),
     ROPE_CONTEXT("rope.scaling.original_context_length"),
     ROPE("rope.scaling.yarn_beta_fast", "beta_fast"),
     ROPE("rope.scaling.yarn_beta_slow", "beta_slow"),
@@ -111,6 +113,24 @@ const squall_alias sq_usual_older_tensors[] = {
 const squall_alias sq_interleaved_tensors[] = {
     {"attn_q", "model.layers.*.self_attn.q_proj", {SQUALL_INTERLEAVE_ROPE}},
     {"attn_k", "model.layers.*.self_attn.k_proj", {SQUALL_INTERLEAVE_ROPE}},
+    {0},
+};
+
+const squall_alias sq_latent_tensors[] = {
+    {"attn_q_a", "model.layers.*.self_attn.q_a_proj"},
+    {"attn_q_a_norm", "model.layers.*.self_attn.q_a_layernorm"},
+    {"attn_q_b", "model.layers.*.self_attn.q_b_proj"},
+    {"attn_kv_a_mqa", "model.layers.*.self_attn.kv_a_proj_with_mqa"},
+    {"attn_kv_a_norm", "model.layers.*.self_attn.kv_a_layernorm"},
+    {"attn_kv_b", "model.layers.*.self_attn.kv_b_proj"},
+    {"attn_k_b", "model.layers.*.self_attn.kv_b_proj", {SQUALL_FIRST_ROWS, SQUALL_TRANSPOSE}},
+    {"attn_v_b", "model.layers.*.self_attn.kv_b_proj", {SQUALL_LAST_ROWS}},
+    {0},
+};
+
+const squall_alias sq_latent_older_tensors[] = {
+    {"attn_k_b", "blk.*.attn_kv_b", {SQUALL_FIRST_ROWS, SQUALL_TRANSPOSE}},
+    {"attn_v_b", "blk.*.attn_kv_b", {SQUALL_LAST_ROWS}},
     {0},
 };
 

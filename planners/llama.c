@@ -67,7 +67,7 @@ const squall_planner_descriptor sq_llama_planner = {
     .architecture = "llama",
     .description = "Llama 1 to 3, Mistral, Mixtral, SmolLM",
     .plan = plan,
-    .model_types = (const char *const[]){"llama", "mistral", "mixtral", NULL},
+    .model_types = (const char *const[]){"llama", "mistral", "ministral", "mixtral", NULL},
     .tensors = tensors,
     .shapes = shapes,
 };

@@ -20,9 +20,16 @@ extern const char *const sq_usual_unused_tensors[];
   "attention.head_count=6 attention.head_count_kv=2 rope.freq_base=500.0 "
 #define SQ_TINY_RMS SQ_TINY "attention.layer_norm_rms_epsilon=1e-5 "
 #define SQ_TINY_LAYER_NORM SQ_TINY "attention.layer_norm_epsilon=1e-5 "
+// The optional tensors that llama.cpp takes of every model with separate QKV weights. More can follow a comma.
+#define SQ_TINY_QKV_BIASES "optional_tensors=output.weight,attn_q.bias,attn_k.bias,attn_v.bias"
+
+// For gguf_defaults, where a folder has another default.
+#define SQ_GGUF_ROPE "rope.freq_base=10000.0"
 
 // Llama's queries and keys: a folder has them for SQUALL_ROPE_HALVES, and GGUF for SQUALL_ROPE_ADJACENT.
 extern const squall_alias sq_interleaved_tensors[];
+// Latent attention's tensors in a folder, and in a GGUF file that has attn_kv_b.
+extern const squall_alias sq_latent_tensors[], sq_latent_older_tensors[];
 
 // Whether the current layer slides: as a folder's layer_types says, or else as `usually`.
 bool sq_layer_slides(squall_planner *p, bool usually);

@@ -50,7 +50,7 @@ def save_folder(name: str, family: Json) -> None:
     folder = family["folders"][name]
     settings = family.get("folder_config", {}) | folder.get("config", {})
     config = transformers.AutoConfig.for_model(folder["model_type"], **settings)
-    model = transformers.AutoModelForCausalLM.from_config(config)
+    model = peers.model_class(config).from_config(config)
     numbers = np.random.default_rng(list(name.encode()))
     for tensor, parameter in model.named_parameters():
         owner = type(model.get_submodule(tensor.rpartition(".")[0])).__name__

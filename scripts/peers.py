@@ -79,10 +79,18 @@ def llama_cpp_logits(programs: Path, model: Path, text: str, flags: Sequence[str
     """
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "results.gguf")
-        exact = ["-fa", "off", "-ctk", "f32", "-ctv", "f32", "--no-escape"]
+        exact = ["-fa", "off", "-ctk", "f32", "-ctv", "f32", "--no-escape", "-t", "1"]
         run(programs / "llama-results", "-m", model, "-p", text, "-o", output, "-c", 1024, *exact, *flags)
         results = {tensor.name: np.array(tensor.data) for tensor in gguf.GGUFReader(output).tensors}
     return results["tokens"].tolist(), results["logits"].reshape(len(results["tokens"]), -1)
+
+
+def model_class(config: Any) -> Any:
+    """Some models that also see are not listed among the causal language models."""
+    import transformers
+
+    causal = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    return transformers.AutoModelForCausalLM if causal else transformers.AutoModelForImageTextToText
 
 
 def load_transformers(folder: Path) -> Any:
@@ -91,7 +99,7 @@ def load_transformers(folder: Path) -> Any:
     import transformers
 
     transformers.logging.disable_progress_bar()
-    model, report = transformers.AutoModelForCausalLM.from_pretrained(
+    model, report = model_class(transformers.AutoConfig.from_pretrained(folder)).from_pretrained(
         folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
     )
     if any(report.values()):

@@ -62,6 +62,8 @@ typedef struct {
 // Rope as the metadata describes it: its base, its width, and linear, YaRN, LongRoPE or Llama 3 scaling.
 SQUALL_API squall_value *squall_rotary(squall_planner *planner, const char *name, squall_value *x,
                                        const squall_rotary_options *options);
+// For unscaled_base, where sliding layers have a rope of their own: rope.freq_base_swa, or else `fallback`.
+SQUALL_API float squall_sliding_rope_base(squall_planner *planner, float fallback);
 
 // What the norms attn_q_norm and attn_k_norm take in.
 typedef enum {
@@ -161,6 +163,7 @@ typedef struct {
   squall_presence bias; // of the maps from x, and of attn_output
   squall_presence rope_long_factors;
   squall_temperature temperature;
+  bool joined; // GGUF files have attn_kv_b, which older_tensors splits, and their usual keys describe the heads
 } squall_latent_attention_options;
 #define SQUALL_LATENT_ATTENTION(...) SQUALL_STRUCT(squall_latent_attention_options, __VA_ARGS__)
 
@@ -188,6 +191,10 @@ SQUALL_API squall_value *squall_ffn(squall_planner *planner, squall_value *x, co
 SQUALL_API squall_value *squall_decoder_layer(squall_planner *planner, squall_value *x, squall_norm_kind norm,
                                               const squall_self_attention_options *attention,
                                               const squall_ffn_options *ffn);
+// The same with RMS norms, and with post_attention_norm and post_ffw_norm before the residuals, as in Gemma 2.
+SQUALL_API squall_value *squall_sandwich_layer(squall_planner *planner, squall_value *x,
+                                               const squall_self_attention_options *attention,
+                                               const squall_ffn_options *ffn);
 
 typedef struct {
   size_t struct_size;

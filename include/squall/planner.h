@@ -169,6 +169,8 @@ SQUALL_API float squall_tensor_number(squall_planner *planner, const char *name)
 // vector. NULL stands for zeros.
 SQUALL_API void squall_tensor_derive(squall_planner *planner, const char *name, int64_t rows, int64_t columns,
                                      const float *values);
+// Has `synth` and `convert` write this matrix, in place of later tensors that older_tensors takes from it.
+SQUALL_API void squall_tensor_write_whole(squall_planner *planner, const char *name, int64_t rows, int64_t columns);
 // Marks a tensor, if it exists, as knowingly unused.
 SQUALL_API void squall_tensor_skip(squall_planner *planner, const char *name);
 

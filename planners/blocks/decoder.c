@@ -79,3 +79,12 @@ squall_value *squall_decoder_layer(squall_planner *planner, squall_value *x, squ
   h = squall_ffn(planner, squall_normalize(planner, "ffn_norm", x, norm), ffn);
   return squall_residual(planner, "ffn_residual", x, h);
 }
+
+squall_value *squall_sandwich_layer(squall_planner *planner, squall_value *x,
+                                    const squall_self_attention_options *attention, const squall_ffn_options *ffn) {
+  squall_value *h = squall_self_attention(planner, squall_rms_norm(planner, "attn_norm", x), attention);
+  x = squall_residual(planner, "attn_residual", x, squall_rms_norm(planner, "post_attention_norm", h));
+
+  h = squall_ffn(planner, squall_rms_norm(planner, "ffn_norm", x), ffn);
+  return squall_residual(planner, "ffn_residual", x, squall_rms_norm(planner, "post_ffw_norm", h));
+}

@@ -20,7 +20,7 @@ static void expect_size(const latent *l, const char *key, int32_t expected) {
 }
 
 // In older GGUF files the usual keys describe the heads. In newer ones they describe the cache.
-static void read_sizes(latent *l) {
+static void read_sizes(latent *l, bool joined, int32_t width) {
   squall_planner *p = l->p;
   l->heads = squall_key_size(p, "attention.head_count", 0);
   l->query_rank = squall_key_count(p, "attention.q_lora_rank", 0) ? squall_key_size(p, "attention.q_lora_rank", 0) : 0;
@@ -28,10 +28,11 @@ static void read_sizes(latent *l) {
   l->rope_size = squall_key_size(p, "rope.dimension_count", 0);
   const int32_t from_folder =
       squall_planner_reads_hugging_face(p) ? squall_key_size(p, "qk_nope_head_dim", 0) + l->rope_size : 0;
-  const bool older = !squall_key_count(p, "attention.key_length_mla", from_folder);
+  const bool older = joined || !squall_key_count(p, "attention.key_length_mla", from_folder);
   const char *key = older ? "attention.key_length" : "attention.key_length_mla";
   l->key_size = squall_key_size(p, key, from_folder);
-  l->value_size = squall_key_size(p, older ? "attention.value_length" : "attention.value_length_mla", 0);
+  l->value_size = squall_key_size(p, older ? "attention.value_length" : "attention.value_length_mla",
+                                  joined ? width / l->heads : 0);
   if (l->key_size <= l->rope_size)
     squall_graph_fail(l->g, SQUALL_BAD_FILE, "%s is %d, and must be more than rope.dimension_count, %d", key,
                       l->key_size, l->rope_size);
@@ -82,7 +83,10 @@ squall_value *squall_latent_attention(squall_planner *planner, squall_value *x,
   READ_OPTIONS(&o, options);
   squall_graph *g = squall_planner_graph(planner);
   latent l = {planner, g};
-  read_sizes(&l);
+  read_sizes(&l, o.joined, (int32_t)squall_columns(x));
+  if (o.joined)
+    squall_tensor_write_whole(planner, "attn_kv_b.weight", (int64_t)l.heads * (l.key_size - l.rope_size + l.value_size),
+                              l.rank);
 
   const int32_t size = l.rope_size + l.rank;
   const int64_t q = (int64_t)l.heads * size;

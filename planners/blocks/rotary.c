@@ -10,6 +10,7 @@ typedef struct {
   double base;
   float factor;    // by which the context is stretched
   float magnitude; // of the turned columns
+  float alpha;     // by which Hunyuan slows the last pair, through the base. Its folders call that "dynamic"
   bool long_rope;
 } rope;
 
@@ -33,13 +34,17 @@ static double yarn_magnitude(const rope *r, double weight) {
   return r->factor > 1 ? 1 + 0.1 * weight * log((double)r->factor) : 1;
 }
 
-// DeepSeek's two weights for the magnitude. GGUF keeps a tenth of the second, and takes the first to be the same.
+// DeepSeek's two weights for the magnitude. GGUF keeps a tenth of the second, and takes the first to be the same. For
+// Mistral it keeps the second itself, and takes the first to be 1.
 typedef struct {
   double turned, whole;
 } yarn_weights;
 
 static yarn_weights read_yarn_weights(squall_planner *p) {
   const float whole = squall_key_real(p, "rope.scaling.yarn_mscale_all_dim", 0);
+  if (squall_key_flag(p, "rope.scaling.yarn_plain_multiplier", false))
+    return (yarn_weights){squall_key_real(p, "rope.scaling.yarn_mscale", whole != 0 ? 0 : 1),
+                          squall_key_real(p, "rope.scaling.yarn_log_multiplier", whole)};
   const float both = 10 * squall_key_real(p, "rope.scaling.yarn_log_multiplier", whole / 10);
   return (yarn_weights){squall_key_real(p, "rope.scaling.yarn_mscale", whole != 0 ? 0 : both), both};
 }
@@ -127,6 +132,7 @@ static void scale(rope *r) {
   const char *type = squall_key_text(r->p, "rope.scaling.type", "linear");
   // The divisors are all of LongRoPE's scaling. Phi-3's folders have also called it "su" and "yarn".
   if (r->long_rope && (strcmp(type, "longrope") == 0 || folder_scales_by(r->p, type))) return;
+  if (r->alpha > 0 && strcmp(type, "dynamic") == 0) return;
   r->factor = squall_key_real(r->p, "rope.scaling.factor", implied_factor(r->p));
   if (r->factor == 0) r->factor = 1; // as some GGUF files say "none"
   if (strcmp(type, "yarn") == 0)
@@ -153,6 +159,8 @@ squall_value *squall_rotary(squall_planner *planner, const char *name, squall_va
   rope r = {planner, .pairs = width / 2,
             .base = scaled ? squall_key_real(planner, "rope.freq_base", 10000) : o.unscaled_base, .factor = 1,
             .magnitude = 1};
+  r.alpha = scaled ? squall_key_real(planner, "rope.scaling.alpha", 0) : 0;
+  if (r.alpha > 0 && r.pairs > 1) r.base *= pow(r.alpha, r.pairs / (r.pairs - 1.0));
   squall_value *frequencies = squall_constant(g, SUFFIXED(name, ".frequencies"), r.pairs, &r.frequencies);
   if (!frequencies) return NULL;
 
@@ -173,4 +181,14 @@ squall_value *squall_rotary(squall_planner *planner, const char *name, squall_va
   return squall_rope(g, name, x,
                      SQUALL_ROPE(.positions = squall_planner_step(planner)->positions, .frequencies = frequencies,
                                  .head_size = o.head_size, .pairing = o.pairing, .magnitude = r.magnitude));
+}
+
+float squall_sliding_rope_base(squall_planner *planner, float fallback) {
+  squall_graph *g = squall_planner_graph(planner);
+  const char *type = squall_key_text(planner, "rope_parameters.sliding_attention.rope_type", "default");
+  const float base = squall_key_real(planner, "rope.freq_base_swa", fallback);
+  if (strcmp(type, "default") != 0)
+    squall_graph_fail(g, SQUALL_UNSUPPORTED, "rope scaling of the type %s is not supported in sliding layers", type);
+  if (base <= 0) squall_graph_fail(g, SQUALL_BAD_FILE, "rope.freq_base_swa is %g, and must be positive", base);
+  return base;
 }

@@ -11,6 +11,13 @@
 
 static const double float_tolerance = 1e-4, quantized_tolerance = 2e-3;
 
+static bool is_chosen(const json_t *fields) {
+  const char *names = getenv("SQUALL_TEST_CASES"), *name = json_string_value(json_object_get(fields, "name"));
+  for (const char *at = names; at && *at; at += strcspn(at, ","), at += *at == ',')
+    if (sq_span_is((sq_span){at, strcspn(at, ",")}, name)) return true;
+  return !names;
+}
+
 json_t *load_cases(const char *list) {
   const char *only = getenv("SQUALL_TEST_FAMILY");
   glob_t files;
@@ -21,7 +28,11 @@ json_t *load_cases(const char *list) {
     if (only && strncmp(name, only, strlen(only)) != 0) continue;
     json_t *family;
     assert_ok(sq_json_load(HERE "/cases", name, &family));
-    json_array_extend(cases, json_object_get(family, list));
+    size_t index;
+    json_t *fields;
+    json_array_foreach(json_object_get(family, list), index, fields) {
+      if (is_chosen(fields)) json_array_append(cases, fields);
+    }
     json_decref(family);
   }
   globfree(&files);

@@ -8,7 +8,7 @@
 #include "tests/support/devices.h"
 
 // The list "cases" or "faults" of every family, or of those whose names start with $SQUALL_TEST_FAMILY.
-// The caller releases it with json_decref.
+// $SQUALL_TEST_CASES keeps only the names that it lists, between commas. The caller releases it with json_decref.
 json_t *load_cases(const char *list);
 
 typedef struct {

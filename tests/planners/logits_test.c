@@ -43,8 +43,22 @@ static void check_cases(squall_device *device, const char *opencl_variant) {
 
 static void check_every_case(squall_device *device) { check_cases(device, NULL); }
 
-VARIANT(logits, reference, check_every_case, false, .id = "reference")
-ON_NATIVE_VARIANTS(logits, check_every_case)
+// A kernel's variants have tests of their own, so without --full each takes a share of the models.
+static void check_share(squall_device *device) {
+  enum { SHARES = 6 };
+  size_t share = 0, index;
+  for (const char *letter = criterion_current_test->name; *letter; letter++) share += (unsigned char)*letter;
+  json_t *cases = load_cases("cases"), *fields;
+  json_array_foreach(cases, index, fields) {
+    if (testing_fully() || json_object_get(fields, "type") || (index + share) % SHARES == 0)
+      check_case(fields, device, true);
+  }
+  json_decref(cases);
+}
+
+VARIANT(logits, cpu, check_every_case, false, .id = "cpu", .threads = 1)
+VARIANT(logits, reference, check_share, false, .id = "reference")
+ON_NATIVE_VARIANTS(logits, check_share)
 
 #define ON_OPENCL(variant, ...)                                                                                        \
   Test(logits, opencl_##variant) {                                                                                     \
