@@ -40,7 +40,8 @@ static bool has_place_in_gguf(const sq_answers *answers, const sq_answer *answer
   if (strcmp(answer->key, "rope.scaling.folder_type") == 0) return says(answer, "llama3");
   if (strcmp(answer->key, "rope.scaling.type") != 0 && strcmp(answer->key, "rope.scaling.factor") != 0) return true;
   const sq_answer *type = first_answer(answers, "rope.scaling.type");
-  return first_answer(answers, "rope.scaling.factor") && !says(type, "default") && !says(type, "llama3");
+  return first_answer(answers, "rope.scaling.factor") && !says(type, "default") && !says(type, "llama3") &&
+         !says(answer, "proportional");
 }
 
 // Answers that are NULL become zero or empty.

@@ -53,7 +53,7 @@ static const sq_meta *find(squall_planner *p, const char *key, bool required, un
                            size_t *index) {
   char spelling[KEY_BYTES];
   const sq_meta *entry = find_entry(p, key, spelling);
-  if (!entry) entry = sq_metadata_find(&p->defaults, key);
+  if (!entry || !entry->count) entry = sq_metadata_find(&p->defaults, key); // an empty list says nothing
   if (!entry) {
     if (required) squall_graph_fail(p->graph, SQUALL_BAD_FILE, "the key %s is missing", spelling);
     return NULL;

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { NAME_BYTES = 320 };
@@ -165,6 +166,17 @@ void squall_tensor_skip(squall_planner *planner, const char *name) {
   const sq_tensor *part;
   for (int64_t i = 0; (part = part_at(planner, &found, i)); i++) mark_used(planner, part, part->bytes);
   if (found.scales) mark_used(planner, found.scales, found.scales->bytes);
+}
+
+void squall_tensor_skip_layers(squall_planner *planner, int32_t first, int32_t count) {
+  const sq_checkpoint *checkpoint = planner->source.checkpoint;
+  const char *mark = squall_planner_reads_hugging_face(planner) ? "layers." : "blk.";
+  for (size_t i = 0; checkpoint && count > 0 && i < checkpoint->tensor_count; i++) {
+    const sq_tensor *tensor = &checkpoint->tensors[i];
+    const char *place = strstr(tensor->name, mark);
+    const long long layer = place ? strtoll(place + strlen(mark), NULL, 10) : -1;
+    if (layer >= first && layer < (long long)first + count) mark_used(planner, tensor, tensor->bytes);
+  }
 }
 
 static bool has_transform(const lookup *found, squall_transform transform) {

@@ -171,7 +171,8 @@ squall_status *sq_view_resolve(sq_tensor_view *view, const squall_transform *tra
   SQ_TRY(check_parts(view, type));
   view->tensor.type = type->type;
   const bool reshaped = view->is_vector && view->tensor.rank == 2 && !has_shape(first, &view->tensor);
-  if (!transforms[0] && !view->scales && view->part_count == 1 && !reshaped) {
+  const bool tall = view->tensor.rank == 3 && first->rank == 2 && !has_shape(first, &view->tensor); // DBRX's stacks
+  if (!transforms[0] && !view->scales && view->part_count == 1 && !reshaped && !tall) {
     if (!has_shape(first, &view->tensor)) return fail_shape(view, first);
     view->tensor.data = first->data;
   } else {

@@ -58,7 +58,7 @@ static inline int sq_most_groups(int choices, int size, int experts) {
 #define SQ_ROUTER_PART_SCALARS(X) \
   X(int, logits_stride, SIZE) X(int, candidates, SIZE) X(int, sigmoid, SIZE) X(int, has_choice_bias, SIZE) \
   X(int, expert_groups, SIZE) X(int, kept_groups, SIZE) X(int, group_best, SIZE) X(int, normalizes, SIZE) \
-  X(float, route_scale, SIZE) X(int, has_expert_scales, SIZE)
+  X(float, route_scale, SIZE) X(int, has_expert_scales, SIZE) X(float, route_margin, SIZE)
 
 #define SQ_ROUTES_PART_BUFFERS(X) X(const float, routes)
 #define SQ_ROUTES_PART_SCALARS(X) X(int, has_routes, SIZE) X(int, routes_stride, SIZE) X(int, experts, SIZE)

@@ -44,6 +44,16 @@ INLINE scoring measure_logits(const route_arguments *a, int row, shared_space fl
   return s;
 }
 
+// An expert's share of the softmax over itself and those just behind it.
+INLINE float share_within_margin(const float margin, const global float *logits, int count, int own) {
+  float total = 0;
+  for (int i = 0; i < count; i++) {
+    const float gap = logits[own] - logits[i], size = combine(logits[own], combine(logits[i], -logits[i], true), true);
+    if ((gap > 0 || (gap == 0 && i >= own)) && gap <= margin * size) total += lane_of(vexp(splat(-gap)), 0);
+  }
+  return 1 / total;
+}
+
 // Leaves the experts' numbers at shared[choices], and if `keeps`, writes the routes out. All members must call it.
 INLINE void find_routes(const route_arguments *a, int row, bool keeps, shared_space float *shared) {
   shared_space float *group_keys = shared + 2 * (size_t)SQ_MOST_CHOICES, *keys = group_keys + SQ_MOST_CHOICES;
@@ -63,7 +73,10 @@ INLINE void find_routes(const route_arguments *a, int row, bool keeps, shared_sp
   meet();
   FOR_SHARE(i, a->candidates) {
     const int rank = rank_of(keys, a->candidates, i, a->choices);
-    if (rank < a->choices) shared[rank] = score_of(s, i), shared[a->choices + rank] = (float)i;
+    if (rank >= a->choices) continue;
+    shared[rank] =
+        a->route_margin > 0 ? share_within_margin(a->route_margin, s.logits, a->candidates, i) : score_of(s, i);
+    shared[a->choices + rank] = (float)i;
   }
   meet();
   float total = a->normalizes ? 1e-20F : 1;

@@ -1,7 +1,6 @@
 // DeepSeek V2, V3 and R1, and GLM-4.7-Flash: latent attention, a few dense layers, and then many small experts.
 #include "planners/registry.h"
 
-#include <stdio.h>
 #include <string.h>
 
 static bool is_type(squall_planner *p, const char *type) {
@@ -17,19 +16,13 @@ static bool is_dense(squall_planner *p) {
 // V2 has a softmax router, which may ignore its groups. Its successors have a sigmoid with a selection bias.
 // A GGUF file does not say so if its configuration had no scoring_func, and is then known by that bias.
 static squall_value *experts(squall_planner *p, squall_value *x, squall_value *h) {
-  enum { MOST_SHARED = 64 };
   const bool v2 = is_type(p, "deepseek_v2"), later = is_type(p, "deepseek_v3") || is_type(p, "glm4_moe_lite");
-  const int32_t shared = squall_key_count(p, "expert_shared_count", 0);
-  if (shared > MOST_SHARED)
-    return squall_graph_fail(squall_planner_graph(p), SQUALL_UNSUPPORTED, "expert_shared_count is %d; the limit is %d",
-                             shared, MOST_SHARED);
   return squall_moe(p, h,
                     SQUALL_MOE(.residual = x, .activation = SQUALL_SILU,
                                .sigmoid = later || squall_tensor_exists(p, "exp_probs_b.bias"),
                                .selection_bias = later ? SQUALL_REQUIRED : SQUALL_OPTIONAL,
                                .grouped = !v2 || strcmp(squall_key_text(p, "topk_method", "greedy"), "greedy") != 0,
-                               .normalize = !v2 && squall_key_flag(p, "expert_weights_norm", later),
-                               .shared_width = shared * squall_key_size(p, "expert_feed_forward_length", 0)));
+                               .normalize = !v2 && squall_key_flag(p, "expert_weights_norm", later), .shared = true));
 }
 
 static squall_value *layer(squall_planner *p, squall_value *x) {
@@ -47,50 +40,10 @@ static squall_value *layer(squall_planner *p, squall_value *x) {
   return squall_residual(p, "ffn_residual", x, squall_ffn(p, h, SQUALL_FFN(.activation = SQUALL_SILU)));
 }
 
-// The layers that guess further tokens come after the others, and decoding has no need of them. GGUF counts them in
-// block_count, and a folder does not.
-static void skip_guessing_layers(squall_planner *p) {
-  static const char *const stems[] = {"attn_norm",
-                                      "attn_q",
-                                      "attn_q_a",
-                                      "attn_q_a_norm",
-                                      "attn_q_b",
-                                      "attn_kv_a_mqa",
-                                      "attn_kv_a_norm",
-                                      "attn_k_b",
-                                      "attn_v_b",
-                                      "attn_output",
-                                      "ffn_norm",
-                                      "ffn_gate_inp",
-                                      "ffn_gate_exps",
-                                      "ffn_up_exps",
-                                      "ffn_down_exps",
-                                      "ffn_gate_shexp",
-                                      "ffn_up_shexp",
-                                      "ffn_down_shexp",
-                                      NULL};
-  const int32_t counted = squall_key_count(p, "nextn_predict_layers", 0);
-  const int32_t first = squall_key_size(p, "block_count", 0) - counted;
-  const int32_t count =
-      squall_planner_reads_hugging_face(p) ? squall_key_count(p, "num_nextn_predict_layers", 0) : counted;
-  for (int32_t i = 0, present = first > 0; i < count && present; i++) {
-    squall_planner_enter_layer(p, first + i);
-    present = squall_tensor_exists(p, "attn_norm.weight");
-    for (const char *const *stem = stems; *stem; stem++) {
-      char name[64];
-      snprintf(name, sizeof name, "%s.weight", *stem);
-      squall_tensor_skip(p, name);
-    }
-    squall_tensor_skip(p, "exp_probs_b.bias");
-    squall_planner_leave_layer(p);
-  }
-}
-
 static squall_value *plan(squall_planner *p) {
   if (squall_key_real(p, "attention.temperature_scale", 0) != 0)
     return squall_graph_fail(squall_planner_graph(p), SQUALL_UNSUPPORTED,
                              "attention.temperature_scale is not supported");
-  skip_guessing_layers(p);
   squall_value *x = squall_layers(p, squall_embedding(p), layer);
   return squall_logits(p, squall_rms_norm(p, "output_norm", x), SQUALL_ABSENT);
 }
@@ -142,9 +95,6 @@ const squall_planner_descriptor sq_deepseek2_planner = {
     .model_types = (const char *const[]){"deepseek_v2", "deepseek_v3", "glm4_moe_lite", NULL},
     .keys = keys,
     .tensors = sq_latent_tensors,
-    .unused_tensors =
-        (const char *const[]){"*layers.*.[eh]norm.weight", "*layers.*.eh_proj.weight", "*layers.*.embed_tokens.weight",
-                              "*layers.*.shared_head.*", "blk.*.nextn.*", NULL},
     .shapes = shapes,
     .defaults = "attention.q_lora_rank=0 expert_shared_count=0",
     .older_tensors = sq_latent_older_tensors,

@@ -17,12 +17,20 @@ const squall_alias sq_gemma_keys[] = {
     {0},
 };
 
-const char *const sq_gemma_unused_tensors[] = {"*vision_tower.*", "*multi_modal_projector.*", "*audio_tower.*",
-                                               "*embed_vision.*", "*embed_audio.*",           NULL};
+const char *const sq_gemma_unused_tensors[] = {"*vision_tower.*",
+                                               "*multi_modal_projector.*",
+                                               "*audio_tower.*",
+                                               "*embed_vision.*",
+                                               "*embed_audio.*",
+                                               "*vision_embedder.*",
+                                               NULL};
 
 squall_value *sq_gemma_embedding(squall_planner *p) {
   squall_graph *g = squall_planner_graph(p);
-  squall_require_flag(p, "use_bidirectional_attention", squall_planner_step(p)->lengths != NULL);
+  if (squall_key_holds(p, "use_bidirectional_attention") != SQUALL_KEY_TEXT)
+    squall_require_flag(p, "use_bidirectional_attention", squall_planner_step(p)->lengths != NULL);
+  else if (strcmp(squall_key_text(p, "use_bidirectional_attention", ""), "vision") != 0)
+    return squall_graph_fail(g, SQUALL_UNSUPPORTED, "use_bidirectional_attention is supported for images only");
   // The first releases say "gelu" there, and mean its approximation.
   const char *activation = squall_key_text(p, "older_hidden_act", "gelu");
   if (strncmp(activation, "gelu", strlen("gelu")) != 0)
@@ -51,6 +59,46 @@ float sq_gemma_score_scale(squall_planner *p, int32_t layers_of_27b) {
 
 squall_value *sq_gemma_sandwich(squall_planner *p, squall_value *x, const squall_self_attention_options *attention) {
   return squall_sandwich_layer(p, x, attention, SQUALL_FFN(.activation = SQUALL_GELU_TANH));
+}
+
+squall_value *sq_gemma_vector(squall_planner *p, const char *tensor, int64_t size, int64_t columns, float factor) {
+  float *values;
+  squall_value *row = squall_constant(squall_planner_graph(p), tensor, columns, &values);
+  squall_tensor_vector(p, tensor, size, values);
+  for (int64_t i = squall_columns(row); i-- > 0;) values[i] = values[i % size] * factor;
+  return row;
+}
+
+squall_value *sq_gemma_scaled_norm(squall_planner *p, const char *name, const char *tensor, squall_value *x,
+                                   int64_t group, float factor) {
+  squall_value *weight = sq_gemma_vector(p, tensor, group, squall_columns(x), factor);
+  const float epsilon = squall_key_real(p, "attention.layer_norm_rms_epsilon", NAN);
+  return squall_norm(squall_planner_graph(p), name, x,
+                     SQUALL_NORM(.weight = weight, .epsilon = epsilon, .group = group));
+}
+
+static const char layer_inputs[] = "per_layer_inputs";
+
+// The table is too large to be worth a device's memory.
+void sq_gemma_layer_inputs(squall_planner *p, squall_value *x, int32_t size) {
+  static const char table[] = "per_layer_token_embd.weight";
+  squall_graph *g = squall_planner_graph(p);
+  const int64_t columns = (int64_t)squall_key_size(p, "block_count", 0) * size, rows = squall_tensor_rows(p, table);
+  squall_value *own = squall_tensor_token_rows(p, table, rows ? rows : squall_key_size(p, "vocab_size", 0), columns);
+  own = squall_scale(g, "per_layer_embedding", own, sqrtf((float)size / 2));
+  squall_value *h = squall_linear(p, "per_layer_model_proj", x, columns, SQUALL_ABSENT);
+  h = squall_scale(g, "per_layer_proj_scaled", h, 1 / sqrtf((float)squall_columns(x)));
+  h = sq_gemma_scaled_norm(p, "per_layer_proj_norm", "per_layer_proj_norm.weight", h, size, (float)M_SQRT1_2);
+  squall_add(g, layer_inputs, h, own);
+}
+
+squall_value *sq_gemma_gated_layer_input(squall_planner *p, squall_value *x) {
+  squall_graph *g = squall_planner_graph(p);
+  squall_value *inputs = squall_graph_find(g, layer_inputs);
+  const int64_t size = squall_columns(inputs) / squall_key_size(p, "block_count", 0);
+  squall_value *h = squall_linear(p, "inp_gate", x, size, SQUALL_ABSENT);
+  h = squall_glu(g, "inp_glu", h, squall_slice(g, inputs, squall_planner_layer(p) * size, size), SQUALL_GELU_TANH);
+  return squall_rms_norm(p, "post_norm", squall_linear(p, "proj", h, squall_columns(x), SQUALL_ABSENT));
 }
 
 const squall_alias sq_gemma2_tensors[] = {

@@ -11,8 +11,7 @@ typedef struct {
   squall_planner *p;
   squall_graph *g;
   int32_t layers, streams, width;
-  squall_value *layer_inputs; // [tokens, layers * their width]
-  int32_t last_cached[2];     // the latest layer with a cache, by whether it slides
+  int32_t last_cached[2]; // the latest layer with a cache, by whether it slides
 } model;
 
 static squall_value *stream(const model *m, squall_value *x, int32_t first, int32_t count) {
@@ -26,36 +25,6 @@ static squall_value *pattern(const model *m, const char *name, int64_t columns, 
   squall_value *row = squall_constant(m->g, name, columns, &values);
   for (int64_t i = first; row && i < columns; i += step) values[i] = value;
   return row;
-}
-
-// A tensor of `size` elements, times a factor, over and over.
-static squall_value *vector(const model *m, const char *tensor, int64_t size, int64_t columns, float factor) {
-  float *values;
-  squall_value *row = squall_constant(m->g, tensor, columns, &values);
-  squall_tensor_vector(m->p, tensor, size, values);
-  for (int64_t i = squall_columns(row); i-- > 0;) values[i] = values[i % size] * factor;
-  return row;
-}
-
-// An RMS norm of each group of columns, times a factor.
-static squall_value *scaled_norm(const model *m, const char *name, const char *tensor, squall_value *x, int64_t group,
-                                 float factor) {
-  squall_value *weight = vector(m, tensor, group, squall_columns(x), factor);
-  const float epsilon = squall_key_real(m->p, "attention.layer_norm_rms_epsilon", NAN);
-  return squall_norm(m->g, name, x, SQUALL_NORM(.weight = weight, .epsilon = epsilon, .group = group));
-}
-
-// For each layer, a projection of the embedding and a row of a table that is too large to be worth a device's memory.
-static squall_value *layer_inputs(const model *m, squall_value *x) {
-  const int32_t size = squall_key_size(m->p, "embedding_length_per_layer_input", 256);
-  const int64_t columns = (int64_t)m->layers * size, rows = squall_tensor_rows(m->p, "per_layer_token_embd.weight");
-  squall_value *own = squall_tensor_token_rows(m->p, "per_layer_token_embd.weight",
-                                               rows ? rows : squall_key_size(m->p, "vocab_size", 0), columns);
-  own = squall_scale(m->g, "per_layer_embedding", own, sqrtf((float)size / 2));
-  x = squall_linear(m->p, "per_layer_model_proj", x, columns, SQUALL_ABSENT);
-  x = squall_scale(m->g, "per_layer_proj_scaled", x, 1 / sqrtf((float)m->width));
-  x = scaled_norm(m, "per_layer_proj_norm", "per_layer_proj_norm.weight", x, size, (float)M_SQRT1_2);
-  return squall_add(m->g, "per_layer_inputs", x, own);
 }
 
 // The first stream, and beside it each of the others times its own matrix, brought to the first's magnitude.
@@ -76,7 +45,7 @@ static squall_value *project_streams(const model *m, const char *name, const cha
 static squall_value *coefficients(const model *m, const char *name, const char *tensor, squall_value *x, int32_t count,
                                   int32_t step) {
   squall_graph_enter(m->g, name);
-  x = scaled_norm(m, "norm", "altup_router_norm.weight", x, m->width, 1 / (float)m->width);
+  x = sq_gemma_scaled_norm(m->p, "norm", "altup_router_norm.weight", x, m->width, 1 / (float)m->width);
   x = squall_linear(m->p, "altup_router", x, m->streams, SQUALL_ABSENT);
   x = squall_linear(m->p, tensor, squall_activate(m->g, "tanh", x, SQUALL_TANH), count, SQUALL_ABSENT);
   x = squall_add(m->g, "coefficients", x, pattern(m, "ones", count, 0, step, 1));
@@ -106,7 +75,7 @@ static void keep_idle_tensors(const model *m) {
   if (squall_tensor_exists(m->p, "attn_k.weight")) {
     squall_tensor_matrix(m->p, "attn_k.weight", rows, m->width);
     squall_tensor_matrix(m->p, "attn_v.weight", rows, m->width);
-    vector(m, "attn_k_norm.weight", size, size, 1);
+    sq_gemma_vector(m->p, "attn_k_norm.weight", size, size, 1);
   } else {
     squall_tensor_derive(m->p, "attn_k.weight", rows, m->width, NULL);
     squall_tensor_derive(m->p, "attn_v.weight", rows, m->width, NULL);
@@ -185,13 +154,10 @@ static squall_value *ffn(const model *m, squall_value *x) {
 
 // The first stream gates the layer's own input, which then joins the others.
 static squall_value *add_layer_input(const model *m, squall_value *x) {
-  const int64_t size = squall_columns(m->layer_inputs) / m->layers;
-  squall_value *h = stream(m, x, 0, 1),
-               *input = squall_slice(m->g, m->layer_inputs, squall_planner_layer(m->p) * size, size);
-  squall_value *scale = vector(m, "altup_correct_scale.weight", m->width, m->width, 1);
+  squall_value *h = stream(m, x, 0, 1);
+  squall_value *scale = sq_gemma_vector(m->p, "altup_correct_scale.weight", m->width, m->width, 1);
   if (squall_key_flag(m->p, "altup_correct_scale", true)) h = squall_multiply(m->g, "altup_correct_scale", h, scale);
-  h = squall_glu(m->g, "inp_glu", squall_linear(m->p, "inp_gate", h, size, SQUALL_ABSENT), input, SQUALL_GELU_TANH);
-  h = squall_rms_norm(m->p, "post_norm", squall_linear(m->p, "proj", h, m->width, SQUALL_ABSENT));
+  h = sq_gemma_gated_layer_input(m->p, h);
   h = squall_mix(m->g, "inp_spread", h, pattern(m, "other_streams", m->streams, 1, 1, 1), 1);
   return squall_residual(m->p, "inp_residual", x, h);
 }
@@ -219,7 +185,7 @@ static squall_value *plan(squall_planner *p) {
                              "altup.num_inputs must be 2 to 64, and altup.active_idx must be 0");
 
   squall_value *x = sq_gemma_embedding(p);
-  m.layer_inputs = layer_inputs(&m, x);
+  sq_gemma_layer_inputs(p, x, squall_key_size(p, "embedding_length_per_layer_input", 256));
   squall_value *copies = squall_mix(m.g, "copies", x, pattern(&m, "copies.weight", m.streams - 1, 0, 1, 1), 1);
   x = project_streams(&m, "altup_proj", "altup_proj.weight", x, copies);
   for (int32_t i = 0; i < m.layers && !squall_graph_failed(m.g); i++) {
@@ -235,9 +201,7 @@ static squall_value *plan(squall_planner *p) {
 }
 
 static const squall_alias tensors[] = {
-    {"per_layer_token_embd", "model.embed_tokens_per_layer"},
-    {"per_layer_model_proj", "model.per_layer_model_projection"},
-    {"per_layer_proj_norm", "model.per_layer_projection_norm"},
+    SQ_GEMMA_LATER_TENSORS,
     {"altup_proj", "model.altup_projections.#"},
     {"altup_unembd_proj", "model.altup_unembed_projections.#"},
     {"altup_router_norm", "model.layers.*.altup.router_norm"},
@@ -248,12 +212,6 @@ static const squall_alias tensors[] = {
     {"laurel_l", "model.layers.*.laurel.linear_left"},
     {"laurel_r", "model.layers.*.laurel.linear_right"},
     {"laurel_post_norm", "model.layers.*.laurel.post_laurel_norm"},
-    {"post_attention_norm", "model.layers.*.post_attention_layernorm"},
-    {"ffn_norm", "model.layers.*.pre_feedforward_layernorm"},
-    {"post_ffw_norm", "model.layers.*.post_feedforward_layernorm"},
-    {"inp_gate", "model.layers.*.per_layer_input_gate"},
-    {"proj", "model.layers.*.per_layer_projection"},
-    {"post_norm", "model.layers.*.post_per_layer_input_norm"},
     {0},
 };
 

@@ -34,10 +34,7 @@ static squall_value *plan(squall_planner *p) {
 static const squall_alias tensors[] = {
     {"attn_q", "model.layers.*.self_attn.q_proj", {SQUALL_INTERLEAVE_ROPE}},
     {"attn_k", "model.layers.*.self_attn.k_proj", {SQUALL_INTERLEAVE_ROPE}},
-    {"ffn_gate_inp", "model.layers.*.block_sparse_moe.gate"},
-    {"ffn_gate_exps", "model.layers.*.block_sparse_moe.experts.#.w1"},
-    {"ffn_down_exps", "model.layers.*.block_sparse_moe.experts.#.w2"},
-    {"ffn_up_exps", "model.layers.*.block_sparse_moe.experts.#.w3"},
+    SQ_MIXTRAL_EXPERTS,
     {0},
 };
 

@@ -26,6 +26,17 @@ extern const char *const sq_usual_unused_tensors[];
 // For gguf_defaults, where a folder has another default.
 #define SQ_GGUF_ROPE "rope.freq_base=10000.0"
 
+// Likewise with experts.
+#define SQ_TINY_EXPERTS SQ_TINY_RMS "expert_count=7 expert_used_count=3 "
+
+// clang-format off
+#define SQ_MIXTRAL_EXPERTS                                               \
+  {"ffn_gate_inp", "model.layers.*.block_sparse_moe.gate"},              \
+  {"ffn_gate_exps", "model.layers.*.block_sparse_moe.experts.#.w1"},     \
+  {"ffn_down_exps", "model.layers.*.block_sparse_moe.experts.#.w2"},     \
+  {"ffn_up_exps", "model.layers.*.block_sparse_moe.experts.#.w3"}
+// clang-format on
+
 // Llama's queries and keys: a folder has them for SQUALL_ROPE_HALVES, and GGUF for SQUALL_ROPE_ADJACENT.
 extern const squall_alias sq_interleaved_tensors[];
 // Latent attention's tensors in a folder, and in a GGUF file that has attn_kv_b.

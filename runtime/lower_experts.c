@@ -16,6 +16,7 @@ _Static_assert((int)SQ_MOST_EXPERTS == SQ_MAX_MATRICES && (int)SQ_MOST_CHOICES =
     (arguments).expert_scales = sq_operand_of((task)->inputs[2]);                                                      \
     (arguments).has_expert_scales = (task)->inputs[2] != NULL;                                                         \
     (arguments).new_routes = sq_operand_of((task)->output);                                                            \
+    (arguments).route_margin = (task)->route.margin;                                                                   \
     (arguments).sigmoid = (task)->route.sigmoid;                                                                       \
     (arguments).expert_groups = (task)->route.groups;                                                                  \
     (arguments).kept_groups = (task)->route.kept_groups;                                                               \

@@ -31,7 +31,9 @@ squall_value *squall_route(squall_graph *graph, const char *name, squall_value *
       has_groups(&d, &o, experts) &&
       REQUIRE(&d, o.count >= 1 && o.count <= SQ_MAX_CHOICES && o.count <= experts / o.groups * o.kept_groups,
               "it cannot choose %d of %" PRId64 " experts", o.count, experts / o.groups * o.kept_groups) &&
-      REQUIRE(&d, isfinite(o.scale), "its scale is %g", o.scale);
+      REQUIRE(&d, isfinite(o.scale), "its scale is %g", o.scale) &&
+      REQUIRE(&d, o.margin >= 0 && isfinite(o.margin), "its margin is %g", o.margin) &&
+      REQUIRE(&d, o.margin == 0 || (!o.sigmoid && !o.bias && o.groups == 1), "a margin goes with a plain softmax only");
   return ok ? finish(&d, logits, SQUALL_F32, 2 * (int64_t)o.count) : NULL;
 }
 

@@ -28,6 +28,15 @@ static void keep_best_groups(const squall_route_options *o, double *keys, int64_
     for (int64_t i = 0; !isnan(groups[group]) && i < size; i++) keys[group * size + i] = NAN;
 }
 
+// The experts that are left have keys.
+static double share_within_margin(const float *logits, const double *keys, int64_t experts, float own, float margin) {
+  double total = 1;
+  for (int64_t i = 0; i < experts; i++)
+    if (!isnan(keys[i]) && own - logits[i] <= margin * fmaxf(own, fabsf(logits[i])))
+      total += exp((double)logits[i] - own);
+  return 1 / total;
+}
+
 void sq_reference_route(const call *c) {
   const squall_route_options *o = &c->task->route;
   const float *logits = input(c, 0), *bias = optional_input(c, 1), *scales = optional_input(c, 2);
@@ -43,8 +52,10 @@ void sq_reference_route(const call *c) {
 
   float *weights = output(c), *numbers = weights + o->count;
   for (int i = 0; i < o->count; i++) {
-    numbers[i] = (float)take_best(keys, experts, &key);
-    chosen += scores[(size_t)numbers[i]];
+    const int64_t best = take_best(keys, experts, &key);
+    if (o->margin > 0) scores[best] = share_within_margin(logits, keys, experts, logits[best], o->margin);
+    numbers[i] = (float)best;
+    chosen += scores[best];
   }
   for (int i = 0; i < o->count; i++) {
     const size_t expert = (size_t)numbers[i];

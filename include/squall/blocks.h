@@ -16,7 +16,8 @@ SQUALL_API squall_value *squall_embedding(squall_planner *planner);
 // Adds the rows of position_embd, which has context_length of them. A later position is then an error.
 SQUALL_API squall_value *squall_learned_positions(squall_planner *planner, squall_value *x);
 
-// Takes x through each layer, but for the last nextn_predict_layers, and then keeps the rows that need logits.
+// Takes x through each layer, and then keeps the rows that need logits. Layers that guess further tokens are left
+// unread: the last nextn_predict_layers, or the num_nextn_predict_layers that a folder has beyond its count.
 typedef squall_value *squall_layer_fn(squall_planner *planner, squall_value *x);
 SQUALL_API squall_value *squall_layers(squall_planner *planner, squall_value *x, squall_layer_fn *layer);
 
@@ -55,11 +56,12 @@ typedef struct {
   squall_rope_pairing pairing;
   squall_presence factors;      // the tensor rope_freqs, which divides the frequencies
   squall_presence long_factors; // LongRoPE's: rope_factors_short, or beyond the original context rope_factors_long
+  int32_t width;                // of the part of a head that turns, in place of the metadata's
   float unscaled_base; // in place of the metadata's base and of all its scaling, as in Gemma 3's sliding layers
 } squall_rotary_options;
 #define SQUALL_ROTARY(...) SQUALL_STRUCT(squall_rotary_options, __VA_ARGS__)
 
-// Rope as the metadata describes it: its base, its width, and linear, YaRN, LongRoPE or Llama 3 scaling.
+// Rope as the metadata describes it: its base, its width, and linear, YaRN, LongRoPE, Llama 3 or proportional scaling.
 SQUALL_API squall_value *squall_rotary(squall_planner *planner, const char *name, squall_value *x,
                                        const squall_rotary_options *options);
 // For unscaled_base, where sliding layers have a rope of their own: rope.freq_base_swa, or else `fallback`.
@@ -100,9 +102,10 @@ typedef struct {
 
   squall_qkv_layout qkv;
   squall_presence qkv_bias;
-  int32_t key_heads; // where attention.head_count_kv is missing; default: one for each query head
-  int32_t head_size; // of keys and values, in place of the metadata's
-  float clamp;       // the largest magnitude of a query's, key's or value's element; default: none
+  int32_t key_heads;   // where attention.head_count_kv is missing; default: one for each query head
+  int32_t head_size;   // of keys and values, in place of the metadata's
+  bool keys_as_values; // there is no attn_v, and the keys serve as values before their norm and rope
+  float clamp;         // the largest magnitude of a query's, key's or value's element; default: none
 
   squall_norm_kind qk_norm;
   squall_qk_norm_span qk_norm_span;
@@ -110,8 +113,9 @@ typedef struct {
   bool value_norm; // an RMS norm without weights, on each head
 
   bool no_rope;
-  squall_rope_pairing rope; // these four as in squall_rotary_options
+  squall_rope_pairing rope; // these five as in squall_rotary_options
   squall_presence rope_factors, rope_long_factors;
+  int32_t rope_width;
   float rope_unscaled_base;
 
   // Attends to the cache of the layer this many before, which has the same window, and computes only queries.
@@ -203,6 +207,7 @@ typedef struct {
   squall_presence selection_bias; // the tensor exp_probs_b.bias, which sways the choice and not the weights
   bool grouped;                   // choose within the best expert_group_used_count of expert_group_count, if any
   bool normalize;                 // the chosen weights add up to 1, before expert_weights_scale
+  float margin;                   // as in squall_route_options
   squall_presence expert_scales;  // the tensor ffn_down_exps.scale, which then multiplies each expert's weight
 } squall_router_options;
 #define SQUALL_ROUTER(...) SQUALL_STRUCT(squall_router_options, __VA_ARGS__)
@@ -242,7 +247,8 @@ typedef struct {
   squall_presence selection_bias;
   bool grouped, normalize;
 
-  int32_t shared_width; // of an expert that every token takes, in ffn_up_shexp and its kin; default: none
+  bool shared; // every token also takes expert_shared_count experts, or one of expert_shared_feed_forward_length
+  int32_t shared_width; // of an expert that every token takes, in ffn_up_shexp and its kin; in place of those
   bool shared_gate;     // the sigmoid of ffn_gate_inp_shexp weighs it
 } squall_moe_options;
 #define SQUALL_MOE(...) SQUALL_STRUCT(squall_moe_options, __VA_ARGS__)
@@ -254,5 +260,15 @@ SQUALL_API squall_value *squall_moe(squall_planner *planner, squall_value *x, co
 // The task `name`: causal convolution with name.weight, [columns, taps], and name.bias. Its state is name_state.
 SQUALL_API squall_value *squall_causal_convolution(squall_planner *planner, const char *name, squall_value *x,
                                                    int32_t taps, squall_presence bias);
+
+// Whether the current layer has experts: it follows the first leading_dense_block_count, and is the last of each
+// interleave_moe_layer_step. A folder's mlp_layer_types overrules that.
+SQUALL_API bool squall_layer_is_sparse(squall_planner *planner);
+// squall_moe if the layer has experts. Otherwise squall_ffn, with the same activation and residual.
+SQUALL_API squall_value *squall_moe_or_ffn(squall_planner *planner, squall_value *x, const squall_moe_options *options);
+// squall_decoder_layer with RMS norms, and with squall_moe_or_ffn as its network. It supplies the residual.
+SQUALL_API squall_value *squall_moe_layer(squall_planner *planner, squall_value *x,
+                                          const squall_self_attention_options *attention,
+                                          const squall_moe_options *moe);
 
 #endif

@@ -139,6 +139,9 @@ typedef struct {
   bool normalize;       // the weights add up to 1
   float scale;          // and are then multiplied by this; default 1
   squall_value *scales; // [1, experts]: and by that of their expert
+  // Phi-MoE's weights in place of the scores: a choice's share of the softmax over the experts that are still left, and
+  // whose logit falls short of its own by at most this part of the larger magnitude. Default: none.
+  float margin;
 } squall_route_options;
 #define SQUALL_ROUTE(...) SQUALL_STRUCT(squall_route_options, __VA_ARGS__)
 

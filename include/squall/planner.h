@@ -173,5 +173,7 @@ SQUALL_API void squall_tensor_derive(squall_planner *planner, const char *name, 
 SQUALL_API void squall_tensor_write_whole(squall_planner *planner, const char *name, int64_t rows, int64_t columns);
 // Marks a tensor, if it exists, as knowingly unused.
 SQUALL_API void squall_tensor_skip(squall_planner *planner, const char *name);
+// The same for all tensors of `count` layers from the `first`, which a file calls blk.N or layers.N.
+SQUALL_API void squall_tensor_skip_layers(squall_planner *planner, int32_t first, int32_t count);
 
 #endif

@@ -58,14 +58,19 @@ static const sq_gguf_pre rows[] = {
     {"bloom poro-chat gpt3-finnish", {BLOOM}},
     {"viking", {BLOOM, "\\p{N}"}},
 
-    {"llama-bpe llama3 llama-v3 falcon3 falcon-h1 pixtral midm-2.0 lfm2 laguna jina-v5-nano",
+    {"llama-bpe llama3 llama-v3 falcon3 falcon-h1 pixtral midm-2.0 lfm2 jina-v5-nano",
      {LLAMA3},
      .ignore_merges = true,
      .add_bos = true},
     {"dbrx smaug-bpe glm4 chatglm-bpe", {LLAMA3}},
+    {"glm5", {LLAMA3}, .ignore_merges = true},
+    {"minicpm5", {"\\p{N}{1,3}", WORD "|\\p{N}+|" SYMBOLS BREAKS "|" SPACES}, .ignore_merges = true},
+    {"k2-horizon", {CONTRACTION "|" LEAD "[\\p{L}\\p{M}\u200c\u200d]+|\\p{N}{1,3}|" SYMBOLS BREAKS "|" SPACES}},
+    {"ufakzeka", {LEAD "\\p{L}+|\\p{N}|" SYMBOLS BREAKS "|" SPACES}},
     {"qwen2 deepseek-r1-qwen kormo openpangu f2llmv2 megrez stablelm2 hunyuan solar-open grok-2 "
-     "bailingmoe bailingmoe2 llada-moe",
+     "bailingmoe bailingmoe2 llada-moe domyn-edge",
      {WORD "|\\p{N}|" SYMBOLS BREAKS "|" SPACES}},
+    {"laguna", {"\\n+", WORD "|\\p{N}|" SYMBOLS BREAKS "|" SPACES}},
     {"qwen35", {CONTRACTION "|" LEAD "[\\p{L}\\p{M}]+|\\p{N}| ?[^\\s\\p{L}\\p{M}\\p{N}]+" BREAKS "|" SPACES}},
     {"seed-coder", {WORD "|\\p{N}|" SYMBOLS "|" SPACES}},
     {"exaone-moe", {CONTRACTION "|" LEAD "\\p{L}(?:[\\p{L}\\p{M}]++| \\p{L})*+|\\p{N}|" SYMBOLS "[\\r\\n/]?|" SPACES}},
@@ -73,9 +78,11 @@ static const sq_gguf_pre rows[] = {
      {WORD "|\\p{N}{1,3}|" SYMBOLS BREAKS "|\\s*[\\r\\n]+|"
            "(?:\\s{512}|\\s{256}|\\s{128}|\\s{64}|\\s{32}|\\s{16}|\\s{8}|\\s{4}|\\s{1,2})(?!\\S)|\\s"}},
 
-    {"gpt-4o llama4 kanana2 minimax-m2", {GPT4O(CONTRACTION "?", "\\p{N}{1,3}")}},
-    {"tekken", {GPT4O("", "\\p{N}")}, .ignore_merges = true, .add_bos = true},
-    {"tiny_aya", {THOUSANDS("\\d", "\\b"), GPT4O(CONTRACTION "?", "\\p{N}{1,3}")}},
+    {"gpt-4o llama4 kanana2 minimax-m2 talkie", {GPT4O(CONTRACTION "?", "\\p{N}{1,3}")}},
+    {"granite-embed-multi-97m inkling2", {GPT4O(CONTRACTION "?", "\\p{N}{1,3}")}, .ignore_merges = true},
+    {"tekken nemotron-3.5-embed", {GPT4O("", "\\p{N}")}, .ignore_merges = true, .add_bos = true},
+    {"tekken-num3", {GPT4O("", THOUSANDS("\\p{N}", "(?!\\p{N})"))}, .ignore_merges = true, .add_bos = true},
+    {"tiny_aya cohere2moe", {THOUSANDS("\\d", "\\b"), GPT4O(CONTRACTION "?", "\\p{N}{1,3}")}},
     {"youtu",
      {"[\uac00-\ud7a3\u3131-\u318e]+|[\uff01\u2026\u201c\u201d\u2018\u2019\u2014\uff1a\uff1b\uff0c\u3001-\u303f"
       "\ufe30-\ufe4f]+|[\u3105-\u312f]+|" HAN_AND_KANA,
@@ -89,7 +96,7 @@ static const sq_gguf_pre rows[] = {
      {"[\\r\\n]", "\\s?" DEEPSEEK_LETTERS "+", "\\s?[!-/:-~\uff01-\uff0f\uff1a-\uff5e\u2018-\u201f\u3000-\u3002]+",
       "(?<!\\s)\\s++$", DEEPSEEK_SCRIPTS, "\\p{N}+"}},
     {"deepseek-coder", {"[\\r\\n]", "\\s?\\p{L}+", "\\s?\\p{P}+", DEEPSEEK_SCRIPTS, "\\p{N}"}},
-    {"deepseek-v3 hunyuan-dense joyai-llm", {"\\p{N}{1,3}", HAN_AND_KANA, DEEPSEEK3_WORDS}},
+    {"deepseek-v3 hunyuan-dense joyai-llm hy_v4", {"\\p{N}{1,3}", HAN_AND_KANA, DEEPSEEK3_WORDS}},
     {"afmoe",
      {THOUSANDS("\\p{N}", "(?!\\p{N})"),
       "[\u0e40-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u2f00-\u2fdf\u3040-\u30ff\u3400-\u4dbf\u4e00-\ufaff"
@@ -97,7 +104,7 @@ static const sq_gguf_pre rows[] = {
       DEEPSEEK3_WORDS}},
     {"superbpe", {"\\p{N}+", THOUSANDS("\\d", "(?!\\d)")}},
     {"gemma4", {"\\n+"}, .add_bos = true, .signs_spaces = true},
-    {"sarvam-moe", {"\\n+"}, .signs_spaces = true},
+    {"sarvam-moe domyn-small granite-embed-multi-311m", {"\\n+"}, .signs_spaces = true},
 };
 
 const sq_gguf_pre *sq_gguf_pre_at(size_t index) { return index < SQ_COUNT(rows) ? &rows[index] : NULL; }

@@ -86,7 +86,11 @@ static squall_value *project(const attention *a, squall_value *x) {
                      (squall_tensor_exists(a->p, "attn_qkv.weight") && !squall_tensor_exists(a->p, "attn_q.weight"));
   if (fused && !a->k)
     return squall_graph_fail(a->g, SQUALL_INVALID_ARGUMENT, "a layer that shares a cache needs the tensor attn_q");
-  squall_value *qkv = sq_linears(a->p, "qkv", x, fused ? &whole : parts, fused || !a->k ? 1 : 3, a->o.qkv_bias);
+  squall_value *qkv = sq_linears(a->p, "qkv", x, fused ? &whole : parts,
+                                 fused || !a->k        ? 1
+                                 : a->o.keys_as_values ? 2
+                                                       : 3,
+                                 a->o.qkv_bias);
   if (a->o.qkv == SQUALL_QKV_BY_HEAD) qkv = regroup(a, qkv, parts);
   return with_gates ? gates_last(a, qkv) : qkv;
 }
@@ -100,7 +104,7 @@ void squall_project_heads(squall_planner *planner, squall_value *x, const squall
   squall_value *qkv = squall_graph_failed(a.g) ? NULL : project(&a, x);
   if (a.o.clamp > 0) qkv = squall_clamp(a.g, "qkv_clamp", qkv, a.o.clamp);
   a.h.qk = squall_slice(a.g, qkv, 0, a.q + a.k);
-  if (a.v) a.h.values = squall_slice(a.g, qkv, a.q + a.k, a.v);
+  if (a.v) a.h.values = squall_slice(a.g, qkv, a.o.keys_as_values ? a.q : a.q + a.k, a.v);
   if (a.o.gate == SQUALL_GATE_IN_QUERIES) a.h.gate = squall_slice(a.g, qkv, a.q + a.k + a.v, a.q);
   hand_back(&a, heads);
 }
@@ -119,7 +123,8 @@ void squall_position_heads(squall_planner *planner, const squall_self_attention_
   if (!o->no_rope)
     a.h.qk = squall_rotary(planner, "rope", a.h.qk,
                            SQUALL_ROTARY(.head_size = a.h.key_size, .pairing = o->rope, .factors = o->rope_factors,
-                                         .long_factors = o->rope_long_factors, .unscaled_base = o->rope_unscaled_base));
+                                         .long_factors = o->rope_long_factors, .width = o->rope_width,
+                                         .unscaled_base = o->rope_unscaled_base));
   if (o->qk_norm_after_rope) normalize_qk(&a);
   if (o->value_norm && a.v)
     a.h.values = squall_plain_norm(planner, "v_norm", a.h.values, SQUALL_RMS_NORM, a.h.value_size);

@@ -45,9 +45,12 @@ squall_value *sq_add_positions(squall_planner *planner, squall_value *x, int32_t
 
 squall_value *squall_layers(squall_planner *planner, squall_value *x, squall_layer_fn *layer) {
   squall_graph *g = squall_planner_graph(planner);
-  const int32_t count =
-      squall_key_size(planner, "block_count", 0) - squall_key_count(planner, "nextn_predict_layers", 0);
-  if (count < 1) squall_graph_fail(g, SQUALL_BAD_FILE, "nextn_predict_layers must be less than block_count");
+  const int32_t guessing = squall_key_count(planner, "nextn_predict_layers", 0);
+  const int32_t count = squall_key_size(planner, "block_count", 0) - guessing;
+  if (count < 1) return squall_graph_fail(g, SQUALL_BAD_FILE, "nextn_predict_layers must be less than block_count");
+  squall_tensor_skip_layers(
+      planner, count,
+      squall_planner_reads_hugging_face(planner) ? squall_key_count(planner, "num_nextn_predict_layers", 0) : guessing);
   for (int32_t i = 0; i < count && !squall_graph_failed(g); i++) {
     squall_planner_enter_layer(planner, i);
     x = squall_planner_layer_result(planner, layer(planner, x));

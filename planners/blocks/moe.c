@@ -3,7 +3,8 @@
 
 #include <stdlib.h>
 
-enum { MOST_EXPERTS = 1024, MOST_CHOICES = 64 };          // that squall_route takes
+enum { MOST_EXPERTS = 1024, MOST_CHOICES = 64 }; // that squall_route takes
+enum { MOST_SHARED = 64 };
 enum { SOFTMAX = 1, SIGMOID = 2, SOFTMAX_OF_CHOSEN = 3 }; // the values of expert_gating_func
 
 // Experts of one shape, of which each token takes some.
@@ -55,6 +56,7 @@ static squall_route_options read_routing(squall_planner *p, int32_t experts, con
                             .kept_groups = 1, .group_best = 1};
   r.sigmoid = function == SIGMOID;
   r.normalize = o->normalize || function == SOFTMAX_OF_CHOSEN;
+  r.margin = o->margin;
   r.scale = squall_key_real(p, "expert_weights_scale", 1);
 
   const bool biased = sq_is_present(p, "exp_probs_b.bias", o->selection_bias);
@@ -183,10 +185,21 @@ static squall_value *shared_expert(squall_planner *p, squall_value *x, squall_va
   return weigh_outputs(p, &lone, x, routes);
 }
 
+static int32_t counted_shared_width(squall_planner *p) {
+  const int32_t count = squall_key_count(p, "expert_shared_count", 0);
+  if (count <= MOST_SHARED)
+    return squall_key_count(p, "expert_shared_feed_forward_length",
+                            count * squall_key_size(p, "expert_feed_forward_length", 0));
+  squall_graph_fail(squall_planner_graph(p), SQUALL_UNSUPPORTED, "expert_shared_count is %d; the limit is %d", count,
+                    MOST_SHARED);
+  return 0;
+}
+
 squall_value *squall_moe(squall_planner *planner, squall_value *x, const squall_moe_options *options) {
   squall_moe_options o = {0};
   READ_OPTIONS(&o, options);
   squall_graph *g = squall_planner_graph(planner);
+  if (o.shared && !o.shared_width) o.shared_width = counted_shared_width(planner);
   squall_value *shared_logit = NULL;
   squall_value *routes = route(planner, x,
                                SQUALL_ROUTER(.bias = o.bias, .sigmoid = o.sigmoid, .selection_bias = o.selection_bias,
@@ -197,4 +210,29 @@ squall_value *squall_moe(squall_planner *planner, squall_value *x, const squall_
   if (o.residual) sum = squall_add(g, o.shared_width ? "ffn_residual_exps" : "ffn_residual", o.residual, sum);
   if (!o.shared_width) return sum;
   return squall_add(g, o.residual ? "ffn_residual" : "ffn_sum", sum, shared_expert(planner, x, shared_logit, &o));
+}
+
+bool squall_layer_is_sparse(squall_planner *planner) {
+  const char *type = squall_key_text(planner, "mlp_layer_types", NULL);
+  if (type) return strcmp(type, "dense") != 0;
+  const int32_t layer = squall_planner_layer(planner), step = squall_key_count(planner, "interleave_moe_layer_step", 1);
+  return layer >= squall_key_count(planner, "leading_dense_block_count", 0) && step && (layer + 1) % step == 0;
+}
+
+squall_value *squall_moe_or_ffn(squall_planner *planner, squall_value *x, const squall_moe_options *options) {
+  if (squall_layer_is_sparse(planner)) return squall_moe(planner, x, options);
+  squall_moe_options o = {0};
+  READ_OPTIONS(&o, options);
+  x = squall_ffn(planner, x, SQUALL_FFN(.activation = o.activation));
+  return o.residual ? squall_residual(planner, "ffn_residual", o.residual, x) : x;
+}
+
+squall_value *squall_moe_layer(squall_planner *planner, squall_value *x, const squall_self_attention_options *attention,
+                               const squall_moe_options *moe) {
+  squall_moe_options o = {0};
+  READ_OPTIONS(&o, moe);
+  o.struct_size = sizeof o;
+  squall_value *h = squall_self_attention(planner, squall_rms_norm(planner, "attn_norm", x), attention);
+  o.residual = squall_residual(planner, "attn_residual", x, h);
+  return squall_moe_or_ffn(planner, squall_rms_norm(planner, "ffn_norm", o.residual), &o);
 }

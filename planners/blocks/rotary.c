@@ -11,7 +11,7 @@ typedef struct {
   float factor;    // by which the context is stretched
   float magnitude; // of the turned columns
   float alpha;     // by which Hunyuan slows the last pair, through the base. Its folders call that "dynamic"
-  bool long_rope;
+  bool long_rope, proportional;
 } rope;
 
 static double clamp01(double x) { return fmin(fmax(x, 0), 1); }
@@ -89,6 +89,19 @@ static bool read_llama3(const rope *r, squall_presence tensor, float *divisors) 
   return true;
 }
 
+static float turning_fraction(squall_planner *p) {
+  return fminf(fmaxf(squall_key_real(p, "rope.dimension_fraction", 1), 0), 1);
+}
+
+// Gemma 4 spaces its frequencies over the whole head, and stops all but the fastest. GGUF has that as divisors too.
+static bool read_proportional(const rope *r, squall_presence tensor, float *divisors) {
+  if (!tensor || !folder_scales_by(r->p, "proportional")) return false;
+  const int32_t turning = (int32_t)(turning_fraction(r->p) * (float)r->pairs);
+  for (int32_t i = 0; i < r->pairs; i++) divisors[i] = i < turning ? 1 : 1e30F;
+  squall_tensor_derive(r->p, "/rope_freqs.weight", 1, r->pairs, divisors);
+  return true;
+}
+
 // LongRoPE (Ding et al., 2024) has two sets of divisors: tensors in GGUF, and lists in a folder's configuration. Keys
 // that were turned by one are of no use to the other, so the context's size chooses once. False if there are none.
 static bool read_long_rope(rope *r, squall_presence presence, float *divisors) {
@@ -137,7 +150,7 @@ static void scale(rope *r) {
   if (r->factor == 0) r->factor = 1; // as some GGUF files say "none"
   if (strcmp(type, "yarn") == 0)
     scale_yarn(r);
-  else if (strcmp(type, "linear") == 0)
+  else if (strcmp(type, "linear") == 0 || (r->proportional && strcmp(type, "proportional") == 0))
     for (int32_t i = 0; i < r->pairs; i++) slow(r, i, r->factor, 0);
   else if (strcmp(type, "none") != 0 && strcmp(type, "default") != 0 && strcmp(type, "llama3") != 0)
     squall_graph_fail(squall_planner_graph(r->p), SQUALL_UNSUPPORTED, "rope scaling of the type %s is not supported",
@@ -149,8 +162,9 @@ squall_value *squall_rotary(squall_planner *planner, const char *name, squall_va
   squall_rotary_options o = {0};
   READ_OPTIONS(&o, options);
   squall_graph *g = squall_planner_graph(planner);
-  const float fraction = fminf(fmaxf(squall_key_real(planner, "rope.dimension_fraction", 1), 0), 1);
-  const int32_t width = squall_key_size(planner, "rope.dimension_count", (int32_t)((float)o.head_size * fraction));
+  const int32_t width = o.width ? o.width
+                                : squall_key_size(planner, "rope.dimension_count",
+                                                  (int32_t)((float)o.head_size * turning_fraction(planner)));
   if (width % 2 || width > o.head_size)
     return squall_graph_fail(g, SQUALL_BAD_FILE,
                              "rope.dimension_count is %d, and must be even and at most the key size, %d", width,
@@ -168,8 +182,9 @@ squall_value *squall_rotary(squall_planner *planner, const char *name, squall_va
   if (divided)
     squall_tensor_vector(planner, "/rope_freqs.weight", r.pairs, r.frequencies);
   else if (scaled)
-    divided =
-        read_llama3(&r, o.factors, r.frequencies) || (r.long_rope = read_long_rope(&r, o.long_factors, r.frequencies));
+    divided = read_llama3(&r, o.factors, r.frequencies) ||
+              (r.proportional = o.width && read_proportional(&r, o.factors, r.frequencies)) ||
+              (r.long_rope = read_long_rope(&r, o.long_factors, r.frequencies));
   for (int32_t i = 0; i < r.pairs; i++)
     r.frequencies[i] = (float)(pow(r.base, -(double)i / r.pairs) / (divided ? r.frequencies[i] : 1));
   if (scaled) scale(&r);

@@ -104,6 +104,7 @@ static squall_value *route(reading *r) {
   o.normalize = sq_field_flag(&r->f, "normalize");
   o.scale = optional_factor(r, "scale");
   o.scales = optional_operand(r, "scales");
+  o.margin = optional_factor(r, "margin");
   return squall_route(r->graph, r->name, logits, &o);
 }
 
@@ -237,9 +238,9 @@ static const struct {
     [SQ_FORM_MATMUL] = {matmul, BUILT_IN("x, weight")},
     [SQ_FORM_MATMUL_HEADS] = {matmul_heads, BUILT_IN("x, weight")},
     [SQ_FORM_MATMUL_EXPERTS] = {matmul_experts, BUILT_IN("x, routes, weight, second, bias")},
-    [SQ_FORM_ROUTE] = {route,
-                       BUILT_IN(
-                           "logits, count, sigmoid, bias, groups, kept_groups, group_best, normalize, scale, scales")},
+    [SQ_FORM_ROUTE] =
+        {route,
+         BUILT_IN("logits, count, sigmoid, bias, groups, kept_groups, group_best, normalize, scale, scales, margin")},
     [SQ_FORM_MIX] = {mix, BUILT_IN("x, weights, parts")},
     [SQ_FORM_JOIN] = {join, BUILT_IN("a, b, c, d, order")},
     [SQ_FORM_ADD] = {add, BUILT_IN("a, b")},

@@ -274,6 +274,7 @@ static void write_route(writer *w, const squall_route_options *o) {
   }
   flag_field(w, "normalize", o->normalize);
   if (o->scale != 1) real_field(w, "scale", o->scale, true);
+  if (o->margin != 0) real_field(w, "margin", o->margin, true);
 }
 
 static void write_settings(writer *w, const sq_task *task) {

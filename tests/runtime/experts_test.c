@@ -18,6 +18,7 @@ static void routing(squall_device *device) {
   squall_value *bias = trial_vector(&t, "bias", 60, 0);
   const squall_route_options *const options[] = {
       SQUALL_ROUTE(.count = 4),
+      SQUALL_ROUTE(.count = 3, .margin = 0.3F),
       SQUALL_ROUTE(.count = 60, .normalize = true, .bias = bias, .scales = trial_vector(&t, "scales", 60, 1)),
       SQUALL_ROUTE(.count = 6, .groups = 6, .kept_groups = 2, .scale = 16),
       SQUALL_ROUTE(.count = 8, .sigmoid = true, .bias = bias, .groups = 10, .kept_groups = 3, .group_best = 2,
