@@ -65,7 +65,7 @@ typedef struct {
   sq_answer_flags answer;
   squall_synth_options synth;
   struct {
-    sq_integers prompts, answers, depths, threads, batches;
+    sq_integers prompts, answers, depths, sequences, threads, batches;
     sq_words devices;
     int32_t repetitions; // 0 for the default
     sq_report_format format;

@@ -5,7 +5,7 @@
 #define SAMPLER(field) AT(sampling.options.field)
 #define EMBEDS (SQ_FLAGS_EMBED | SQ_FLAGS_RERANK)
 
-enum { MOST_THREADS = 1024, MOST_TOKENS = 1 << 28, MOST_REPETITIONS = 100000 };
+enum { MOST_THREADS = 1024, MOST_TOKENS = 1 << 28, MOST_BENCH_SEQUENCES = 256, MOST_REPETITIONS = 100000 };
 
 static squall_sampler_options unset_sampling(void) {
   sq_arguments blank = {.sampling.options.seed = SQ_ANY_SEED};
@@ -183,6 +183,8 @@ const sq_flag sq_flags[] = {
      SQ_INTEGERS, AT(bench.answers), 0, MOST_TOKENS},
     {SQ_FLAGS_BENCH, "-d", "--n-depth", "N,...", "tokens in the cache before each test (default 0)",
      SQ_INTEGERS, AT(bench.depths), 0, MOST_TOKENS},
+    {SQ_FLAGS_BENCH, "-np", "--parallel", "N,...", "sequences that generate at once (default 1)",
+     SQ_INTEGERS, AT(bench.sequences), 1, MOST_BENCH_SEQUENCES},
     {SQ_FLAGS_BENCH, "-r", "--repetitions", "N", "timed runs (default: 5 for a model, a second's worth for a graph)",
      SQ_INTEGER, AT(bench.repetitions), 1, MOST_REPETITIONS},
     {SQ_FLAGS_BENCH, "-o", "--output", "md|json|csv", "the format (default md)", SQ_CHOICE, AT(bench.format)},

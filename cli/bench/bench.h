@@ -39,6 +39,7 @@ typedef struct {
   int32_t prompt, answer; // tokens; one of the two is 0
   int32_t depth;          // tokens in the cache beforehand
   int32_t batch;
+  int32_t sequences; // that answer at once, each after a depth of its own
 } sq_model_test;
 
 typedef struct {

@@ -18,6 +18,7 @@ static squall_status *check_options(const sq_bench *bench, bool is_file) {
   } mistakes[] = {
       {is_file && (a->bench.prompts.count || a->bench.answers.count || a->bench.depths.count || a->bench.batches.count),
        "-p, -n, -d and -b are for models; size a graph file with --set"},
+      {bench->of_graphs && a->bench.sequences.count, "-np is for a whole model"},
       {!is_file && a->settings.count, "--set is for the parameters of a graph file"},
       {a->only && a->bench.batches.count, "--only runs one step, of -p tokens, so it takes no -b"},
       {!bench->of_graphs && fastest, "--device fastest is for a graph file, or a model with --only"},
