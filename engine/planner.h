@@ -67,6 +67,7 @@ struct squall_planner {
   sq_tensor_view **requested; // every tensor that was asked for, once
   size_t requested_count;
   sq_names requests;  // the same, by GGUF's name
+  sq_names factors;   // an sq_row_factor for each tensor that is scaled, likewise
   sq_answers answers; // when converting
 };
 

@@ -1,10 +1,12 @@
 // A planner's view of metadata: the same keys for GGUF and for a Hugging Face folder, a layer at a time.
 #include "engine/planner.h"
+#include "engine/synth_metadata.h"
 #include "planners/registry.h"
 
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 enum { KEY_BYTES = 256, MAX_SIZE = 1 << 24, NUMBERS = 1 << SQ_META_INTEGER | 1 << SQ_META_REAL };
@@ -73,6 +75,23 @@ static void note(squall_planner *p, const char *key, bool stated, sq_meta_kind k
   if (p->source.converting) sq_graph_record(p->graph, sq_answers_add(&p->answers, &p->graph->arena, answer));
 }
 
+void squall_key_derive(squall_planner *planner, const char *format, ...) {
+  char settings[KEY_BYTES];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(settings, sizeof settings, format, arguments);
+  va_end(arguments);
+  sq_arena *arena = &planner->graph->arena;
+  sq_model_source parsed = {0};
+  sq_graph_record(planner->graph, sq_synth_settings(&parsed, settings, arena));
+  for (size_t i = 0; i < parsed.settings.count; i++) {
+    const sq_meta *e = &parsed.settings.entries[i];
+    if (e->kind != SQ_META_STRING && !e->is_array)
+      note(planner, e->key, true, e->kind, e->kind == SQ_META_REAL ? e->reals[0] : (double)e->integers[0], NULL);
+    if (planner->layer < 0) sq_graph_record(planner->graph, sq_metadata_set(&planner->defaults, arena, *e));
+  }
+}
+
 // Some writers store counts as floats: the published files of Gemma 3n have attention.shared_kv_layers = 10.0.
 static int64_t whole_number(squall_planner *p, const sq_meta *entry, size_t index) {
   if (entry->kind == SQ_META_INTEGER) return entry->integers[index];
@@ -131,7 +150,10 @@ bool squall_key_reals(squall_planner *planner, const char *key, int32_t count, f
   bool valid = (entry->kind == SQ_META_REAL || entry->kind == SQ_META_INTEGER) && entry->count == (size_t)count;
   for (int32_t i = 0; valid && i < count; i++) {
     const double value = entry->kind == SQ_META_REAL ? entry->reals[i] : (double)entry->integers[i];
-    if ((valid = fabs(value) <= FLT_MAX)) values[i] = (float)value;
+    if (value == DBL_MAX) // a configuration's Infinity
+      values[i] = FLT_MAX;
+    else if ((valid = fabs(value) <= FLT_MAX))
+      values[i] = (float)value;
   }
   if (!valid)
     squall_graph_fail(planner->graph, SQUALL_BAD_FILE, "the key %s must hold %d finite numbers", entry->key, count);

@@ -145,6 +145,13 @@ int64_t squall_tensor_rows(squall_planner *planner, const char *name) {
   return found.tensor ? sq_min(found.tensor->shape[found.transforms[0] == SQUALL_TRANSPOSE], SQ_MAX_DIMENSION) : 0;
 }
 
+int64_t squall_tensor_columns(squall_planner *planner, const char *name) {
+  const lookup found = look_up(planner, name);
+  if (!squall_tensor_rows(planner, name)) return 0;
+  return sq_min(found.transforms[0] == SQUALL_TRANSPOSE ? sq_tensor_rows(found.tensor) : sq_tensor_columns(found.tensor),
+                SQ_MAX_DIMENSION);
+}
+
 static void mark_used(squall_planner *p, const sq_tensor *tensor, size_t bytes) {
   if (!tensor) return;
   size_t *taken = sq_names_find(&p->used, tensor->name);
@@ -219,6 +226,7 @@ static void find_parts(squall_planner *p, const lookup *found, sq_tensor_view *v
 
 static void bind_to_file(squall_planner *p, const lookup *found, sq_tensor_view *view) {
   find_parts(p, found, view);
+  view->factors = sq_names_find(&p->factors, found->gguf);
   const sq_head_sizes sizes = head_sizes(p, found, view);
   if (!squall_graph_failed(p->graph))
     sq_graph_record(p->graph, sq_view_resolve(view, found->transforms, sizes, &p->graph->arena));
@@ -354,6 +362,19 @@ void squall_tensor_vector(squall_planner *planner, const char *name, int64_t siz
 
 void squall_tensor_vectors(squall_planner *planner, const char *name, int64_t count, int64_t size, float *values) {
   copy_floats(planner, name, (sq_tensor){.rank = 2, .shape = {count, size}}, values);
+}
+
+void squall_tensor_scale(squall_planner *planner, const char *name, int64_t first, float factor) {
+  sq_arena *arena = &planner->graph->arena;
+  const char *whole = sq_arena_format(arena, "%s", look_up(planner, name).gguf);
+  sq_row_factor *made = SQ_NEW(arena, sq_row_factor, 1), *last = whole ? sq_names_find(&planner->factors, whole) : NULL;
+  if (!whole || !made || (!last && !sq_names_add(&planner->factors, arena, whole, made))) {
+    sq_graph_record(planner->graph, sq_out_of_memory());
+    return;
+  }
+  *made = (sq_row_factor){first, factor};
+  while (last && last->later) last = last->later;
+  if (last) last->later = made;
 }
 
 float squall_tensor_number(squall_planner *planner, const char *name) {

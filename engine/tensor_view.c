@@ -172,14 +172,17 @@ squall_status *sq_view_resolve(sq_tensor_view *view, const squall_transform *tra
   view->tensor.type = type->type;
   const bool reshaped = view->is_vector && view->tensor.rank == 2 && !has_shape(first, &view->tensor);
   const bool tall = view->tensor.rank == 3 && first->rank == 2 && !has_shape(first, &view->tensor); // DBRX's stacks
-  if (!transforms[0] && !view->scales && view->part_count == 1 && !reshaped && !tall) {
+  if (!transforms[0] && !view->scales && view->part_count == 1 && !reshaped && !tall && !view->factors) {
     if (!has_shape(first, &view->tensor)) return fail_shape(view, first);
     view->tensor.data = first->data;
   } else {
     if (!measure_matrices(view)) return fail_shape(view, first);
-    if (view->is_vector && type->block_size > 1)
+    if ((view->is_vector || view->factors) && type->block_size > 1)
       return sq_fail(SQUALL_UNSUPPORTED, "the tensor %s must hold floats, and not %s", first->name, type->name);
     SQ_TRY(apply(view, transforms, sizes, arena));
+    if (view->factors && view->transposed)
+      return sq_fail(SQUALL_INVALID_ARGUMENT, "%s cannot be both scaled and transposed", view->tensor.name);
+    if (view->factors && type->type != SQUALL_F32) view->tensor.type = SQUALL_F16;
     if (view->is_vector) view->tensor.type = SQUALL_F32;
     if (view->transposed && type->block_size > 1) view->tensor.type = SQUALL_F16;
   }
@@ -217,11 +220,29 @@ static matrix matrix_at(const sq_tensor_view *view, int64_t index) {
                   view->scales ? (const uint8_t *)view->scales->data + blocks_before : NULL, row_bytes};
 }
 
+static float factor_of(const sq_tensor_view *view, int64_t row) {
+  float factor = 1;
+  for (const sq_row_factor *f = view->factors; f && f->first <= row; f = f->later) factor = f->factor;
+  return factor;
+}
+
+static void read_scaled(const sq_tensor_view *view, const sq_type_info *type, const uint8_t *stored, float factor,
+                        uint8_t *to) {
+  float block[MAX_BLOCK];
+  for (int64_t first = 0; first < view->columns.size; first += MAX_BLOCK) {
+    const size_t count = (size_t)sq_min(MAX_BLOCK, view->columns.size - first);
+    type->decode(stored + sq_type_bytes(type->type, first), block, count);
+    for (size_t i = 0; i < count; i++) block[i] *= factor;
+    sq_type(view->tensor.type)->encode(block, to + sq_type_bytes(view->tensor.type, first), count);
+  }
+}
+
 static void read_vector(const sq_tensor_view *view, const matrix *from, float *values) {
   for (int64_t i = 0; i < view->rows.size; i++) {
     from->type->decode(from->data + (size_t)stored_index(&view->rows, i) * from->row_bytes, &values[i], 1);
     if (view->plus_one) values[i] += 1;
     if (view->minus_exp) values[i] = -expf(values[i]);
+    values[i] *= factor_of(view, i);
   }
 }
 
@@ -245,6 +266,8 @@ static void read_rows(const sq_tensor_view *view, const matrix *from, int64_t fi
     const uint8_t *stored = from->data + (size_t)index * from->row_bytes;
     if (from->scales)
       pack_mxfp4(stored, from->scales + index * blocks, blocks, to);
+    else if (view->factors)
+      read_scaled(view, from->type, stored, factor_of(view, row), to);
     else
       memcpy(to, stored, row_bytes);
   }

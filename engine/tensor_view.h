@@ -12,6 +12,13 @@ typedef struct {
   const int32_t *indices; // NULL for the first `size`
 } sq_axis;
 
+// Multiplies the rows from `first` on, up to those of a later one.
+typedef struct sq_row_factor {
+  int64_t first;
+  float factor;
+  struct sq_row_factor *later;
+} sq_row_factor;
+
 typedef struct {
   sq_tensor tensor; // GGUF's name, and the shape that the planner wants. It has data if the file holds it just so
   bool is_vector; // each row is a vector, such as a bias, whose elements follow a matrix's rows through the transforms
@@ -23,6 +30,7 @@ typedef struct {
   int64_t stored_rows, stored_columns; // of each matrix
   sq_axis rows, columns;
   bool transposed, plus_one, minus_exp;
+  const sq_row_factor *factors; // optional
 } sq_tensor_view;
 
 // The sizes that some transforms depend on.

@@ -40,6 +40,9 @@ SQUALL_API squall_value *squall_layer_norm(squall_planner *planner, const char *
 SQUALL_API squall_value *squall_linear(squall_planner *planner, const char *name, squall_value *x, int64_t outputs,
                                        squall_presence bias);
 
+// The tensor of that whole name, [size] or [count, size], as one row of floats. A count of 0 asks for [size].
+SQUALL_API squall_value *squall_vectors(squall_planner *planner, const char *tensor, int64_t count, int64_t size);
+
 // A norm without weights, of each `group` of columns; 0 for whole rows.
 SQUALL_API squall_value *squall_plain_norm(squall_planner *planner, const char *name, squall_value *x,
                                            squall_norm_kind kind, int64_t group);
@@ -270,5 +273,14 @@ SQUALL_API squall_value *squall_moe_or_ffn(squall_planner *planner, squall_value
 SQUALL_API squall_value *squall_moe_layer(squall_planner *planner, squall_value *x,
                                           const squall_self_attention_options *attention,
                                           const squall_moe_options *moe);
+
+// Whether the current layer of a hybrid lacks attention. GGUF gives such a layer no key heads.
+SQUALL_API bool squall_layer_is_recurrent(squall_planner *planner);
+
+// Mamba's mixer. The tasks ssm_in, ssm_conv1d, ssm_activation, ssm_x, ssm_dt, ssm_scan, ssm_gated and ssm_out. With
+// `normed`, or without weights where ssm.dt_b_c_rms says so, there are also ssm_dt_norm, ssm_b_norm and ssm_c_norm.
+SQUALL_API squall_value *squall_mamba(squall_planner *planner, squall_value *x, bool normed);
+// Mamba-2's. The tasks ssm_in, ssm_conv1d, ssm_activation, ssm_scan, ssm_gated, ssm_norm and ssm_out.
+SQUALL_API squall_value *squall_mamba2(squall_planner *planner, squall_value *x, squall_presence norm);
 
 #endif

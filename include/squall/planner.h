@@ -139,6 +139,10 @@ SQUALL_API int32_t squall_key_count(squall_planner *planner, const char *key, in
 SQUALL_API float squall_key_real(squall_planner *planner, const char *key, float fallback);
 SQUALL_API bool squall_key_flag(squall_planner *planner, const char *key, bool fallback);
 SQUALL_API const char *squall_key_text(squall_planner *planner, const char *key, const char *fallback);
+// States keys that GGUF has and a folder gives in another way, written as a shape's settings are. `convert` writes
+// them. Outside a layer they also become the answers for a file that lacks them.
+SQUALL_API void squall_key_derive(squall_planner *planner, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 // For a key whose kind varies from file to file: what it holds, or its elements do.
 typedef enum { SQUALL_KEY_MISSING, SQUALL_KEY_NUMBER, SQUALL_KEY_FLAG, SQUALL_KEY_TEXT } squall_key_kind;
 SQUALL_API squall_key_kind squall_key_holds(squall_planner *planner, const char *key);
@@ -150,6 +154,7 @@ SQUALL_API bool squall_key_reals(squall_planner *planner, const char *key, int32
 SQUALL_API bool squall_tensor_exists(squall_planner *planner, const char *name);
 // The rows of a matrix that must exist; 0 when there is no file.
 SQUALL_API int64_t squall_tensor_rows(squall_planner *planner, const char *name);
+SQUALL_API int64_t squall_tensor_columns(squall_planner *planner, const char *name); // likewise
 // A vector serves as a matrix of one row.
 SQUALL_API squall_value *squall_tensor_matrix(squall_planner *planner, const char *name, int64_t rows, int64_t columns);
 // A stack of matrices, [count, rows, columns], such as a layer's experts.
@@ -163,6 +168,9 @@ SQUALL_API squall_value *squall_tensor_token_rows(squall_planner *planner, const
 SQUALL_API void squall_tensor_vector(squall_planner *planner, const char *name, int64_t size, float *values);
 SQUALL_API void squall_tensor_vectors(squall_planner *planner, const char *name, int64_t count, int64_t size,
                                       float *values);
+// For a folder whose keys hold factors that GGUF has in its weights: multiplies a tensor that is yet to be asked for,
+// from row `first` on. Later calls take over from later rows. A matrix of 16-bit floats becomes F16.
+SQUALL_API void squall_tensor_scale(squall_planner *planner, const char *name, int64_t first, float factor);
 // A folder's tensor of one number, which GGUF has as a key: `convert` leaves the tensor out. 1 after a failure.
 SQUALL_API float squall_tensor_number(squall_planner *planner, const char *name);
 // Gives `convert` a tensor that GGUF has and a folder lacks, such as one that follows from its keys. One row makes a

@@ -24,10 +24,15 @@ squall_value *squall_causal_convolution(squall_planner *planner, const char *nam
   squall_convolve_options options = {sizeof options, .places = squall_planner_step(planner)->places};
   options.weight = sq_transposed_vectors(planner, SUFFIXED(name, ".weight"), columns, taps);
   options.state = squall_planner_state(planner, SUFFIXED(name, "_state"), (taps - 1) * columns);
-  if (sq_is_present(planner, SUFFIXED(name, ".bias"), bias)) {
-    float *values;
-    options.bias = squall_constant(g, SUFFIXED(name, ".bias"), columns, &values);
-    squall_tensor_vector(planner, SUFFIXED(name, ".bias"), columns, values);
-  }
+  if (sq_is_present(planner, SUFFIXED(name, ".bias"), bias))
+    options.bias = squall_vectors(planner, SUFFIXED(name, ".bias"), 0, columns);
   return squall_convolve(g, name, x, &options);
+}
+
+// Configurations say it in many ways, and the tensors must agree with each.
+bool squall_layer_is_recurrent(squall_planner *planner) {
+  if (!squall_planner_reads_hugging_face(planner)) return !squall_key_count(planner, "attention.head_count_kv", 1);
+  if (squall_tensor_exists(planner, "attn_output.weight")) return false;
+  squall_key_derive(planner, "attention.head_count_kv=0");
+  return true;
 }

@@ -31,6 +31,14 @@ squall_value *squall_linear(squall_planner *planner, const char *name, squall_va
   return sq_linears(planner, name, x, &(sq_part){name, outputs}, 1, bias);
 }
 
+squall_value *squall_vectors(squall_planner *planner, const char *tensor, int64_t count, int64_t size) {
+  float *values;
+  squall_value *row = squall_constant(squall_planner_graph(planner), tensor, (count ? count : 1) * size, &values);
+  if (row && count) squall_tensor_vectors(planner, tensor, count, size, values);
+  if (row && !count) squall_tensor_vector(planner, tensor, size, values);
+  return row;
+}
+
 squall_value *squall_residual(squall_planner *planner, const char *name, squall_value *x, squall_value *change) {
   return squall_add(squall_planner_graph(planner), name, x, change);
 }

@@ -69,15 +69,19 @@ squall_value *sq_qk_norm(squall_planner *p, squall_value *x, const sq_part *part
   return squall_join(g, "qk_norm", both, 2, NULL);
 }
 
+squall_value *sq_unweighted_norm(squall_planner *p, const char *name, squall_value *x, const squall_norm_options *options) {
+  squall_graph *g = squall_planner_graph(p);
+  squall_norm_options o = *options;
+  float *values;
+  o.weight = squall_constant(g, SUFFIXED(name, ".weight"), squall_columns(x), &values);
+  for (int64_t i = 0; o.weight && i < squall_columns(x); i++) values[i] = 1;
+  return squall_norm(g, name, x, &o);
+}
+
 squall_value *squall_plain_norm(squall_planner *planner, const char *name, squall_value *x, squall_norm_kind kind,
                                 int64_t group) {
   if (kind == SQUALL_NO_NORM) return x;
-  squall_graph *g = squall_planner_graph(planner);
   const bool centered = kind == SQUALL_LAYER_NORM;
-  float *values;
-  squall_value *ones = squall_constant(g, SUFFIXED(name, ".weight"), squall_columns(x), &values);
-  for (int64_t i = 0; ones && i < squall_columns(x); i++) values[i] = 1;
-  return squall_norm(
-      g, name, x,
-      SQUALL_NORM(.weight = ones, .epsilon = epsilon(planner, centered), .group = group, .centered = centered));
+  return sq_unweighted_norm(planner, name, x,
+                            SQUALL_NORM(.epsilon = epsilon(planner, centered), .group = group, .centered = centered));
 }

@@ -8,5 +8,5 @@ import numpy as np
 def edit(model: Any) -> None:
     numbers = np.random.default_rng(0)
     for name, buffer in model.named_buffers():
-        if name.endswith("e_score_correction_bias"):
+        if name.endswith(("e_score_correction_bias", "expert_bias")):
             buffer.copy_(buffer.new_tensor(numbers.normal(0, 0.2, buffer.shape)))
