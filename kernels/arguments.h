@@ -23,6 +23,8 @@ enum {
   SQ_EXP
 };
 enum { SQ_ACTIVATES, SQ_GATES, SQ_ADDS, SQ_MULTIPLIES, SQ_SCALES, SQ_CLAMPS, SQ_SOFT_CAPS };
+// A matrix scan's rule: linear attention without probes and with them, and the delta rule.
+enum { SQ_DECAYS, SQ_ERASES, SQ_CORRECTS };
 // A product with a stack takes each row's choices in turn, or for a prompt, all choices sorted by expert.
 enum { SQ_NO_STACK, SQ_IN_TURN, SQ_SORTED };
 enum { SQ_MOST_EXPERTS = 1024, SQ_MOST_CHOICES = 64, SQ_MOST_FUSED_EXPERTS = 256 };
@@ -142,6 +144,17 @@ static inline int sq_most_groups(int choices, int size, int experts) {
   X(int, state_size, SIZE) X(int, x_stride, SIZE) X(int, steps_stride, SIZE) X(int, b_stride, SIZE) \
   X(int, c_stride, SIZE) X(int, gate_stride, SIZE)
 
+// The delta rule's steps come as `decays`, and its strengths as `erasures`.
+#define SQ_MATRIX_SCAN_BUFFERS(X) \
+  X(const float, values) SQ_STATE_PART_BUFFERS(X) X(const float, queries) X(const float, keys) X(const float, decays) \
+  X(const float, probes) X(const float, erasures) X(const float, bonus) X(const float, step_bias) \
+  X(const float, rates) X(float, out)
+#define SQ_MATRIX_SCAN_SCALARS(X) \
+  SQ_STATE_PART_SCALARS(X) X(int, rule, FORM) X(int, key_size, FORM) X(int, value_size, SIZE) X(int, heads, SIZE) \
+  X(int, key_heads, SIZE) X(int, tiled, SIZE) X(int, reads_first, SIZE) X(int, has_bonus, SIZE) \
+  X(int, has_step_bias, SIZE) X(float, scale, SIZE) X(int, values_stride, SIZE) X(int, queries_stride, SIZE) \
+  X(int, keys_stride, SIZE) X(int, decays_stride, SIZE) X(int, probes_stride, SIZE) X(int, erasures_stride, SIZE)
+
 #define SQ_PREPARE_BUFFERS(X) X(const float, x) SQ_NORM_PART_BUFFERS(X) X(const int, slots) X(uchar, prepared)
 #define SQ_PREPARE_SCALARS(X) \
   SQ_NORM_PART_SCALARS(X) X(int, quantized, FORM) X(int, x_stride, SIZE) X(int, columns, SIZE) \
@@ -171,7 +184,7 @@ static inline int sq_most_groups(int choices, int size, int experts) {
   X(gather, GATHER) X(norm, NORM) X(elementwise, ELEMENTWISE) X(argmax, ARGMAX) X(rope, ROPE) \
   X(attention, ATTENTION) X(prepare, PREPARE) X(product, PRODUCT) X(peak, PEAK) X(merge, MERGE) X(top, TOP) \
   X(mix, MIX) X(join, JOIN) X(statistic, STATISTIC) X(route, ROUTE) X(sort, SORT) \
-  X(convolve, CONVOLVE) X(scan, SCAN)
+  X(convolve, CONVOLVE) X(scan, SCAN) X(matrix_scan, MATRIX_SCAN)
 
 // Every kernel, as X(name, its table's name, whether each shape has a file of its own).
 #define SQ_KERNELS(X) \
@@ -179,7 +192,7 @@ static inline int sq_most_groups(int choices, int size, int experts) {
   X(prepare, prepare, 0) X(matvec, product, 1) X(matmul, product, 1) X(attention, attention, 1) \
   X(merge, merge, 0) X(top, top, 0) X(peak, peak, 0) X(plain_attention, attention, 0) X(mix_parts, mix, 0) \
   X(join, join, 0) X(statistic, statistic, 0) X(route, route, 0) X(sort, sort, 0) \
-  X(convolve, convolve, 0) X(scan, scan, 0)
+  X(convolve, convolve, 0) X(scan, scan, 0) X(matrix_scan, matrix_scan, 1)
 
 // clang-format on
 

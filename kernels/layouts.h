@@ -74,6 +74,8 @@ enum {
   SQ_CPU_ATTENTION_TOKENS = 4,         // with all the query heads that share a key head
   SQ_SCAN_TILE = 16,                   // a group's columns
   SQ_CPU_SCAN_ROWS = 32,               // in which a group looks for the starts of sequences
+  SQ_MATRIX_TILE = 32,                 // a group's columns of a matrix scan
+  SQ_MATRIX_KEY_LIMIT = 256,           // and the most rows
   SQ_CONVOLVE_COLUMNS = 1024,          // of a row, for one group
   SQ_ELEMENTWISE_COLUMNS = 4096        // of a row, for one group
 };

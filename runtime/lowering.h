@@ -83,6 +83,7 @@ int sq_activation_code(const sq_task *activation);
 
 void sq_lower_convolve(sq_lowering *l);
 void sq_lower_scan(sq_lowering *l);
+void sq_lower_matrix_scan(sq_lowering *l);
 void sq_lower_matmul(sq_lowering *l);
 void sq_lower_route(sq_lowering *l);
 void sq_lower_rope(sq_lowering *l);

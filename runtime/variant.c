@@ -18,7 +18,8 @@ static const size scan[] = {{128}, {64}, {32}, {0}};
 static const size *const sizes[SQ_KERNEL_COUNT] = {[SQ_KERNEL_matvec] = matvec,
                                                    [SQ_KERNEL_matmul] = matmul,
                                                    [SQ_KERNEL_attention] = attention,
-                                                   [SQ_KERNEL_scan] = scan};
+                                                   [SQ_KERNEL_scan] = scan,
+                                                   [SQ_KERNEL_matrix_scan] = scan};
 
 bool sq_variant_at(sq_kernel_id kernel, const sq_dialect *dialect, size_t largest_group, size_t index,
                    sq_variant *variant) {

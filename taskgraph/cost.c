@@ -21,6 +21,11 @@ static double row_operations(const sq_task *task) {
   if (task->kind == SQ_MIX) return 2 * (double)task->output->columns * (double)task->parts;
   if (task->kind == SQ_CONVOLVE) return 2 * (double)task->inputs[SQ_CONVOLVE_WEIGHT]->columns;
   if (task->kind == SQ_SCAN) return 5 * (double)task->inputs[SQ_STATE]->columns;
+  if (sq_is_recurrent(task)) // a matrix is scaled, added to and read; and probed, and erased, if the task does that
+    return (task->kind == SQ_DELTA_RULE      ? 7
+            : task->inputs[SQ_LINEAR_PROBES] ? 9
+                                             : 5) *
+           (double)task->inputs[SQ_STATE]->columns;
   return per_column[task->kind] * (double)task->inputs[0]->columns;
 }
 

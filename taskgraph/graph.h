@@ -59,28 +59,30 @@ struct sq_buffer {
 
 // Each kind's inputs are listed in order. Those marked ? can be NULL.
 typedef enum {
-  SQ_GATHER,      // table, indices
-  SQ_NORM,        // x, weight, bias?
-  SQ_MATMUL,      // x, one to SQ_MAX_STACK weights
-  SQ_EXPERTS,     // x, stack, second stack?, routes?, bias?; without routes, head i of x chooses matrix i
-  SQ_ROUTE,       // logits, bias?, scales?
-  SQ_MIX,         // x, weights
-  SQ_JOIN,        // SQ_MAX_JOIN values, all but the first?, order?
-  SQ_ADD,         // a, b
-  SQ_MULTIPLY,    // a, b
-  SQ_SCALE,       // x
-  SQ_CLAMP,       // x
-  SQ_SOFT_CAP,    // x
-  SQ_STATISTIC,   // x
-  SQ_ACTIVATE,    // x, up?
-  SQ_ROPE,        // x, positions, frequencies
-  SQ_STORE,       // keys, values?, places, pages; its output is the cache
-  SQ_ATTENTION,   // queries, cache, places, pages, lengths?, bias?, slopes?, sinks?
-  SQ_CONVOLVE,    // x, state, places, weight, bias?
-  SQ_SCAN,        // x, state, places, steps, step bias?, rates, b, c, skip?
-  SQ_ARGMAX,      // x
-  SQ_TOP_K,       // x
-  SQ_USER_KERNEL, // the buffer of each argument, NULL for the others; its output is the first that it writes
+  SQ_GATHER,           // table, indices
+  SQ_NORM,             // x, weight, bias?
+  SQ_MATMUL,           // x, one to SQ_MAX_STACK weights
+  SQ_EXPERTS,          // x, stack, second stack?, routes?, bias?; without routes, head i of x chooses matrix i
+  SQ_ROUTE,            // logits, bias?, scales?
+  SQ_MIX,              // x, weights
+  SQ_JOIN,             // SQ_MAX_JOIN values, all but the first?, order?
+  SQ_ADD,              // a, b
+  SQ_MULTIPLY,         // a, b
+  SQ_SCALE,            // x
+  SQ_CLAMP,            // x
+  SQ_SOFT_CAP,         // x
+  SQ_STATISTIC,        // x
+  SQ_ACTIVATE,         // x, up?
+  SQ_ROPE,             // x, positions, frequencies
+  SQ_STORE,            // keys, values?, places, pages; its output is the cache
+  SQ_ATTENTION,        // queries, cache, places, pages, lengths?, bias?, slopes?, sinks?
+  SQ_CONVOLVE,         // x, state, places, weight, bias?
+  SQ_SCAN,             // x, state, places, steps, step bias?, rates, b, c, skip?
+  SQ_LINEAR_ATTENTION, // values, state, places, queries, keys, decays, probes?, erasures?, bonus?
+  SQ_DELTA_RULE,       // values, state, places, queries, keys, steps, step bias?, rates, strengths
+  SQ_ARGMAX,           // x
+  SQ_TOP_K,            // x
+  SQ_USER_KERNEL,      // the buffer of each argument, NULL for the others; its output is the first that it writes
   SQ_TASK_KINDS
 } sq_task_kind;
 
@@ -88,6 +90,9 @@ enum { SQ_EXPERTS_ROUTES = 3, SQ_EXPERTS_BIAS };
 enum { SQ_STATE = 1, SQ_STATE_PLACES }; // of every recurrent task
 enum { SQ_CONVOLVE_WEIGHT = 3, SQ_CONVOLVE_BIAS };
 enum { SQ_SCAN_STEPS = 3, SQ_SCAN_STEP_BIAS, SQ_SCAN_RATES, SQ_SCAN_B, SQ_SCAN_C, SQ_SCAN_SKIP };
+enum { SQ_MATRIX_QUERIES = 3, SQ_MATRIX_KEYS }; // of linear attention and the delta rule
+enum { SQ_LINEAR_DECAYS = 5, SQ_LINEAR_PROBES, SQ_LINEAR_ERASURES, SQ_LINEAR_BONUS };
+enum { SQ_DELTA_STEPS = 5, SQ_DELTA_STEP_BIAS, SQ_DELTA_RATES, SQ_DELTA_STRENGTHS };
 enum { SQ_ATTENTION_LENGTHS = 4, SQ_ATTENTION_BIAS, SQ_ATTENTION_SLOPES, SQ_ATTENTION_SINKS };
 
 typedef struct {
@@ -113,6 +118,9 @@ typedef struct {
       bool chunked;
       int64_t bias_tokens; // the bias's columns for one head
     } attention;
+    struct {
+      bool reads_first, tiled;
+    } matrix;
     squall_route_options route; // with its defaults filled in
     squall_statistic_options statistic;
     float constant;                      // the factor or the limit
@@ -218,7 +226,9 @@ static inline size_t sq_head_bytes(const squall_cache_options *cache) {
 }
 
 // A recurrent task also writes its input SQ_STATE, and needs all of a sequence's rows, in order.
-static inline bool sq_is_recurrent(const sq_task *task) { return task->kind == SQ_CONVOLVE || task->kind == SQ_SCAN; }
+static inline bool sq_is_recurrent(const sq_task *task) {
+  return task->kind >= SQ_CONVOLVE && task->kind <= SQ_DELTA_RULE;
+}
 
 // A scan's columns fall into spans, which are heads, or groups if the rates go by column. A span is tiles of up to
 // SQ_SCAN_STATE_TILE columns, and each tile's state is [state size][its columns].
@@ -234,6 +244,19 @@ static inline sq_scan_shape sq_scan_shape_of(const sq_task *scan) {
                 group_columns = columns / (scan->inputs[SQ_SCAN_B]->columns / size);
   const bool by_column = scan->inputs[SQ_SCAN_RATES]->columns > heads;
   return (sq_scan_shape){size, columns / heads, group_columns, by_column ? group_columns : columns / heads, by_column};
+}
+
+// A head's matrix is tiles of up to SQ_MATRIX_STATE_TILE columns, and each tile is [key size][its columns].
+enum { SQ_MATRIX_STATE_TILE = 32, SQ_MAX_MATRIX_KEY = 256 };
+typedef struct {
+  int64_t heads, key_heads, key_size, value_size;
+} sq_matrix_shape;
+
+static inline sq_matrix_shape sq_matrix_shape_of(const sq_task *task) {
+  const int64_t columns = task->inputs[0]->columns, key_size = task->inputs[SQ_STATE]->columns / columns;
+  const int64_t key_heads = task->inputs[SQ_MATRIX_KEYS]->columns / key_size;
+  const int64_t heads = task->kind == SQ_DELTA_RULE ? task->inputs[SQ_DELTA_STEPS]->columns : key_heads;
+  return (sq_matrix_shape){heads, key_heads, key_size, columns / heads};
 }
 
 // The buffer whose rows a built-in task works through.

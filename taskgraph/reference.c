@@ -220,6 +220,8 @@ static void (*const references[SQ_TASK_KINDS])(const call *) = {
     [SQ_ATTENTION] = sq_reference_attention,
     [SQ_CONVOLVE] = sq_reference_convolve,
     [SQ_SCAN] = sq_reference_scan,
+    [SQ_LINEAR_ATTENTION] = sq_reference_linear_attention,
+    [SQ_DELTA_RULE] = sq_reference_delta_rule,
     [SQ_ARGMAX] = argmax,
     [SQ_TOP_K] = top_k,
 };

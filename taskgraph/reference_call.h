@@ -38,6 +38,8 @@ float *sq_reference_state(const call *c);
 
 void sq_reference_convolve(const call *c);
 void sq_reference_scan(const call *c);
+void sq_reference_linear_attention(const call *c);
+void sq_reference_delta_rule(const call *c);
 void sq_reference_store(const call *c);
 void sq_reference_attention(const call *c);
 void sq_reference_route(const call *c);

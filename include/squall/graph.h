@@ -291,6 +291,43 @@ typedef struct {
 SQUALL_API squall_value *squall_scan(squall_graph *graph, const char *name, squall_value *x,
                                      const squall_scan_options *options);
 
+// In these two a head's state is a matrix S, [key size, value size], with keys of up to 256. The state is
+// [sequences, key size * columns of the values], in an order that all devices share.
+
+typedef struct {
+  size_t struct_size;
+  squall_value *state, *places;
+  squall_value *decays;            // as wide as the keys
+  squall_value *probes, *erasures; // optional, both or neither, and as wide as the keys: RWKV 7's
+  bool reads_first;                // a query reads S before its token changes it, as in RWKV 6. Not with probes
+  // Optional, one row as wide as the keys. After its usual columns the result then has value * sum(query * bonus *
+  // key).
+  squall_value *bonus;
+} squall_linear_attention_options;
+#define SQUALL_LINEAR_ATTENTION(...) SQUALL_STRUCT(squall_linear_attention_options, __VA_ARGS__)
+
+// Gated linear attention: S = diag(decay) S + key value' - erasure probe' S;  result = query' S
+SQUALL_API squall_value *squall_linear_attention(squall_graph *graph, const char *name, squall_value *queries,
+                                                 squall_value *keys, squall_value *values,
+                                                 const squall_linear_attention_options *options);
+
+typedef struct {
+  size_t struct_size;
+  squall_value *state, *places;
+  squall_value *steps, *strengths; // [rows, heads]
+  squall_value *rates, *step_bias; // [1, heads]; the bias is optional
+  // Several heads may share a query and a key. They are consecutive, or if `tiled`, as far apart as there are keys.
+  bool tiled;
+} squall_delta_rule_options;
+#define SQUALL_DELTA_RULE(...) SQUALL_STRUCT(squall_delta_rule_options, __VA_ARGS__)
+
+// The gated delta rule. Queries and keys are first divided by sqrt(their sum of squares + 1e-6). Then:
+//   S *= exp(rate * softplus(step + step_bias));  S += sigmoid(strength) key (value' - key' S);
+//   result = query' S / sqrt(key size)
+SQUALL_API squall_value *squall_delta_rule(squall_graph *graph, const char *name, squall_value *queries,
+                                           squall_value *keys, squall_value *values,
+                                           const squall_delta_rule_options *options);
+
 // I32 [rows, 1]: the first column that holds a row's largest value, or -1 if the row holds a NaN or an infinity.
 SQUALL_API squall_value *squall_argmax(squall_graph *graph, const char *name, squall_value *x);
 

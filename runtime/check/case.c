@@ -183,6 +183,23 @@ static squall_value *view(const maker *m, sq_buffer *copy, const squall_value *o
              : squall_slice(m->c->graph, &copy->whole, original->first, original->columns);
 }
 
+// Moves an operand's numbers to between 0 and `limit`.
+static void confine(const maker *m, const squall_value *value, float limit) {
+  for (int64_t row = 0; value && row < value->buffer->rows; row++) {
+    float *x = (float *)m->c->host[value->buffer->index] + row * value->buffer->columns + value->first;
+    for (int64_t i = 0; i < value->columns; i++) x[i] = limit / (1 + x[i] * x[i]);
+  }
+}
+
+// With any numbers, a matrix of state would grow without bound.
+static void keep_stable(const maker *m, const sq_task *task) {
+  if (task->kind == SQ_DELTA_RULE) confine(m, task->inputs[SQ_DELTA_RATES], -0.5F);
+  if (task->kind != SQ_LINEAR_ATTENTION) return;
+  confine(m, task->inputs[SQ_LINEAR_DECAYS], 1);
+  confine(m, task->inputs[SQ_LINEAR_PROBES], 1);
+  confine(m, task->inputs[SQ_LINEAR_ERASURES], 1 / (float)sq_matrix_shape_of(task).key_size);
+}
+
 static squall_status *copy_task(maker *m, const sq_task *original) {
   squall_value *inputs[SQ_MAX_INPUTS] = {0};
   for (size_t i = 0; i < original->input_count; i++)
@@ -191,6 +208,7 @@ static squall_status *copy_task(maker *m, const sq_task *original) {
   task.inputs = inputs;
   task.output = view(m, copy_output(m, original), original->output);
   SQ_TRY(squall_graph_check(m->c->graph));
+  keep_stable(m, &task);
   sq_graph_add_task(m->c->graph, task);
   return squall_graph_check(m->c->graph);
 }

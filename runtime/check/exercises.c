@@ -167,6 +167,31 @@ static squall_value *scanned(sketch s, int64_t head_count, int64_t size, int64_t
 static squall_value *scanned_heads(sketch s) { return scanned(s, HEADS, HEAD, HEADS); }
 static squall_value *scanned_columns(sketch s) { return scanned(s, OUTPUTS, 16, (int64_t)16 * OUTPUTS); }
 
+static squall_value *linear_heads(sketch s, bool erases) {
+  enum { KEYS = KEY_HEADS * HEAD };
+  squall_linear_attention_options o = {sizeof o,
+                                       state(s, (int64_t)HEAD * KEYS),
+                                       input(s, "places", SQUALL_I32, 2),
+                                       floats(s, "decays", KEYS),
+                                       .reads_first = !erases,
+                                       .bonus = vector(s, "bonus", KEYS)};
+  if (erases) o.probes = floats(s, "probes", KEYS), o.erasures = floats(s, "erasures", KEYS);
+  return squall_linear_attention(s.g, "attended", floats(s, "queries", KEYS), floats(s, "keys", KEYS),
+                                 floats(s, "values", KEYS), &o);
+}
+
+static squall_value *decaying_heads(sketch s) { return linear_heads(s, false); }
+static squall_value *erasing_heads(sketch s) { return linear_heads(s, true); }
+
+static squall_value *delta_heads(sketch s) {
+  enum { KEYS = KEY_HEADS * HEAD, VALUES = HEADS * HEAD };
+  return squall_delta_rule(
+      s.g, "attended", floats(s, "queries", KEYS), floats(s, "keys", KEYS), floats(s, "values", VALUES),
+      SQUALL_DELTA_RULE(.state = state(s, (int64_t)HEAD * VALUES), .places = input(s, "places", SQUALL_I32, 2),
+                        .steps = floats(s, "steps", HEADS), .strengths = floats(s, "strengths", HEADS),
+                        .rates = vector(s, "rates", HEADS), .step_bias = vector(s, "step_bias", HEADS)));
+}
+
 #define EACH_SIZE .each_size = true
 
 const sq_exercise sq_exercises[] = {
@@ -192,6 +217,9 @@ const sq_exercise sq_exercises[] = {
     {"gated", convolved, MANY, SQ_CONVOLVE, EACH_SIZE},
     {"by head", scanned_heads, MANY, SQ_SCAN, EACH_SIZE},
     {"by column", scanned_columns, MANY, SQ_SCAN},
+    {"linear attention", decaying_heads, MANY, SQ_LINEAR_ATTENTION},
+    {"with erasures", erasing_heads, MANY, SQ_LINEAR_ATTENTION},
+    {"delta rule", delta_heads, MANY, SQ_DELTA_RULE, EACH_SIZE},
     {"product", product, 1, SQ_MATMUL, SQ_EACH_TYPE},
     {"product", product, FEW, SQ_MATMUL, SQ_ONE_TYPE, SQUALL_Q4_0},
     {"product", product, FEW, SQ_MATMUL, SQ_ONE_TYPE, SQUALL_F16},

@@ -43,6 +43,7 @@ static inline int as_int(float x) {
 #include "kernels/gather.cl"
 #include "kernels/join.cl"
 #include "kernels/matmul_cpu.cl"
+#include "kernels/matrix_scan_cpu.cl"
 #include "kernels/matvec_cpu.cl"
 #include "kernels/merge.cl"
 #include "kernels/mix_parts.cl"

@@ -215,6 +215,30 @@ static squall_value *scan(reading *r) {
   return squall_scan(r->graph, r->name, x, &o);
 }
 
+static squall_value *linear_attention(reading *r) {
+  squall_value *queries = operand(r, "queries"), *keys = operand(r, "keys"), *values = operand(r, "values");
+  squall_linear_attention_options o = {sizeof o, .state = operand(r, "state")};
+  o.places = operand(r, "places");
+  o.decays = operand(r, "decays");
+  o.probes = optional_operand(r, "probes");
+  o.erasures = optional_operand(r, "erasures");
+  o.bonus = optional_operand(r, "bonus");
+  o.reads_first = sq_field_flag(&r->f, "reads_first");
+  return squall_linear_attention(r->graph, r->name, queries, keys, values, &o);
+}
+
+static squall_value *delta_rule(reading *r) {
+  squall_value *queries = operand(r, "queries"), *keys = operand(r, "keys"), *values = operand(r, "values");
+  squall_delta_rule_options o = {sizeof o, .state = operand(r, "state")};
+  o.places = operand(r, "places");
+  o.steps = operand(r, "steps");
+  o.step_bias = optional_operand(r, "step_bias");
+  o.rates = operand(r, "rates");
+  o.strengths = operand(r, "strengths");
+  o.tiled = sq_field_flag(&r->f, "tiled");
+  return squall_delta_rule(r->graph, r->name, queries, keys, values, &o);
+}
+
 static squall_value *argmax(reading *r) { return squall_argmax(r->graph, r->name, operand(r, "x")); }
 
 static squall_value *top_k(reading *r) {
@@ -256,6 +280,10 @@ static const struct {
                                                "scale, soft_cap, bias, bias_by_head, slopes, sinks")},
     [SQ_FORM_CONVOLVE] = {convolve, BUILT_IN("x, state, places, weight, bias")},
     [SQ_FORM_SCAN] = {scan, BUILT_IN("x, state, places, steps, step_bias, rates, b, c, skip")},
+    [SQ_FORM_LINEAR_ATTENTION] = {linear_attention, BUILT_IN("queries, keys, values, state, places, decays, probes, "
+                                                             "erasures, bonus, reads_first")},
+    [SQ_FORM_DELTA_RULE] = {delta_rule, BUILT_IN("queries, keys, values, state, places, steps, step_bias, rates, "
+                                                 "strengths, tiled")},
     [SQ_FORM_ARGMAX] = {argmax, BUILT_IN("x")},
     [SQ_FORM_TOP_K] = {top_k, BUILT_IN("x, count")},
     [SQ_FORM_KERNEL] = {kernel,

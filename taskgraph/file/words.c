@@ -9,10 +9,11 @@ const char *const sq_activation_words[] = {"silu", "relu_squared", "relu",     "
 const char *const sq_cache_type_words[] = {"F16", "F32", "Q8_0", "Q4_0", NULL};
 const char *const sq_pairing_words[] = {"halves", "adjacent", NULL};
 const char *const sq_argument_words[] = {"read", "write", "read_write", "local", "int", "long", "float", "rows", NULL};
-const char *const sq_form_words[] = {"gather",   "norm",      "matmul",   "matmul_heads", "matmul_experts", "route",
-                                     "mix",      "join",      "add",      "multiply",     "scale",          "clamp",
-                                     "soft_cap", "statistic", "activate", "glu",          "rope",           "attention",
-                                     "convolve", "scan",      "argmax",   "top_k",        "kernel",         NULL};
+const char *const sq_form_words[] = {
+    "gather", "norm",      "matmul",   "matmul_heads", "matmul_experts",   "route",      "mix",      "join",
+    "add",    "multiply",  "scale",    "clamp",        "soft_cap",         "statistic",  "activate", "glu",
+    "rope",   "attention", "convolve", "scan",         "linear_attention", "delta_rule", "argmax",   "top_k",
+    "kernel", NULL};
 
 const char *const sq_operand_words[][SQ_MAX_OPERANDS + 1] = {
     [SQ_FORM_GATHER] = {"table", "indices"},
@@ -36,6 +37,9 @@ const char *const sq_operand_words[][SQ_MAX_OPERANDS + 1] = {
                            "values"},
     [SQ_FORM_CONVOLVE] = {"x", "state", "places", "weight", "bias"},
     [SQ_FORM_SCAN] = {"x", "state", "places", "steps", "step_bias", "rates", "b", "c", "skip"},
+    [SQ_FORM_LINEAR_ATTENTION] = {"values", "state", "places", "queries", "keys", "decays", "probes", "erasures",
+                                  "bonus"},
+    [SQ_FORM_DELTA_RULE] = {"values", "state", "places", "queries", "keys", "steps", "step_bias", "rates", "strengths"},
     [SQ_FORM_ARGMAX] = {"x"},
     [SQ_FORM_TOP_K] = {"x"},
     [SQ_FORM_KERNEL] = {NULL},
@@ -52,6 +56,8 @@ sq_form sq_task_form(const sq_task *task) {
                                   [SQ_ATTENTION] = SQ_FORM_ATTENTION,
                                   [SQ_CONVOLVE] = SQ_FORM_CONVOLVE,
                                   [SQ_SCAN] = SQ_FORM_SCAN,
+                                  [SQ_LINEAR_ATTENTION] = SQ_FORM_LINEAR_ATTENTION,
+                                  [SQ_DELTA_RULE] = SQ_FORM_DELTA_RULE,
                                   [SQ_ARGMAX] = SQ_FORM_ARGMAX,
                                   [SQ_TOP_K] = SQ_FORM_TOP_K,
                                   [SQ_EXPERTS] = SQ_FORM_MATMUL_EXPERTS,

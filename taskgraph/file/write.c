@@ -292,6 +292,8 @@ static void write_settings(writer *w, const sq_task *task) {
     if (task->rope.magnitude != 1) real_field(w, "magnitude", task->rope.magnitude, true);
     break;
   case SQ_ATTENTION: write_attention(w, task); break;
+  case SQ_LINEAR_ATTENTION: flag_field(w, "reads_first", task->matrix.reads_first); break;
+  case SQ_DELTA_RULE: flag_field(w, "tiled", task->matrix.tiled); break;
   case SQ_ROUTE: write_route(w, &task->route); break;
   case SQ_MIX: integer_field(w, "parts", task->parts); break;
   case SQ_SCALE: real_field(w, "factor", task->constant, true); break;
@@ -332,6 +334,7 @@ static void find_uses(const squall_graph *graph, use *uses) {
     if (task->kind == SQ_NORM) note_use(uses, task->inputs[1], NORM_WEIGHT);
     if (task->kind == SQ_ROPE) note_use(uses, task->inputs[2], EXACT);
     if (task->kind == SQ_SCAN) note_use(uses, task->inputs[SQ_SCAN_RATES], EXACT);
+    if (task->kind == SQ_DELTA_RULE) note_use(uses, task->inputs[SQ_DELTA_RATES], EXACT);
     if (task->kind == SQ_JOIN) note_use(uses, task->inputs[SQ_MAX_JOIN], EXACT);
     if (task->kind == SQ_ATTENTION) note_use(uses, task->inputs[SQ_ATTENTION_SLOPES], EXACT);
   }

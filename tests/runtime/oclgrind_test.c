@@ -368,3 +368,14 @@ static void recurrences(squall_device *device) {
   trial_end(&t, device, 1e-10);
 }
 IN_BOTH_SHAPES(recurrences, true)
+
+static void matrix_scans(squall_device *device) {
+  trial t = trial_begin_with(6);
+  squall_value *places = trial_runs(&t);
+  const matrix_sizes sizes = {.heads = 1, .key_heads = 1, .key_size = 18, .value_size = 35};
+  add_delta_rule(&t, "delta", places, sizes, true);
+  add_linear_attention(&t, "rwkv6", places, sizes, LIKE_RWKV_6);
+  add_linear_attention(&t, "rwkv7", places, sizes, LIKE_RWKV_7);
+  trial_end(&t, device, 1e-10);
+}
+IN_BOTH_SHAPES(matrix_scans, false)

@@ -1,4 +1,4 @@
-// Conformance of convolution and the selective scan, and how they carry state from run to run.
+// Conformance of convolution and the scans, and how they carry state from run to run.
 #include "runtime/launch.h"
 #include "tests/runtime/recurrent_trials.h"
 
@@ -23,11 +23,44 @@ static void scans(squall_device *device) {
 }
 ON_EVERY_VARIANT(scans, scans)
 
+static void matrix_scans(squall_device *device) {
+  trial t = trial_begin();
+  squall_value *places = trial_runs(&t);
+  const matrix_sizes awkward = {.heads = 6, .key_heads = 2, .key_size = 22, .value_size = 32 + 19};
+  add_delta_rule(&t, "consecutive", places, awkward, false);
+  add_delta_rule(&t, "tiled", places, awkward, true);
+  add_linear_attention(&t, "gla", places, awkward, PLAIN_GLA);
+  add_linear_attention(&t, "rwkv6", places, awkward, LIKE_RWKV_6);
+  add_linear_attention(&t, "rwkv7", places, awkward, LIKE_RWKV_7);
+  if (testing_fully()) add_delta_rule(&t, "largest", places, (matrix_sizes){1, 1, SQ_MAX_MATRIX_KEY, 64}, false);
+  trial_end(&t, device, 1e-10);
+}
+ON_EVERY_VARIANT(matrix_scans, matrix_scans)
+
+Test(matrix_scans, refuse_sizes_that_do_not_fit) {
+  static const struct {
+    matrix_sizes sizes;
+    const char *message;
+  } cases[] = {{{2, 2, 257, 4}, "keys of 257, and the limit is 256"}, {{3, 2, 8, 4}, "3 heads cannot share 2 keys"}};
+  for (size_t i = 0; i < SQ_COUNT(cases); i++) {
+    trial t = trial_begin();
+    squall_value *places = trial_runs(&t),
+                 *state = trial_state(&t, "state", cases[i].sizes.heads * 4 * cases[i].sizes.key_size),
+                 *keys = trial_floats(&t, "keys", 2 * cases[i].sizes.key_size, 1, NULL),
+                 *steps = trial_floats(&t, "steps", cases[i].sizes.heads, 1, NULL);
+    squall_delta_rule(t.g, "read", keys, keys, trial_floats(&t, "values", cases[i].sizes.heads * 4, 1, NULL),
+                      SQUALL_DELTA_RULE(.state = state, .places = places, .steps = steps));
+    assert_fails(squall_graph_check(t.g), SQUALL_INVALID_ARGUMENT, cases[i].message);
+    squall_graph_free(t.g);
+    sq_arena_free(&t.arena);
+  }
+}
+
 enum { WIDTH = 40, TOKENS = 23, SEQUENCES = 3 };
 
-// Each output depends on both kinds of state, which start as NaN.
+// Each output depends on each kind of state, which start as NaN.
 static squall_value *add_layer(trial *t, squall_value *x, squall_value *places) {
-  enum { SIZE = 6, HEADS = 2, TAPS = 4 };
+  enum { SIZE = 22, HEADS = 2, TAPS = 4 };
   static float poison[SEQUENCES * WIDTH * SIZE];
   for (size_t i = 0; i < SQ_COUNT(poison); i++) poison[i] = NAN;
   squall_buffer_options state = {sizeof state, SQUALL_STATE, .rows = SEQUENCES, .data = poison};
@@ -36,6 +69,12 @@ static squall_value *add_layer(trial *t, squall_value *x, squall_value *places) 
                       SQUALL_CONVOLVE(.state = squall_buffer(t->g, "inputs", &state), .places = places,
                                       .weight = trial_vector(t, "taps", (int64_t)TAPS * WIDTH, 0.3F)));
   state.columns = (int64_t)WIDTH * SIZE;
+  squall_value *pair = squall_slice(t->g, x, 0, HEADS);
+  x = squall_add(t->g, "both", x,
+                 squall_delta_rule(t->g, "corrected", squall_slice(t->g, x, 5, SIZE), squall_slice(t->g, x, 9, SIZE), x,
+                                   SQUALL_DELTA_RULE(.state = squall_buffer(t->g, "matrices", &state), .places = places,
+                                                     .steps = pair, .strengths = pair,
+                                                     .rates = trial_vector(t, "fades", HEADS, -1))));
   return squall_scan(t->g, "scanned", x,
                      SQUALL_SCAN(.state = squall_buffer(t->g, "memory", &state), .places = places,
                                  .steps = squall_slice(t->g, x, 0, HEADS), .rates = trial_vector(t, "rates", HEADS, -1),

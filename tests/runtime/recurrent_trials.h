@@ -67,4 +67,53 @@ static inline void add_scan(trial *t, const char *name, squall_value *places, sc
   squall_graph_leave(g);
 }
 
+typedef struct {
+  int64_t heads, key_heads, key_size, value_size;
+} matrix_sizes;
+
+// Tiled heads come with a bias.
+static inline void add_delta_rule(trial *t, const char *name, squall_value *places, matrix_sizes s, bool tiled) {
+  squall_graph *g = t->g;
+  const int64_t keys = s.key_heads * s.key_size, values = s.heads * s.value_size;
+  squall_graph_enter(g, name);
+  float *rates;
+  squall_value *all = trial_floats(t, "all", 2 * keys + values + 1, 1, NULL),
+               *gates = trial_floats(t, "gates", 2 * s.heads, 2, NULL);
+  const squall_delta_rule_options o = {sizeof o,
+                                       trial_state(t, "state", values * s.key_size),
+                                       places,
+                                       squall_slice(g, gates, s.heads, s.heads),
+                                       squall_slice(g, gates, 0, s.heads),
+                                       squall_constant(g, "rates", s.heads, &rates),
+                                       tiled ? trial_vector(t, "bias", s.heads, -1) : NULL,
+                                       tiled};
+  for (int64_t i = 0; i < s.heads; i++) rates[i] = -0.01F - (float)i * 0.3F;
+  squall_output(g, squall_delta_rule(g, "read", squall_slice(g, all, 1, keys), squall_slice(g, all, 1 + keys, keys),
+                                     squall_slice(g, all, 1 + 2 * keys, values), &o));
+  squall_graph_leave(g);
+}
+
+typedef enum { PLAIN_GLA, LIKE_RWKV_6, LIKE_RWKV_7 } linear_form;
+
+static inline void add_linear_attention(trial *t, const char *name, squall_value *places, matrix_sizes s,
+                                        linear_form form) {
+  squall_graph *g = t->g;
+  const int64_t keys = s.heads * s.key_size, values = s.heads * s.value_size;
+  squall_graph_enter(g, name);
+  float *decays;
+  squall_value *all = trial_floats(t, "all", 2 * keys + values, 1, NULL);
+  squall_linear_attention_options o = {sizeof o, trial_state(t, "state", values * s.key_size), places,
+                                       trial_floats(t, "decays", keys, 0.5F, &decays),
+                                       .reads_first = form == LIKE_RWKV_6};
+  for (int64_t i = 0; i < t->rows->capacity * keys; i++) decays[i] = 1 / (1 + decays[i] * decays[i]);
+  if (form != PLAIN_GLA) o.bonus = trial_vector(t, "bonus", keys, 0);
+  if (form == LIKE_RWKV_7) {
+    o.probes = trial_floats(t, "probes", keys, 0.1F, NULL);
+    o.erasures = squall_slice(g, trial_floats(t, "erasures", keys + 1, 0.1F, NULL), 1, keys);
+  }
+  squall_output(g, squall_linear_attention(g, "read", squall_slice(g, all, 0, keys), squall_slice(g, all, keys, keys),
+                                           squall_slice(g, all, 2 * keys, values), &o));
+  squall_graph_leave(g);
+}
+
 #endif
