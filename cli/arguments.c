@@ -71,6 +71,10 @@ static const sq_flag *find_flag(const sq_command *command, const char *name) {
 }
 
 static squall_status *fail_unknown_flag(const sq_command *command, const char *name) {
+  static const char *const media[] = {"--image", "--audio", "--mmproj", "-mm"};
+  for (size_t i = 0; i < SQ_COUNT(media); i++)
+    if (strcmp(name, media[i]) == 0)
+      return sq_fail(SQ_WRONG_USAGE, "%s is not supported: Squall runs only the text side of a model", name);
   name_search guess = {name};
   for (const sq_flag *flag = sq_flags; flag->name; flag++) {
     if (is_named(flag, name)) return sq_fail(SQ_WRONG_USAGE, "'%s' does not take %s", command->name, name);

@@ -63,6 +63,8 @@ typedef struct {
   sq_adapter_flags adapters;
   sq_sampling_flags sampling;
   sq_answer_flags answer;
+  squall_diffusion_options diffusion;
+  int32_t unmasking; // as llama.cpp numbers them; -1 for the default
   squall_synth_options synth;
   struct {
     sq_integers prompts, answers, depths, sequences, threads, batches;

@@ -177,7 +177,7 @@ squall_status *sq_session_tokenize(sq_session *session, sq_span text, sq_integer
 
 static squall_status *score_batches(sq_session *session, sq_integers tokens, size_t first, sq_logits_fn *take,
                                     void *user, sq_arena *scratch) {
-  const size_t step = (size_t)session->arguments->context.batch_size;
+  const size_t step = session->summary.bidirectional ? tokens.count : (size_t)session->arguments->context.batch_size;
   float *logits = SQ_ARRAY(scratch, float, (size_t)squall_context_vocabulary_size(session->context));
   bool *wanted = SQ_ARRAY(scratch, bool, tokens.count);
   for (size_t i = first; i < tokens.count; i++) wanted[i] = true;

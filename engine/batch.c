@@ -1,5 +1,6 @@
 // Running a batch: checking it whole, cutting it into steps, and keeping its results.
 #include "base/api.h"
+#include "base/numbers.h"
 #include "engine/axes.h"
 #include "engine/token_tables.h"
 #include "engine/variant.h"
@@ -141,6 +142,8 @@ static squall_status *write_inputs(squall_context *c, size_t tokens, size_t outp
   SQ_TRY(squall_plan_write(c->plan, model->step.tokens, 0, c->tokens, tokens * sizeof(int32_t)));
   SQ_TRY(squall_plan_write(c->plan, model->step.positions, 0, c->positions, tokens * sizeof(int32_t)));
   SQ_TRY(squall_plan_write(c->plan, model->step.places, 0, c->places, 2 * tokens * sizeof(int32_t)));
+  if (model->step.lengths)
+    SQ_TRY(squall_plan_write(c->plan, model->step.lengths, 0, c->lengths, tokens * sizeof(int32_t)));
   return squall_plan_write(c->plan, model->step.outputs, 0, c->outputs, outputs * sizeof(int32_t));
 }
 
@@ -182,7 +185,7 @@ static squall_status *add_to_step(squall_context *c, squall_sequence *sequence, 
   if (output) c->outputs[c->step_outputs++] = (int32_t)row;
   const bool full =
       c->step_tokens == (size_t)c->model.tokens->capacity || c->step_outputs == (size_t)c->model.outputs->capacity;
-  return full ? run_step(c) : NULL;
+  return full && !c->model.step.lengths ? run_step(c) : NULL;
 }
 
 // Computes again what the sequence had let go. Recurrent state gets a snapshot before a prompt or a draft, since those
@@ -209,11 +212,31 @@ static squall_status *run_sequence(squall_context *c, const squall_batch *batch,
   }
 }
 
+// Where tokens see both ways, a sequence is a step by itself, which repeats until it has given all its outputs.
+static squall_status *run_whole(squall_context *c, const squall_batch *batch, squall_sequence *s) {
+  const int32_t length = s->now.length;
+  if (length > c->model.tokens->capacity)
+    return sq_fail(SQUALL_CONTEXT_FULL,
+                   "the model takes a sequence in one step, and %d tokens are more than the device's %d", length,
+                   (int)c->model.tokens->capacity);
+  SQ_TRY(run_sequence(c, batch, s));
+  for (int32_t i = 0; i < length; i++) c->lengths[i] = length;
+  for (size_t left = c->step_outputs, taken; left; left -= taken) {
+    c->step_tokens = (size_t)length;
+    c->step_outputs = taken = (size_t)sq_min(left, c->model.outputs->capacity);
+    SQ_TRY(run_step(c));
+    memmove(c->outputs, c->outputs + taken, (left - taken) * sizeof *c->outputs);
+  }
+  c->step_tokens = 0;
+  sq_sequence_cut(s, (sq_progress){length, 0});
+  return NULL;
+}
+
 static squall_status *run_steps(squall_context *c, const squall_batch *batch) {
   SQ_TRY(append_tokens(c, batch));
   c->step_tokens = c->step_outputs = 0;
   for (size_t i = 0; i < batch->count; i++)
-    if (leads(batch, i)) SQ_TRY(run_sequence(c, batch, sequence_at(batch, i)));
+    if (leads(batch, i)) SQ_TRY((c->model.step.lengths ? run_whole : run_sequence)(c, batch, sequence_at(batch, i)));
   return c->step_tokens ? run_step(c) : NULL;
 }
 

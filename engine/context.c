@@ -119,7 +119,9 @@ static squall_status *allocate_tables(squall_context *c) {
   c->positions = SQ_NEW(&c->arena, int32_t, batch);
   c->places = SQ_NEW(&c->arena, int32_t, 2 * batch);
   c->outputs = SQ_NEW(&c->arena, int32_t, batch);
-  if (!c->sequences || !c->tokens || !c->positions || !c->places || !c->outputs) return sq_out_of_memory();
+  c->lengths = SQ_NEW(&c->arena, int32_t, batch);
+  if (!c->sequences || !c->tokens || !c->positions || !c->places || !c->outputs || !c->lengths)
+    return sq_out_of_memory();
   c->sequence_count = c->model.max_sequences;
   SQ_TRY(allocate_token_rows(c));
   SQ_TRY(allocate_embeddings(c));

@@ -53,7 +53,7 @@ struct squall_context {
   struct sq_adapter_choices *choices; // see engine/variant.h; NULL without adapters
 
   // The inputs of the step that is being filled.
-  int32_t *tokens, *positions, *places, *outputs;
+  int32_t *tokens, *positions, *places, *outputs, *lengths;
   float *token_rows; // room for those of the widest table in host memory
   float *embeddings, *table_shares;
   int32_t *axis_offsets; // see engine/axes.h

@@ -1,6 +1,7 @@
 // The generation loop: bring the sequences up to their prompts, and then run and step in turn.
 #include "base/api.h"
 #include "base/numbers.h"
+#include "engine/diffusion.h"
 #include "engine/draft.h"
 #include "engine/overflow.h"
 
@@ -174,6 +175,8 @@ static squall_status *shorten_prompt(generation *g) {
 static squall_status *generate(generation *g, const squall_tokenizer *tokenizer) {
   const squall_generate_options *o = &g->options;
   SQ_TRY(squall_generator_create(tokenizer, g->lanes[0].prompt, g->lanes[0].count, o->generator, &g->generator));
+  if (g->context->model.step.lengths)
+    return sq_diffuse(g->lanes[0].sequence, g->lanes[0].prompt, g->lanes[0].count, o, g->generator, &g->result);
   SQ_TRY(add_negative_lane(g));
   g->drafter = (sq_drafter){o->lookup, o->draft_sequence, o->draft_tokens};
   SQ_TRY(sq_drafter_start(&g->drafter, g->context));

@@ -3,6 +3,7 @@
 
 #include "base/api.h"
 #include "base/utf8.h"
+#include "engine/context.h"
 #include "engine/reasoning.h"
 #include "engine/stops.h"
 #include "engine/tokenizer.h"
@@ -190,8 +191,19 @@ squall_status *sq_generator_step(squall_generator *generator, sq_logits logits, 
   return give_piece(generator, piece);
 }
 
+squall_status *sq_generator_take(squall_generator *generator, squall_token token, squall_piece *piece) {
+  SQ_TRY(begin_piece(generator));
+  generator->piece.token = token;
+  SQ_TRY(take_token(generator));
+  return give_piece(generator, piece);
+}
+
+squall_sampler *sq_generator_sampler(const squall_generator *generator) { return generator->options.sampler; }
+
 squall_status *squall_generator_step(squall_generator *generator, squall_context *context, size_t output,
                                      squall_piece *piece) {
+  if (context->model.step.lengths)
+    return sq_fail(SQUALL_UNSUPPORTED, "a diffusion model has no next token; `squall run` and squall_generate run one");
   const size_t count = (size_t)squall_context_vocabulary_size(context);
   return sq_generator_step(generator, (sq_logits){context, NULL, output, count}, piece);
 }

@@ -17,7 +17,7 @@
 
 enum {
   DEFAULT_CONTEXT = 32768, // at most: a longer one is rarely used, and its cache is large
-  MODEST_CONTEXT = 2048,   // for a file that does not say what it was trained on
+  MODEST_CONTEXT = 2048,   // for a file that does not say what it was trained on, and at most for diffusion
   STEP_OUTPUTS = 64,       // rows of logits that a step keeps on the device
 };
 
@@ -128,6 +128,11 @@ squall_status *sq_model_source_of(const squall_model *model, sq_model_source *so
   if (!name.size || !sq_is_printable(name))
     return sq_fail(SQUALL_BAD_FILE, "%s does not name its architecture in %s", checkpoint->path, key);
   if ((source->descriptor = find_planner(model, name))) return NULL;
+  if (sq_span_is(name, "clip"))
+    return sq_fail(SQUALL_UNSUPPORTED,
+                   "%s is an encoder of images or sound (an mmproj file), which Squall does not run; "
+                   "give the language model's file",
+                   checkpoint->path);
   for (size_t i = 0; (source->descriptor = sq_planner_at(model->plugins, i)); i++)
     if (!source->descriptor->model_types && sq_span_is(name, source->descriptor->architecture))
       return sq_fail(SQUALL_UNSUPPORTED, "%s: the %s planner reads GGUF files, and no Hugging Face folders",
@@ -156,15 +161,17 @@ static squall_value *input(squall_planner *p, const char *name, squall_extent *e
 
 static void add_step(squall_planner *p, sq_step_limits limits) {
   p->trained_context = squall_key_count(p, "context_length", 0);
-  const int32_t usual = p->trained_context ? (int32_t)sq_min(p->trained_context, DEFAULT_CONTEXT) : MODEST_CONTEXT;
+  const bool causal = sq_is_causal(p);
+  p->gives_states = p->source.for_states || sq_lacks_logits(p);
+  const bool diffuses = !causal && !p->gives_states; // a step then takes a whole context, and a batch of outputs
+  const int32_t longest = p->trained_context && !diffuses ? DEFAULT_CONTEXT : MODEST_CONTEXT;
+  const int32_t usual = p->trained_context ? (int32_t)sq_min(p->trained_context, longest) : longest;
   p->context_size = limits.context_size ? limits.context_size : usual;
   p->max_sequences = limits.max_sequences;
   p->keep_past_windows = limits.keep_past_windows;
   p->embedding_input = limits.embedding_input;
   const int64_t batch = sq_min(limits.batch_size, p->context_size);
-  p->tokens = squall_graph_extent(p->graph, "tokens", batch);
-  const bool causal = sq_is_causal(p);
-  p->gives_states = p->source.for_states || sq_lacks_logits(p);
+  p->tokens = squall_graph_extent(p->graph, "tokens", diffuses ? p->context_size : batch);
   p->outputs =
       squall_graph_extent(p->graph, "outputs", causal && !p->gives_states ? sq_min(batch, STEP_OUTPUTS) : batch);
   p->step.context_size = p->context_size;
@@ -236,6 +243,7 @@ squall_status *squall_model_summarize_for(const squall_model *model, const squal
       .trained_context = p.trained_context,
       .default_context = p.context_size,
       .parameters = sq_count_parameters(&p),
+      .bidirectional = p.step.lengths != NULL,
   };
   sq_model_description(&p, ours.description, sizeof ours.description);
   for (size_t i = 0; i < p.requested_count; i++) ours.weight_bytes += p.requested[i]->tensor.bytes;

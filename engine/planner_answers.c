@@ -12,7 +12,7 @@ squall_status *sq_answers_add(sq_answers *answers, sq_arena *arena, sq_answer an
       (answer.text && !(answer.text = sq_arena_format(arena, "%s", answer.text))))
     return sq_out_of_memory();
   items[answers->count] = answer;
-  *answers = (sq_answers){items, answers->count + 1};
+  answers->items = items, answers->count++;
   return NULL;
 }
 
@@ -41,7 +41,7 @@ static bool has_place_in_gguf(const sq_answers *answers, const sq_answer *answer
   if (strcmp(answer->key, "rope.scaling.type") != 0 && strcmp(answer->key, "rope.scaling.factor") != 0) return true;
   const sq_answer *type = first_answer(answers, "rope.scaling.type");
   return first_answer(answers, "rope.scaling.factor") && !says(type, "default") && !says(type, "llama3") &&
-         !says(answer, "proportional");
+         !says(type, "mrope") && !says(answer, "proportional");
 }
 
 // Answers that are NULL become zero or empty.
@@ -92,6 +92,11 @@ void sq_answers_write(const sq_answers *answers, const char *architecture, int32
     sq_meta entry = entry_of(count > 1 ? by_layer : &(const sq_answer *){a}, count, a->kind, builder->arena);
     entry.key = sq_gguf_key(builder->arena, architecture, a->key);
     entry.is_array = count > 1;
+    sq_put_entry(builder, entry);
+  }
+  for (size_t i = 0; i < answers->lists.count; i++) {
+    sq_meta entry = answers->lists.entries[i];
+    entry.key = sq_gguf_key(builder->arena, architecture, entry.key);
     sq_put_entry(builder, entry);
   }
   if (!room && !builder->status) builder->status = sq_out_of_memory();

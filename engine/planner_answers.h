@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
   sq_answer *items;
   size_t count;
+  sq_metadata lists; // answers that are lists, to be written as they are
 } sq_answers;
 
 // Copies the key and the text.

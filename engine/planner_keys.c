@@ -160,6 +160,32 @@ bool squall_key_reals(squall_planner *planner, const char *key, int32_t count, f
   return valid;
 }
 
+static void note_list(squall_planner *p, const char *key, int32_t count, const int32_t *values) {
+  sq_arena *arena = &p->graph->arena;
+  int64_t *integers = SQ_NEW(arena, int64_t, (size_t)count);
+  for (int32_t i = 0; integers && i < count; i++) integers[i] = values[i];
+  const sq_meta entry = {sq_arena_format(arena, "%s", key), SQ_META_INTEGER, true, (size_t)count, .integers = integers};
+  sq_graph_record(p->graph,
+                  integers && entry.key ? sq_metadata_set(&p->answers.lists, arena, entry) : sq_out_of_memory());
+}
+
+int32_t squall_key_counts(squall_planner *planner, const char *key, int32_t most, int32_t *values) {
+  const sq_meta *entry = sq_planner_entry(planner, key);
+  for (int32_t i = 0; values && i < most; i++) values[i] = 0;
+  if (!entry || !entry->count || squall_graph_failed(planner->graph)) return 0;
+  bool valid = entry->kind == SQ_META_INTEGER && most > 0 && entry->count <= (size_t)most;
+  for (size_t i = 0; valid && i < entry->count; i++)
+    if ((valid = entry->integers[i] >= 0 && entry->integers[i] <= MAX_SIZE) && values)
+      values[i] = (int32_t)entry->integers[i];
+  if (!valid) {
+    squall_graph_fail(planner->graph, SQUALL_BAD_FILE, "the key %s must hold at most %d whole numbers from 0 to %d",
+                      entry->key, most, MAX_SIZE);
+    return 0;
+  }
+  if (values && planner->source.converting) note_list(planner, key, most, values);
+  return (int32_t)entry->count;
+}
+
 bool squall_key_flag(squall_planner *planner, const char *key, bool fallback) {
   size_t index;
   const sq_meta *entry = find(planner, key, false, 1U << SQ_META_BOOL, "true or false", &index);

@@ -95,10 +95,32 @@ static squall_status *render_variables(const squall_template *chat_template, jso
   return sq_annotate(status, "chat template for tools");
 }
 
-static squall_status *render(const squall_template *chat_template, const char *request, sq_jinja_output *output) {
+// A template would put a placeholder there, and the model would answer as if it had seen something.
+static squall_status *refuse_media(const json_t *variables) {
+  static const char *const kinds[] = {"image",     "image_url", "input_image", "video",
+                                      "video_url", "audio",     "input_audio"};
+  const json_t *message, *part;
+  size_t index, place;
+  json_array_foreach(json_object_get(variables, "messages"), index, message) {
+    json_array_foreach(json_object_get(message, "content"), place, part) {
+      const char *type = json_string_value(json_object_get(part, "type"));
+      for (size_t i = 0; i < SQ_COUNT(kinds); i++)
+        if (type ? strcmp(type, kinds[i]) == 0 : json_object_get(part, kinds[i]) != NULL)
+          return sq_fail(SQUALL_UNSUPPORTED,
+                         "message %zu has a part of the type %s, but Squall runs only the text side of a "
+                         "model: it has no encoder of images or sound",
+                         index, kinds[i]);
+    }
+  }
+  return NULL;
+}
+
+static squall_status *render(const squall_template *chat_template, const char *request, bool for_model,
+                             sq_jinja_output *output) {
   *output = (sq_jinja_output){0};
   json_t *variables = NULL;
   squall_status *status = parse_request(request, &variables);
+  if (!status && for_model) status = refuse_media(variables);
   if (!status) status = supply_tokens(chat_template->tokenizer, variables);
   if (!status) status = render_variables(chat_template, variables, output);
   json_decref(variables);
@@ -108,7 +130,7 @@ static squall_status *render(const squall_template *chat_template, const char *r
 squall_status *squall_template_render(const squall_template *chat_template, const char *request, char **text,
                                       size_t *size) {
   sq_jinja_output output;
-  squall_status *status = render(chat_template, request, &output);
+  squall_status *status = render(chat_template, request, false, &output);
   free(output.foreign);
   *text = output.text;
   *size = output.size;
@@ -130,7 +152,7 @@ squall_status *squall_template_tokenize(const squall_template *chat_template, co
   *count = 0;
   if (!chat_template->tokenizer) return sq_fail(SQUALL_INVALID_ARGUMENT, "the chat template has no tokenizer");
   sq_jinja_output output;
-  SQ_TRY(render(chat_template, request, &output));
+  SQ_TRY(render(chat_template, request, true, &output));
   sq_text ranges = {0};
   squall_status *status = find_foreign_runs(&output, &ranges);
   const sq_encode_options options = {.frame = SQ_FRAME_START,

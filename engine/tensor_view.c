@@ -167,6 +167,11 @@ static squall_status *check_parts(const sq_tensor_view *view, const sq_type_info
 squall_status *sq_view_resolve(sq_tensor_view *view, const squall_transform *transforms, sq_head_sizes sizes,
                                sq_arena *arena) {
   const sq_tensor *first = view->parts[0];
+  squall_transform settled[SQUALL_MAX_TRANSFORMS + 1] = {SQUALL_TRANSPOSE};
+  if (transforms[0] == SQUALL_TRANSPOSE_TO_FIT) {
+    for (int i = 1; i < SQUALL_MAX_TRANSFORMS && transforms[i]; i++) settled[i] = transforms[i];
+    transforms = settled + (sq_tensor_columns(first) == sq_tensor_columns(&view->tensor));
+  }
   const sq_type_info *type = sq_type(view->scales ? SQUALL_MXFP4 : first->type);
   SQ_TRY(check_parts(view, type));
   view->tensor.type = type->type;

@@ -44,6 +44,7 @@ const squall_alias sq_usual_keys[] = {
     {"rope.freq_base_swa", "rope_parameters.sliding_attention.rope_theta"},
     ROPE("rope.dimension_fraction", "partial_rotary_factor"),
     {"rope.dimension_fraction", "partial_rotary_factor"},
+    ROPE("rope.dimension_sections", "mrope_section"),
     ROPE_TYPE("rope.scaling.type"),
     ROPE_TYPE("rope.scaling.folder_type"), // which no override replaces
     ROPE("rope.scaling.factor", "factor"),

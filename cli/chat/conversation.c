@@ -237,6 +237,19 @@ static void report(sq_conversation *talk) {
   if (session->arguments->verbose) sq_note("%s", sq_conversation_speed(talk));
 }
 
+static squall_status *read_diffusion(const sq_session *session, squall_diffusion_options *o) {
+  static const squall_unmasking ways[] = {SQUALL_UNMASK_CHANCE, SQUALL_UNMASK_ENTROPY, SQUALL_UNMASK_MARGIN,
+                                          SQUALL_UNMASK_RANDOM, SQUALL_UNMASK_CONFIDENCE};
+  const int32_t way = session->arguments->unmasking;
+  *o = session->arguments->diffusion;
+  o->struct_size = sizeof *o;
+  if (way >= 0) o->unmasking = ways[way];
+  const bool given = way >= 0 || o->steps || o->block_length || o->order_temperature + o->last_time + o->guidance > 0;
+  if (!given || session->summary.bidirectional) return NULL;
+  return sq_fail(SQ_WRONG_USAGE, "the --diffusion options are for diffusion models, and %s is none",
+                 session->summary.architecture);
+}
+
 static squall_status *generate(sq_conversation *talk) {
   sq_session *session = talk->session;
   if (session->sequence_count > 1 && !talk->negative_sequence)
@@ -250,13 +263,15 @@ static squall_status *generate(sq_conversation *talk) {
   SQ_TRY(count_kept(talk, &keep));
   // A chat's prompt cache holds its first prompt, which the next chat may share.
   const bool saves = flags->prompt_cache && json_array_size(talk->turns) <= 1;
+  squall_diffusion_options diffusion;
+  SQ_TRY(read_diffusion(session, &diffusion));
   const squall_generate_options *options =
-      SQUALL_GENERATE_OPTIONS(.generator = &talk->generator, .negative_sequence = talk->negative_sequence,
-                              .negative_prompt = negative.tokens, .negative_count = negative.count,
-                              .context_shift = flags->context_shift, .keep_tokens = keep, .lookup = flags->lookup,
-                              .draft_sequence = talk->draft.sequence, .draft_tokens = flags->draft_tokens,
-                              .on_progress = heed_interrupt, .on_prompt = saves ? save_prompt : NULL,
-                              .on_piece = show_piece, .user = talk);
+      SQUALL_GENERATE_OPTIONS(.generator = &talk->generator, .diffusion = &diffusion,
+                              .negative_sequence = talk->negative_sequence, .negative_prompt = negative.tokens,
+                              .negative_count = negative.count, .context_shift = flags->context_shift,
+                              .keep_tokens = keep, .lookup = flags->lookup, .draft_sequence = talk->draft.sequence,
+                              .draft_tokens = flags->draft_tokens, .on_progress = heed_interrupt,
+                              .on_prompt = saves ? save_prompt : NULL, .on_piece = show_piece, .user = talk);
   squall_status *status = squall_generate(session->sequence, session->tokenizer, talk->prompt.tokens,
                                           talk->prompt.count, options, &talk->last);
   if (talk->failure) status = talk->failure;

@@ -2,6 +2,7 @@
 #include "engine/sampling/sampler.h"
 
 #include "base/api.h"
+#include "base/numbers.h"
 #include "engine/context.h"
 #include "engine/grammar/matcher.h"
 #include "engine/sampling/penalties.h"
@@ -155,6 +156,8 @@ void squall_sampler_free(squall_sampler *sampler) {
 }
 
 bool sq_sampler_has_grammar(const squall_sampler *sampler) { return sampler->matcher != NULL; }
+
+double sq_sampler_uniform(squall_sampler *sampler) { return sq_random_uniform(&sampler->random); }
 
 squall_status *sq_sampler_start(squall_sampler *sampler, const squall_token *prompt, size_t count, bool continues) {
   sampler->most_surprise = 2 * sampler->options.mirostat_tau;

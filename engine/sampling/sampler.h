@@ -15,6 +15,8 @@ typedef struct {
 // Fails if a number among the options is out of its range.
 squall_status *sq_sampler_check(const squall_sampler_options *options);
 bool sq_sampler_has_grammar(const squall_sampler *sampler);
+// A number from 0 up to 1, from the sampler's own stream.
+double sq_sampler_uniform(squall_sampler *sampler);
 
 // `continues` is as for the detokenizer that spells the text.
 squall_status *sq_sampler_start(squall_sampler *sampler, const squall_token *prompt, size_t count, bool continues);

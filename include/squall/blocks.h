@@ -65,6 +65,7 @@ typedef struct {
 #define SQUALL_ROTARY(...) SQUALL_STRUCT(squall_rotary_options, __VA_ARGS__)
 
 // Rope as the metadata describes it: its base, its width, and linear, YaRN, LongRoPE, Llama 3 or proportional scaling.
+// Where the key rope.axes is "sections" or "interleaved", rope.dimension_sections shares the pairs among the axes.
 SQUALL_API squall_value *squall_rotary(squall_planner *planner, const char *name, squall_value *x,
                                        const squall_rotary_options *options);
 // For unscaled_base, where sliding layers have a rope of their own: rope.freq_base_swa, or else `fallback`.

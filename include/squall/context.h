@@ -126,6 +126,7 @@ typedef struct {
 
 // Appends the tokens to their sequences. A batch that fails leaves every sequence as it was, and one that does not fit
 // fails with SQUALL_CONTEXT_FULL before anything runs.
+// A diffusion model's tokens see both ways, so a batch computes each of its sequences whole, and caches nothing.
 SQUALL_API squall_status *squall_context_run(squall_context *context, const squall_batch *batch);
 
 // Results of the last batch. `output` counts the tokens that asked for logits, from 0.

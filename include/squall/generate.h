@@ -77,9 +77,32 @@ SQUALL_API squall_status *squall_generator_step(squall_generator *generator, squ
 SQUALL_API squall_status *squall_generator_finish(squall_generator *generator, squall_finish reason,
                                                   squall_piece *piece);
 
+// Which masked tokens a step of diffusion fills in.
+typedef enum {
+  SQUALL_UNMASK_CONFIDENCE, // those whose drawn token is likeliest
+  SQUALL_UNMASK_MARGIN,     // those whose two likeliest tokens are furthest apart
+  SQUALL_UNMASK_ENTROPY,    // those with the least entropy
+  SQUALL_UNMASK_RANDOM,     // any
+  SQUALL_UNMASK_CHANCE,     // each by its own throw, so that their number varies
+} squall_unmasking;
+
+// A diffusion model starts from max_tokens masks (default 128, or what fits), and fills them in over several steps.
+typedef struct {
+  size_t struct_size;
+  int32_t steps; // default: one for each token
+  squall_unmasking unmasking;
+  float order_temperature; // above 0, tokens are drawn by the softmax of their scores over this, and not taken in order
+  // The schedule; set at most one. By default it is the model's own.
+  int32_t block_length; // LLaDA's: blocks from left to right, and as many tokens in each step
+  float last_time;      // Dream's: the masked share falls evenly from 1 to this, and the last step takes the rest
+  float guidance;       // moves log-probabilities this many times their distance from those with the prompt masked
+} squall_diffusion_options;
+#define SQUALL_DIFFUSION_OPTIONS(...) SQUALL_STRUCT(squall_diffusion_options, __VA_ARGS__)
+
 typedef struct {
   size_t struct_size;
   const squall_generator_options *generator;
+  const squall_diffusion_options *diffusion; // other models ignore it
 
   // For guidance: a second sequence of the same context, and its prompt.
   squall_sequence *negative_sequence;
@@ -97,7 +120,7 @@ typedef struct {
   int32_t draft_tokens;            // the most to guess at a time, up to 64. Default 7
 
   // Each cancels the answer by returning false.
-  bool (*on_progress)(void *user, size_t done, size_t count); // between the steps of a long prompt
+  bool (*on_progress)(void *user, size_t done, size_t count); // between the steps of a long prompt, or of diffusion
   // When the sequence has newly come to hold all but the prompt's last token: the time to save it, or to fork it.
   bool (*on_prompt)(void *user);
   bool (*on_piece)(void *user, const squall_piece *piece);

@@ -22,7 +22,8 @@ typedef enum {
   SQUALL_LAST_ROWS,
   SQUALL_EVEN_ROWS, // gpt-oss's gate
   SQUALL_ODD_ROWS,
-  SQUALL_MINUS_EXP, // of a vector: -e^x, which makes Mamba's rates of A_log
+  SQUALL_MINUS_EXP,        // of a vector: -e^x, which makes Mamba's rates of A_log
+  SQUALL_TRANSPOSE_TO_FIT, // first in a list: only if the stored columns are not as many as the planner asks for
 } squall_transform;
 
 enum { SQUALL_MAX_TRANSFORMS = 4 };
@@ -148,6 +149,9 @@ typedef enum { SQUALL_KEY_MISSING, SQUALL_KEY_NUMBER, SQUALL_KEY_FLAG, SQUALL_KE
 SQUALL_API squall_key_kind squall_key_holds(squall_planner *planner, const char *key);
 // A list of `count` numbers, the same for every layer. False if the key is missing, and after a failure.
 SQUALL_API bool squall_key_reals(squall_planner *planner, const char *key, int32_t count, float *values);
+// A list of at most `most` whole numbers from 0, the same for every layer. Returns its length: 0 if it is missing.
+// Unless `values` is NULL, it gets them and then zeros, and `convert` writes all `most`.
+SQUALL_API int32_t squall_key_counts(squall_planner *planner, const char *key, int32_t most, int32_t *values);
 
 // Tensors, by GGUF's name and in GGUF's form, whatever the file's. Asking for one that is missing, or that has another
 // shape, is a failure.

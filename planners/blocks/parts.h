@@ -42,7 +42,8 @@ squall_value *sq_qk_norm(squall_planner *p, squall_value *x, const sq_part *part
                          squall_norm_kind kind, squall_qk_norm_span span);
 
 // squall_norm with weights of 1.
-squall_value *sq_unweighted_norm(squall_planner *p, const char *name, squall_value *x, const squall_norm_options *options);
+squall_value *sq_unweighted_norm(squall_planner *p, const char *name, squall_value *x,
+                                 const squall_norm_options *options);
 
 // The queries, scaled by their positions.
 squall_value *sq_temper(squall_planner *p, squall_value *queries, squall_temperature temperature);
@@ -52,6 +53,10 @@ squall_value *sq_transposed_vectors(squall_planner *p, const char *tensor, int64
 
 // Refuses a folder whose hidden_act is not `ours`, though it may choose the other form of GELU.
 squall_activation sq_choose_activation(squall_planner *p, squall_activation ours);
+
+// Multi-axis rope, but for the turn by each token's position, which follows. It adds nothing while all axes are alike.
+squall_value *sq_turn_by_axes(squall_planner *p, const char *name, squall_value *x,
+                              const squall_rotary_options *options, const float *frequencies, int32_t pairs);
 
 // What YaRN asks of every column of a query and a key, beyond rope's magnitude for those that turn. Usually 1.
 double sq_yarn_whole_head_magnitude(squall_planner *p);

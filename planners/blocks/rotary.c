@@ -152,7 +152,8 @@ static void scale(rope *r) {
     scale_yarn(r);
   else if (strcmp(type, "linear") == 0 || (r->proportional && strcmp(type, "proportional") == 0))
     for (int32_t i = 0; i < r->pairs; i++) slow(r, i, r->factor, 0);
-  else if (strcmp(type, "none") != 0 && strcmp(type, "default") != 0 && strcmp(type, "llama3") != 0)
+  else if (strcmp(type, "none") != 0 && strcmp(type, "default") != 0 && strcmp(type, "llama3") != 0 &&
+           strcmp(type, "mrope") != 0)
     squall_graph_fail(squall_planner_graph(r->p), SQUALL_UNSUPPORTED, "rope scaling of the type %s is not supported",
                       type);
 }
@@ -193,6 +194,7 @@ squall_value *squall_rotary(squall_planner *planner, const char *name, squall_va
       return squall_graph_fail(g, SQUALL_BAD_FILE, "rope's base (%g) and scaling (%g) give pair %d the frequency %g",
                                r.base, r.factor, i, r.frequencies[i]);
 
+  x = sq_turn_by_axes(planner, name, x, &o, r.frequencies, r.pairs);
   return squall_rope(g, name, x,
                      SQUALL_ROPE(.positions = squall_planner_step(planner)->positions, .frequencies = frequencies,
                                  .head_size = o.head_size, .pairing = o.pairing, .magnitude = r.magnitude));
