@@ -66,6 +66,7 @@ add_library(squall_plugin INTERFACE)
 add_library(squall::plugin ALIAS squall_plugin)
 set_target_properties(squall_plugin PROPERTIES EXPORT_NAME plugin)
 
+add_subdirectory(server)
 add_subdirectory(cli)
 add_subdirectory(bench)
 include(cmake/install.cmake)

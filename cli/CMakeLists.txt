@@ -2,7 +2,7 @@
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS *.c)
 list(FILTER program_sources EXCLUDE REGEX "/main\\.c$")
 add_library(squall_program STATIC ${program_sources})
-target_link_libraries(squall_program PUBLIC squall_static PkgConfig::PROGRAM_DEPENDENCIES)
+target_link_libraries(squall_program PUBLIC squall_server PkgConfig::PROGRAM_DEPENDENCIES)
 
 add_executable(squall main.c)
 target_link_libraries(squall PRIVATE squall_program)

@@ -39,6 +39,14 @@ typedef struct {
 } sq_answer_flags;
 
 typedef struct {
+  const char *host, *alias, *key_file;
+  sq_words keys, origins, hosts;
+  int32_t port, parallel, queue, prefixes, idle_seconds, drain_seconds;
+  uint64_t max_body;
+  bool embeds, reranks, log_bodies;
+} sq_serve_flags;
+
+typedef struct {
   sq_words loras, scaled_loras, vectors, scaled_vectors;
   int32_t layers[2]; // of the vectors; zeros for all
 } sq_adapter_flags;
@@ -65,6 +73,7 @@ typedef struct {
   sq_answer_flags answer;
   squall_diffusion_options diffusion;
   int32_t unmasking; // as llama.cpp numbers them; -1 for the default
+  sq_serve_flags serve;
   squall_synth_options synth;
   struct {
     sq_integers prompts, answers, depths, sequences, threads, batches;
@@ -119,6 +128,7 @@ enum {
   SQ_FLAGS_QUANT = 1 << 19,
   SQ_FLAGS_SAMPLING = 1 << 20,
   SQ_FLAGS_SHOW = 1 << 21,
+  SQ_FLAGS_SERVE = 1 << 30,
 };
 
 typedef enum {

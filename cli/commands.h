@@ -7,6 +7,7 @@
 squall_status *sq_command_run(const sq_arguments *arguments);
 squall_status *sq_command_embed(const sq_arguments *arguments);
 squall_status *sq_command_rerank(const sq_arguments *arguments);
+squall_status *sq_command_serve(const sq_arguments *arguments);
 squall_status *sq_command_devices(const sq_arguments *arguments);
 squall_status *sq_command_selftest(const sq_arguments *arguments);
 squall_status *sq_command_tune(const sq_arguments *arguments);

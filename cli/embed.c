@@ -39,26 +39,11 @@ static squall_status *read_inputs(const sq_arguments *arguments, input_list *inp
   return NULL;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): once, for the CPU
-static squall_status *load(sq_session *session, squall_pooling pooling) {
-  const sq_arguments *arguments = session->arguments;
-  const squall_context_options context = sq_session_context_options(session, 0, 0);
-  const squall_embedder_options *options =
-      SQUALL_EMBEDDER_OPTIONS(.pooling = pooling, .max_tokens = arguments->context.context_size,
-                              .batch_size = arguments->context.batch_size, .memory_limit = arguments->plan.memory_limit,
-                              .context = &context);
-  squall_status *status =
-      squall_embedder_create(session->model, session->tokenizer, session->device, options, &session->embedder);
-  if (!status) return NULL;
-  SQ_TRY(sq_session_fall_back(session, status));
-  return load(session, pooling);
-}
-
 static squall_status *compute(sq_session *session, const char *query, input_list inputs, squall_embeddings *result) {
   const sq_arguments *arguments = session->arguments;
   SQ_TRY(sq_session_prepare(session));
   SQ_TRY(squall_tokenizer_create(session->model, &session->tokenizer));
-  SQ_TRY(load(session, query ? SQUALL_POOLING_RANK : arguments->embed.pooling));
+  SQ_TRY(sq_session_load_embedder(session, query ? SQUALL_POOLING_RANK : arguments->embed.pooling));
 
   const squall_embed_options *options = &arguments->embed.options;
   const double start = sq_seconds();

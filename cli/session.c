@@ -158,6 +158,21 @@ squall_status *sq_session_load(sq_session *session, int32_t context_size, int32_
   return sq_session_load(session, context_size, batch_size);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once, for the CPU
+squall_status *sq_session_load_embedder(sq_session *session, squall_pooling pooling) {
+  const sq_arguments *arguments = session->arguments;
+  const squall_context_options context = sq_session_context_options(session, 0, 0);
+  const squall_embedder_options *options =
+      SQUALL_EMBEDDER_OPTIONS(.pooling = pooling, .max_tokens = arguments->context.context_size,
+                              .batch_size = arguments->context.batch_size, .memory_limit = arguments->plan.memory_limit,
+                              .context = &context);
+  squall_status *status =
+      squall_embedder_create(session->model, session->tokenizer, session->device, options, &session->embedder);
+  if (!status) return NULL;
+  SQ_TRY(sq_session_fall_back(session, status));
+  return sq_session_load_embedder(session, pooling);
+}
+
 sq_integers sq_session_keep_tokens(sq_session *session, squall_token *tokens, size_t count) {
   const sq_integers kept = {(int32_t *)SQ_COPY(session->arena, tokens, count * sizeof *tokens), count};
   squall_free(tokens);

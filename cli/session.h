@@ -18,7 +18,8 @@ typedef struct {
   squall_template *chat_template;
   squall_grammar *grammar;
   squall_sampler *sampler;
-  int32_t candidates, sequence_count; // what sampling wants of a context
+  squall_sampler_options sampler_options; // that made it
+  int32_t candidates, sequence_count;     // what sampling wants of a context
   squall_device *device;
   squall_device_info device_info;
   squall_context *context;
@@ -51,6 +52,8 @@ squall_status *sq_session_check_tokens(const sq_session *session, sq_integers to
 squall_context_options sq_session_context_options(const sq_session *session, int32_t context_size, int32_t batch_size);
 // Loads the weights into a context with one sequence, in place of any earlier one.
 squall_status *sq_session_load(sq_session *session, int32_t context_size, int32_t batch_size);
+// Loads them into an embedder. The tokenizer must be open.
+squall_status *sq_session_load_embedder(sq_session *session, squall_pooling pooling);
 // Takes the failure of a load. If the device is to blame and may be left, opens the CPU for another try, and succeeds.
 squall_status *sq_session_fall_back(sq_session *session, squall_status *failure);
 

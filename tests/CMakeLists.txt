@@ -7,7 +7,7 @@ target_link_libraries(test_support PUBLIC squall_static PkgConfig::CRITERION)
 target_compile_definitions(test_support PUBLIC SQ_SOURCE_DIR="${PROJECT_SOURCE_DIR}" SQ_BUILD_DIR="${PROJECT_BINARY_DIR}")
 target_compile_options(test_support PUBLIC -Wno-missing-prototypes)
 
-foreach(folder base taskgraph runtime models planners engine cli)
+foreach(folder base taskgraph runtime models planners engine cli server)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
   if(sources)
     add_executable(test_${folder} ${sources})
@@ -20,6 +20,8 @@ set_tests_properties(runtime planners PROPERTIES COST 2)
 set_tests_properties(engine PROPERTIES COST 1)
 target_link_libraries(test_cli PRIVATE squall_program)
 add_dependencies(test_cli squall)
+target_link_libraries(test_server PRIVATE squall_server PkgConfig::PROGRAM_DEPENDENCIES)
+add_dependencies(test_server squall)
 
 add_subdirectory(layer)
 

@@ -114,6 +114,7 @@ squall_status *sq_open_sampler(sq_session *session) {
     sq_note("seed %" PRIu64 ", temperature %g, top-k %d, top-p %g, min-p %g, repeat penalty %g", options.seed,
             options.temperature, options.top_k, options.top_p, options.min_p,
             options.repetition_penalty == 0 ? 1 : options.repetition_penalty);
+  session->sampler_options = options;
   session->candidates = count_candidates(&options);
   return sq_blame_usage(squall_sampler_create(&options, &session->sampler));
 }

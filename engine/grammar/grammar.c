@@ -8,16 +8,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef squall_status *compile_fn(sq_span text, sq_rules *rules);
-
-static squall_status *create(compile_fn *compile, sq_span text, squall_grammar **grammar) {
+// The text is GBNF if there is a list of parts, and otherwise a schema.
+static squall_status *create(sq_span text, const sq_gbnf_part *parts, size_t count, squall_grammar **grammar) {
   *grammar = NULL;
   if (!text.size) text = sq_span_of("");
   SQ_TRY(sq_utf8_check(text));
   if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0) text = (sq_span){text.data + 3, text.size - 3};
   squall_grammar *made = calloc(1, sizeof *made);
   if (!made) return sq_out_of_memory();
-  squall_status *status = compile(text, &made->rules);
+  squall_status *status =
+      parts ? sq_gbnf_compile(text, parts, count, &made->rules) : sq_schema_compile(text, &made->rules);
   if (status)
     squall_grammar_free(made);
   else
@@ -26,11 +26,25 @@ static squall_status *create(compile_fn *compile, sq_span text, squall_grammar *
 }
 
 squall_status *squall_grammar_from_gbnf(const char *text, size_t size, squall_grammar **grammar) {
-  return create(sq_gbnf_compile, (sq_span){text, size}, grammar);
+  return squall_grammar_compose(text, size, NULL, NULL, 0, grammar);
 }
 
 squall_status *squall_grammar_from_schema(const char *text, size_t size, squall_grammar **grammar) {
-  return create(sq_schema_compile, (sq_span){text, size}, grammar);
+  return create((sq_span){text, size}, NULL, 0, grammar);
+}
+
+squall_status *squall_grammar_compose(const char *text, size_t size, const char *const *names,
+                                      const squall_grammar *const *parts, size_t count, squall_grammar **grammar) {
+  *grammar = NULL;
+  for (size_t i = 0; i < count; i++)
+    if (!names || !parts || !names[i] || !parts[i])
+      return sq_fail(SQUALL_INVALID_ARGUMENT, "part %zu of the grammar needs a name and a grammar", i);
+  sq_gbnf_part *named = calloc(count + 1, sizeof *named);
+  if (!named) return sq_out_of_memory();
+  for (size_t i = 0; i < count; i++) named[i] = (sq_gbnf_part){names[i], &parts[i]->rules};
+  squall_status *status = create((sq_span){text, size}, named, count, grammar);
+  free(named);
+  return status;
 }
 
 void squall_grammar_free(squall_grammar *grammar) {

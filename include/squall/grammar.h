@@ -12,6 +12,11 @@ typedef struct squall_grammar squall_grammar;
 SQUALL_API squall_status *squall_grammar_from_gbnf(const char *text, size_t size, squall_grammar **grammar);
 // Compiles a JSON Schema. A keyword that cannot be enforced is SQUALL_UNSUPPORTED, with its name and its place.
 SQUALL_API squall_status *squall_grammar_from_schema(const char *text, size_t size, squall_grammar **grammar);
+// Compiles GBNF in which the rule `names[i]` is already defined, as `parts[i]`. So a schema can be part of a larger
+// format. The parts are copied.
+SQUALL_API squall_status *squall_grammar_compose(const char *text, size_t size, const char *const *names,
+                                                 const squall_grammar *const *parts, size_t count,
+                                                 squall_grammar **grammar);
 SQUALL_API void squall_grammar_free(squall_grammar *grammar);
 
 #endif

@@ -76,3 +76,21 @@ sq_rule sq_draft_repeat(sq_draft *draft, sq_rule rule, uint32_t min, uint32_t ma
   sq_draft_add(draft, repeated, "");
   return repeated;
 }
+
+void sq_draft_import(sq_draft *draft, sq_rule rule, const sq_rules *rules) {
+  const uint32_t first_rule = (uint32_t)draft->rule_count, first_literal = (uint32_t)draft->literal_count;
+  for (size_t i = 0; i < rules->literal_count; i++)
+    SQ_DRAFT_PUSH(draft, draft->literals, draft->literal_count, rules->literals[i]);
+  for (const sq_rule_entry *entry = rules->entries; entry < rules->entries + rules->rule_count; entry++) {
+    const sq_rule copy = sq_draft_rule_new(draft);
+    for (uint32_t i = 0; i < entry->count; i++)
+      for (const sq_symbol *at = rules->symbols + rules->starts[entry->first + i];; at++) {
+        sq_symbol symbol = *at;
+        if (symbol.kind == SQ_SYMBOL_CALL) symbol.index += first_rule;
+        if (symbol.kind == SQ_SYMBOL_TOKEN || symbol.kind == SQ_SYMBOL_OTHER_TOKEN) symbol.index += first_literal;
+        sq_draft_put(draft, copy, symbol);
+        if (symbol.kind == SQ_SYMBOL_END) break;
+      }
+  }
+  sq_draft_add(draft, rule, "@", first_rule + rules->symbols[0].index);
+}

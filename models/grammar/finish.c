@@ -145,6 +145,7 @@ static squall_status *finish(sq_draft *draft, sq_rule root, const char *if_empty
   prove(&a, false, live);
   if (!live[root]) return sq_fail(SQUALL_INVALID_ARGUMENT, "%s", if_empty);
 
+  rules->rule_count = draft->rule_count;
   rules->symbol_count = draft->symbol_count + 2;
   rules->symbols = SQ_NEW(&rules->arena, sq_symbol, rules->symbol_count);
   rules->starts = SQ_NEW(&rules->arena, uint32_t, a.alternative_count);

@@ -84,18 +84,21 @@ static const char *copy_since(parser *p, const char *start) {
   return copy ? memcpy(copy, start, (size_t)(p->at - start)) : "";
 }
 
-// NULL after a failure.
-static named_rule *read_name(parser *p) {
-  const char *start = p->at;
-  while (is_name_character(peek(p))) p->at++;
-  if (p->at == start) fail_expecting(p, "the name of a new rule (a rule goes on over lines only inside parentheses)");
-  const char *name = copy_since(p, start);
+// These two give NULL after a failure.
+static named_rule *find_rule(parser *p, const char *name) {
   named_rule *named = sq_names_find(&p->names, name);
   if (named || !(named = sq_draft_alloc(&p->draft, 1, sizeof *named))) return named;
   *named = (named_rule){name, sq_draft_rule_new(&p->draft)};
   SQ_DRAFT_PUSH(&p->draft, p->named, p->named_count, named);
   if (!sq_names_add(&p->names, &p->draft.arena, name, named)) sq_draft_fail(&p->draft, sq_out_of_memory());
   return p->draft.status ? NULL : named;
+}
+
+static named_rule *read_name(parser *p) {
+  const char *start = p->at;
+  while (is_name_character(peek(p))) p->at++;
+  if (p->at == start) fail_expecting(p, "the name of a new rule (a rule goes on over lines only inside parentheses)");
+  return find_rule(p, copy_since(p, start));
 }
 
 static int32_t read_escape(parser *p) {
@@ -304,9 +307,20 @@ static void read_rule(parser *p) {
   define(&p->draft, named->rule, body);
 }
 
-squall_status *sq_gbnf_compile(sq_span text, sq_rules *rules) {
+static void add_part(parser *p, const sq_gbnf_part *part) {
+  named_rule *named = find_rule(p, part->name);
+  if (!named) return;
+  if (named->defined)
+    sq_draft_fail(&p->draft, sq_fail(SQUALL_INVALID_ARGUMENT, "the rule '%s' is defined twice", part->name));
+  named->defined = true;
+  p->draft.name = part->name;
+  sq_draft_import(&p->draft, named->rule, part->rules);
+}
+
+squall_status *sq_gbnf_compile(sq_span text, const sq_gbnf_part *parts, size_t part_count, sq_rules *rules) {
   parser p = {.draft.line = 1, .at = text.data, .end = text.data + text.size};
   for (skip_space(&p, true); !at_end(&p); skip_space(&p, true)) read_rule(&p);
+  for (size_t i = 0; i < part_count; i++) add_part(&p, &parts[i]);
   for (size_t i = 0; i < p.named_count && !p.draft.status; i++) {
     p.draft.line = p.draft.rules[p.named[i]->rule].line;
     if (!p.named[i]->defined) fail(&p, "the rule '%s' is not defined", p.named[i]->name);

@@ -45,6 +45,7 @@ typedef struct {
   size_t symbol_count;
   uint32_t *starts; // where each alternative starts in `symbols`
   sq_rule_entry *entries;
+  size_t rule_count;
   sq_token_literal *literals;
   size_t literal_count;
 } sq_rules;
@@ -89,6 +90,8 @@ void sq_draft_put_text(sq_draft *draft, sq_rule rule, sq_span text);
 void sq_draft_add(sq_draft *draft, sq_rule rule, const char *form, ...);
 // A new rule that matches `rule` from `min` to `max` times.
 sq_rule sq_draft_repeat(sq_draft *draft, sq_rule rule, uint32_t min, uint32_t max);
+// Copies finished rules, which must outlive the draft, and adds what they match as an alternative of `rule`.
+void sq_draft_import(sq_draft *draft, sq_rule rule, const sq_rules *rules);
 
 // Frees the draft, and returns its failure if it has one. Left recursion is one, and so is a root that can match
 // nothing, which gets the message `if_empty`. The caller frees the arena of `rules` in any case.

@@ -61,6 +61,13 @@ squall_status *try_matcher(const char *text, sq_matcher **matcher) {
   return NULL;
 }
 
+sq_matcher *matcher_for(squall_grammar *compiled) {
+  drop_grammar();
+  grammar = compiled;
+  assert_ok(sq_matcher_create(grammar, tokenizer, &current));
+  return current;
+}
+
 sq_matcher *matcher_of(const char *text) {
   sq_matcher *matcher = NULL;
   squall_status *status = try_matcher(text, &matcher);

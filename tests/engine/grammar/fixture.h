@@ -28,6 +28,8 @@ void close_vocabulary(void);
 // The matcher lives until the next call of either. A `text` that starts with { is a schema.
 squall_status *try_matcher(const char *text, sq_matcher **matcher);
 sq_matcher *matcher_of(const char *text);
+// The same, and the fixture frees the grammar.
+sq_matcher *matcher_for(squall_grammar *compiled);
 
 // Whether the matcher takes all of `text` from the start, a byte at a time, and then an end token.
 bool matches(sq_matcher *matcher, const char *text);

@@ -105,3 +105,21 @@ Test(gbnf, errors_give_the_line) {
   assert_refused("root ::= a\na ::= \"x\"? b | \"y\"\nb ::= a \"z\"", SQUALL_UNSUPPORTED,
                  "line 2: the rule 'a' can reach itself");
 }
+
+Test(gbnf, other_grammars_stand_as_rules) {
+  const char *schema = "{\"type\": \"array\", \"items\": {\"enum\": [1, 2]}, \"maxItems\": 2}";
+  const char *tail = "root ::= (<[33]> root)?", *text = "root ::= <[60]> list (\";\" list)* tail";
+  squall_grammar *parts[2], *whole;
+  assert_ok(squall_grammar_from_schema(schema, strlen(schema), &parts[0]));
+  assert_ok(squall_grammar_from_gbnf(tail, strlen(tail), &parts[1]));
+  const squall_grammar *given[] = {parts[0], parts[1]};
+  assert_fails(squall_grammar_compose(text, strlen(text), (const char *[]){"list", "root"}, given, 2, &whole),
+               SQUALL_INVALID_ARGUMENT, "'root' is defined twice");
+  assert_ok(squall_grammar_compose(text, strlen(text), (const char *[]){"list", "tail"}, given, 2, &whole));
+  squall_grammar_free(parts[0]);
+  squall_grammar_free(parts[1]);
+
+  sq_matcher *matcher = matcher_for(whole);
+  cr_assert(matches(matcher, "<[1,2];[]") && matches(matcher, "<[2]!!"));
+  cr_assert(!matches(matcher, "<[3]") && !matches(matcher, "<[1,1,1]") && !matches(matcher, "<[]<"));
+}
