@@ -68,6 +68,7 @@ struct squall_planner {
   size_t requested_count;
   sq_names requests;  // the same, by GGUF's name
   sq_names factors;   // an sq_row_factor for each tensor that is scaled, likewise
+  sq_names orders;    // an sq_axis for each tensor that has an order, likewise
   sq_answers answers; // when converting
 };
 

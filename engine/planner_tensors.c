@@ -148,7 +148,8 @@ int64_t squall_tensor_rows(squall_planner *planner, const char *name) {
 int64_t squall_tensor_columns(squall_planner *planner, const char *name) {
   const lookup found = look_up(planner, name);
   if (!squall_tensor_rows(planner, name)) return 0;
-  return sq_min(found.transforms[0] == SQUALL_TRANSPOSE ? sq_tensor_rows(found.tensor) : sq_tensor_columns(found.tensor),
+  return sq_min(found.transforms[0] == SQUALL_TRANSPOSE ? sq_tensor_rows(found.tensor)
+                                                        : sq_tensor_columns(found.tensor),
                 SQ_MAX_DIMENSION);
 }
 
@@ -222,6 +223,7 @@ static void find_parts(squall_planner *p, const lookup *found, sq_tensor_view *v
       view->parts[view->part_count++] = part;
   }
   view->scales = found->scales;
+  view->order = sq_names_find(&p->orders, found->gguf);
 }
 
 static void bind_to_file(squall_planner *p, const lookup *found, sq_tensor_view *view) {
@@ -322,28 +324,39 @@ void squall_tensor_write_whole(squall_planner *planner, const char *name, int64_
   if (is_writing(planner)) sq_request_matrix(planner, name, rows, columns);
 }
 
-static squall_value *weight(squall_planner *p, const char *name, sq_tensor wanted) {
+// The graph sees the tensor as `matrices`, or one for 0, with rows of `columns` values.
+static squall_value *weight(squall_planner *p, const char *name, sq_tensor wanted, int64_t matrices, int64_t columns) {
   const sq_tensor_view *view = request(p, name, wanted, false);
   if (!view) return NULL;
   const sq_tensor *tensor = &view->tensor;
   squall_value *value = squall_graph_find(p->graph, tensor->name); // tied weights are stored once
   if (value) return value;
   value = sq_graph_add_buffer(p->graph, tensor->name,
-                              SQUALL_BUFFER(.role = SQUALL_WEIGHT, .type = tensor->type, .rows = sq_tensor_rows(tensor),
-                                            .columns = sq_tensor_columns(tensor),
-                                            .matrices = wanted.rank == 3 ? wanted.shape[0] : 0, .data = tensor->data,
+                              SQUALL_BUFFER(.role = SQUALL_WEIGHT, .type = tensor->type,
+                                            .rows = sq_tensor_rows(tensor) * sq_tensor_columns(tensor) / columns,
+                                            .columns = columns, .matrices = matrices, .data = tensor->data,
                                             .mapped = tensor->data != NULL));
   if (value && view->part_count && !tensor->data) value->buffer->source = (sq_row_source){read_view, view};
   return value;
 }
 
 squall_value *squall_tensor_matrix(squall_planner *planner, const char *name, int64_t rows, int64_t columns) {
-  return weight(planner, name, (sq_tensor){.rank = 2, .shape = {rows, columns}});
+  return weight(planner, name, (sq_tensor){.rank = 2, .shape = {rows, columns}}, 0, columns);
 }
 
 squall_value *squall_tensor_matrices(squall_planner *planner, const char *name, int64_t count, int64_t rows,
                                      int64_t columns) {
-  return weight(planner, name, (sq_tensor){.rank = 3, .shape = {count, rows, columns}});
+  return weight(planner, name, (sq_tensor){.rank = 3, .shape = {count, rows, columns}}, count, columns);
+}
+
+squall_value *squall_tensor_filters(squall_planner *planner, const char *name, int64_t outputs, int64_t inputs,
+                                    int64_t taps) {
+  const sq_tensor wanted = {.rank = 3, .shape = {outputs, inputs, taps}};
+  const sq_tensor_view *view = request(planner, name, wanted, false);
+  if (view && view->part_count && !view->tensor.data)
+    return squall_graph_fail(planner->graph, SQUALL_UNSUPPORTED, "the filters %s must be stored as GGUF has them",
+                             name);
+  return view ? weight(planner, name, wanted, 0, inputs * taps) : NULL;
 }
 
 static void copy_floats(squall_planner *p, const char *name, sq_tensor wanted, float *values) {
@@ -362,6 +375,26 @@ void squall_tensor_vector(squall_planner *planner, const char *name, int64_t siz
 
 void squall_tensor_vectors(squall_planner *planner, const char *name, int64_t count, int64_t size, float *values) {
   copy_floats(planner, name, (sq_tensor){.rank = 2, .shape = {count, size}}, values);
+}
+
+void squall_tensor_floats(squall_planner *planner, const char *name, const int64_t shape[4], float *values) {
+  sq_tensor wanted = {.rank = 1, .shape = {shape[0]}};
+  for (; wanted.rank < 4 && shape[wanted.rank]; wanted.rank++) wanted.shape[wanted.rank] = shape[wanted.rank];
+  copy_floats(planner, name, wanted, values);
+}
+
+int32_t *squall_tensor_order(squall_planner *planner, const char *name, int64_t count) {
+  const lookup found = look_up(planner, name);
+  if (squall_graph_failed(planner->graph) || !check_size(planner, &found, count)) return NULL;
+  sq_arena *arena = &planner->graph->arena;
+  const char *whole = sq_arena_format(arena, "%s", found.gguf);
+  sq_axis *order = SQ_NEW(arena, sq_axis, 1);
+  int32_t *indices = SQ_NEW(arena, int32_t, (size_t)count);
+  if (!whole || !order || !indices || !sq_names_add(&planner->orders, arena, whole, order))
+    return sq_graph_record(planner->graph, sq_out_of_memory());
+  for (int32_t i = 0; i < count; i++) indices[i] = i;
+  *order = (sq_axis){count, indices};
+  return indices;
 }
 
 void squall_tensor_scale(squall_planner *planner, const char *name, int64_t first, float factor) {

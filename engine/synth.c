@@ -59,7 +59,8 @@ static squall_status *fill_rows(void *user, const sq_tensor *tensor, int64_t fir
   const int64_t columns = sq_tensor_columns(tensor);
   const bool bias = has_suffix(tensor->name, ".bias");
   const bool gain = !bias && view->is_vector && (tensor->rank == 1 || strstr(tensor->name, "norm"));
-  const float mean = gain ? 1 : 0, deviation = gain || bias ? 0.25F : 1 / sqrtf((float)columns);
+  const bool share = strstr(tensor->name, "_lerp_"); // of the token before
+  const float mean = share ? 0.5F : (float)gain, deviation = gain || bias || share ? 0.25F : 1 / sqrtf((float)columns);
   const uint64_t seed = XXH3_64bits_withSeed(tensor->name, strlen(tensor->name), model->seed);
   float *values = malloc((size_t)columns * sizeof *values);
   if (!values) return sq_out_of_memory();
@@ -74,6 +75,8 @@ static squall_status *fill_rows(void *user, const sq_tensor *tensor, int64_t fir
     // Rates of decay, with memories from under one token to a hundred.
     for (int64_t i = 0; i < columns && has_suffix(tensor->name, ".ssm_a"); i++)
       values[i] = -expf(1.2F * sq_random_bell(&state) - 1.5F);
+    for (int64_t i = 0; i < columns && has_suffix(tensor->name, ".time_mix_decay.weight"); i++)
+      values[i] = 1.2F * sq_random_bell(&state) - 1.5F;
     sq_type(tensor->type)->encode(values, to, (size_t)columns);
   }
   free(values);

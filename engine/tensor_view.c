@@ -117,6 +117,24 @@ static squall_status *choose_rows(sq_tensor_view *view, squall_transform transfo
   return NULL;
 }
 
+static squall_status *order_axis(sq_tensor_view *view, sq_axis *axis, sq_arena *arena) {
+  const sq_axis *order = view->order;
+  if (!order) return sq_fail(SQUALL_INVALID_ARGUMENT, "the planner gives no order for %s", view->tensor.name);
+  int32_t *indices = SQ_NEW(arena, int32_t, (size_t)order->size);
+  if (!indices) return sq_out_of_memory();
+  for (int64_t i = 0; i < order->size; i++) {
+    if (order->indices[i] < 0 || order->indices[i] >= axis->size) return fail_shape(view, view->parts[0]);
+    indices[i] = (int32_t)stored_index(axis, order->indices[i]);
+  }
+  *axis = (sq_axis){order->size, indices};
+  return NULL;
+}
+
+static sq_axis *ordered_axis(sq_tensor_view *view, squall_transform transform) {
+  if (transform == SQUALL_ORDER_COLUMNS) return &view->columns;
+  return view->is_vector && view->tensor.rank == 2 ? &view->vectors : &view->rows;
+}
+
 static squall_status *apply(sq_tensor_view *view, const squall_transform *transforms, sq_head_sizes sizes,
                             sq_arena *arena) {
   // A bias has no second axis, and MXFP4's blocks always run along the inputs.
@@ -130,6 +148,7 @@ static squall_status *apply(sq_tensor_view *view, const squall_transform *transf
 
   view->rows = (sq_axis){view->stored_rows};
   view->columns = (sq_axis){view->stored_columns};
+  view->vectors = (sq_axis){matrix_count(view)};
   for (int i = 0; i < count; i++) {
     if (transforms[i] == SQUALL_ADD_ONE) {
       if (!view->is_vector) return sq_fail(SQUALL_INVALID_ARGUMENT, "cannot add 1 to the matrix %s", view->tensor.name);
@@ -138,6 +157,8 @@ static squall_status *apply(sq_tensor_view *view, const squall_transform *transf
       if (!view->is_vector)
         return sq_fail(SQUALL_INVALID_ARGUMENT, "cannot take the exponential of the matrix %s", view->tensor.name);
       view->minus_exp = true;
+    } else if (transforms[i] == SQUALL_ORDER_ROWS || transforms[i] == SQUALL_ORDER_COLUMNS) {
+      SQ_TRY(order_axis(view, ordered_axis(view, transforms[i]), arena));
     } else if (transforms[i] != SQUALL_TRANSPOSE) {
       SQ_TRY(choose_rows(view, transforms[i], transposes ? columns : rows, sizes, arena));
     } else if (may_transpose) {
@@ -148,7 +169,9 @@ static squall_status *apply(sq_tensor_view *view, const squall_transform *transf
       transposes--;
     }
   }
-  return view->rows.size == rows && view->columns.size == columns ? NULL : fail_shape(view, view->parts[0]);
+  const bool fits =
+      view->rows.size == rows && view->columns.size == columns && view->vectors.size == matrix_count(view);
+  return fits ? NULL : fail_shape(view, view->parts[0]);
 }
 
 static squall_status *check_parts(const sq_tensor_view *view, const sq_type_info *type) {
@@ -185,6 +208,8 @@ squall_status *sq_view_resolve(sq_tensor_view *view, const squall_transform *tra
     if ((view->is_vector || view->factors) && type->block_size > 1)
       return sq_fail(SQUALL_UNSUPPORTED, "the tensor %s must hold floats, and not %s", first->name, type->name);
     SQ_TRY(apply(view, transforms, sizes, arena));
+    if (view->columns.indices && !view->transposed && (type->block_size > 1 || view->factors))
+      return sq_fail(SQUALL_UNSUPPORTED, "the columns of %s cannot be put in order", first->name);
     if (view->factors && view->transposed)
       return sq_fail(SQUALL_INVALID_ARGUMENT, "%s cannot be both scaled and transposed", view->tensor.name);
     if (view->factors && type->type != SQUALL_F32) view->tensor.type = SQUALL_F16;
@@ -217,6 +242,7 @@ typedef struct {
 } matrix;
 
 static matrix matrix_at(const sq_tensor_view *view, int64_t index) {
+  index = stored_index(&view->vectors, index);
   const sq_tensor *part = view->parts[view->part_count > 1 ? index : 0];
   const size_t rows_before = view->part_count > 1 ? 0 : (size_t)(index * view->stored_rows);
   const size_t row_bytes = sq_type_bytes(part->type, view->stored_columns / (view->scales ? 2 : 1));
@@ -263,6 +289,14 @@ static void pack_mxfp4(const uint8_t *nibbles, const uint8_t *scales, int64_t bl
   }
 }
 
+static void read_in_order(const sq_axis *columns, size_t value_bytes, const uint8_t *stored, uint8_t *to) {
+  for (int64_t first = 0, end; first < columns->size; first = end) {
+    for (end = first + 1; end < columns->size && columns->indices[end] == columns->indices[end - 1] + 1;) end++;
+    memcpy(to + (size_t)first * value_bytes, stored + (size_t)columns->indices[first] * value_bytes,
+           (size_t)(end - first) * value_bytes);
+  }
+}
+
 static void read_rows(const sq_tensor_view *view, const matrix *from, int64_t first, int64_t count, uint8_t *to) {
   const size_t row_bytes = sq_type_bytes(view->tensor.type, view->columns.size);
   const int64_t blocks = view->columns.size / MXFP4_VALUES;
@@ -273,6 +307,8 @@ static void read_rows(const sq_tensor_view *view, const matrix *from, int64_t fi
       pack_mxfp4(stored, from->scales + index * blocks, blocks, to);
     else if (view->factors)
       read_scaled(view, from->type, stored, factor_of(view, row), to);
+    else if (view->columns.indices)
+      read_in_order(&view->columns, sq_type_bytes(from->type->type, 1), stored, to);
     else
       memcpy(to, stored, row_bytes);
   }

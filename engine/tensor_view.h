@@ -29,6 +29,8 @@ typedef struct {
 
   int64_t stored_rows, stored_columns; // of each matrix
   sq_axis rows, columns;
+  sq_axis vectors;      // where each row is a vector
+  const sq_axis *order; // optional: for the transforms that go by one
   bool transposed, plus_one, minus_exp;
   const sq_row_factor *factors; // optional
 } sq_tensor_view;

@@ -24,6 +24,8 @@ typedef enum {
   SQUALL_ODD_ROWS,
   SQUALL_MINUS_EXP,        // of a vector: -e^x, which makes Mamba's rates of A_log
   SQUALL_TRANSPOSE_TO_FIT, // first in a list: only if the stored columns are not as many as the planner asks for
+  SQUALL_ORDER_ROWS,       // these two go by squall_tensor_order. Of a vector, or of vectors, the first axis counts
+  SQUALL_ORDER_COLUMNS,
 } squall_transform;
 
 enum { SQUALL_MAX_TRANSFORMS = 4 };
@@ -172,6 +174,14 @@ SQUALL_API squall_value *squall_tensor_token_rows(squall_planner *planner, const
 SQUALL_API void squall_tensor_vector(squall_planner *planner, const char *name, int64_t size, float *values);
 SQUALL_API void squall_tensor_vectors(squall_planner *planner, const char *name, int64_t count, int64_t size,
                                       float *values);
+// The same for a tensor of any shape, whose sizes end at the first 0.
+SQUALL_API void squall_tensor_floats(squall_planner *planner, const char *name, const int64_t shape[4], float *values);
+// A convolution's filters, [outputs, inputs, taps], as a matrix of inputs * taps columns.
+SQUALL_API squall_value *squall_tensor_filters(squall_planner *planner, const char *name, int64_t outputs,
+                                               int64_t inputs, int64_t taps);
+// For a tensor that is yet to be asked for, and whose alias may order its `count` rows or columns: the stored index of
+// each. They start in order, and the caller changes them. NULL after a failure.
+SQUALL_API int32_t *squall_tensor_order(squall_planner *planner, const char *name, int64_t count);
 // For a folder whose keys hold factors that GGUF has in its weights: multiplies a tensor that is yet to be asked for,
 // from row `first` on. Later calls take over from later rows. A matrix of 16-bit floats becomes F16.
 SQUALL_API void squall_tensor_scale(squall_planner *planner, const char *name, int64_t first, float factor);
