@@ -114,6 +114,7 @@ enum {
   SQ_FLAGS_JSON = 1 << 7,
   SQ_FLAGS_EMBED = 1 << 28,
   SQ_FLAGS_RERANK = 1 << 29,
+  SQ_FLAGS_VOCODE = 1 << 27,
   SQ_FLAGS_MODEL = 1 << 8,   // which model
   SQ_FLAGS_PLACE = 1 << 9,   // one device, and sizes on it
   SQ_FLAGS_ENGINE = 1 << 10, // how it computes

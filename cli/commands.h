@@ -5,6 +5,7 @@
 #include "cli/arguments.h"
 
 squall_status *sq_command_run(const sq_arguments *arguments);
+squall_status *sq_command_vocode(const sq_arguments *arguments);
 squall_status *sq_command_embed(const sq_arguments *arguments);
 squall_status *sq_command_rerank(const sq_arguments *arguments);
 squall_status *sq_command_serve(const sq_arguments *arguments);

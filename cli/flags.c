@@ -184,6 +184,12 @@ const sq_flag sq_flags[] = {
     {SQ_FLAGS_RUN | SQ_FLAGS_TOKENIZE, NULL, "--no-parse-special", NULL, "read control tokens in raw text as text",
      SQ_SWITCH, AT(no_parse_special)},
 
+    {SQ_FLAGS_VOCODE, "-p", "--prompt", "CODES", "numbers, with spaces or commas between them", SQ_WORD, AT(prompt)},
+    {SQ_FLAGS_VOCODE, "-f", "--file", "FILE", "read the codes from a file; - is standard input", SQ_WORD, AT(file)},
+    {SQ_FLAGS_VOCODE, "-o", "--output", "FILE", "the WAV file: one channel of 16 bits, at 24 kHz", SQ_WORD, AT(output)},
+    {SQ_FLAGS_VOCODE, "-c", "--ctx-size", "N", "the most codes (default: the model's limit, at most 8192)",
+     SQ_INTEGER, AT(context.context_size), 0, 1 << 20},
+
     {SQ_FLAGS_RERANK, "-q", "--query", "TEXT", "what the documents should answer", SQ_WORD, AT(embed.query)},
     {EMBEDS, "-p", "--prompt", "TEXT", "one input; may repeat", SQ_WORDS, AT(embed.texts)},
     {EMBEDS, "-f", "--file", "FILE", "an input on each line; - is standard input", SQ_WORD, AT(file)},

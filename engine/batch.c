@@ -2,6 +2,7 @@
 #include "base/api.h"
 #include "base/numbers.h"
 #include "engine/axes.h"
+#include "engine/source.h"
 #include "engine/token_tables.h"
 #include "engine/variant.h"
 #include "runtime/plan.h"
@@ -139,6 +140,7 @@ static squall_status *write_inputs(squall_context *c, size_t tokens, size_t outp
   SQ_TRY(sq_write_adapter_scales(c, tokens));
   SQ_TRY(squall_plan_set_rows(c->plan, model->tokens, (int64_t)tokens));
   SQ_TRY(squall_plan_set_rows(c->plan, model->outputs, (int64_t)outputs));
+  SQ_TRY(sq_write_source(c, tokens));
   SQ_TRY(squall_plan_write(c->plan, model->step.tokens, 0, c->tokens, tokens * sizeof(int32_t)));
   SQ_TRY(squall_plan_write(c->plan, model->step.positions, 0, c->positions, tokens * sizeof(int32_t)));
   SQ_TRY(squall_plan_write(c->plan, model->step.places, 0, c->places, 2 * tokens * sizeof(int32_t)));
@@ -182,6 +184,7 @@ static squall_status *add_to_step(squall_context *c, squall_sequence *sequence, 
   c->places[2 * row] = sq_sequence_number(sequence);
   c->places[2 * row + 1] = index;
   if (c->embeddings) set_embedding(c, row, embedding);
+  if (c->model.encoded) sq_add_decoder_row(sequence, row, index);
   if (output) c->outputs[c->step_outputs++] = (int32_t)row;
   const bool full =
       c->step_tokens == (size_t)c->model.tokens->capacity || c->step_outputs == (size_t)c->model.outputs->capacity;
@@ -201,10 +204,28 @@ static squall_status *catch_up(squall_context *c, squall_sequence *s) {
   return sq_recurrence_snapshot(s);
 }
 
+// The source goes into the same step as the decoder's first token.
+static squall_status *encode_source(squall_context *c, squall_sequence *s, int32_t start) {
+  const sq_source *source = c->model.encoded;
+  if (!source || s->now.cached || start == s->now.length) return NULL;
+  if ((int64_t)source->rows + start >= source->extent->capacity) SQ_TRY(run_step(c));
+  return sq_add_source(s, start);
+}
+
 static squall_status *run_sequence(squall_context *c, const squall_batch *batch, squall_sequence *s) {
+  const int32_t start = sq_decoder_start(s);
+  size_t first = s->first_in_batch;
+  for (int32_t index = s->before_batch.length; index < start; index++, first = c->next_in_batch[first]) {
+    if (is_output(batch, first))
+      return sq_fail(SQUALL_INVALID_ARGUMENT,
+                     "an encoder-decoder has no logits before the token %d, which ends its input",
+                     c->model.encoded->end);
+    if (first == s->last_in_batch) return NULL;
+  }
+  SQ_TRY(encode_source(c, s, start));
   SQ_TRY(catch_up(c, s));
   const size_t columns = (size_t)squall_columns(c->model.embeddings);
-  for (size_t i = s->first_in_batch;; i = c->next_in_batch[i]) {
+  for (size_t i = first;; i = c->next_in_batch[i]) {
     if (is_output(batch, i)) c->result_of_output[c->output_of_token[i]] = c->output_count + c->step_outputs;
     if (token_at(batch, i) < 0) sq_add_axes(c, batch, i);
     SQ_TRY(add_to_step(c, s, token_at(batch, i) < 0 ? batch->embeddings + i * columns : NULL, is_output(batch, i)));
@@ -235,6 +256,7 @@ static squall_status *run_whole(squall_context *c, const squall_batch *batch, sq
 static squall_status *run_steps(squall_context *c, const squall_batch *batch) {
   SQ_TRY(append_tokens(c, batch));
   c->step_tokens = c->step_outputs = 0;
+  if (c->model.encoded) c->model.encoded->rows = 0;
   for (size_t i = 0; i < batch->count; i++)
     if (leads(batch, i)) SQ_TRY((c->model.step.lengths ? run_whole : run_sequence)(c, batch, sequence_at(batch, i)));
   return c->step_tokens ? run_step(c) : NULL;

@@ -122,7 +122,7 @@ static squall_status *edit_by_recomputing(const edit *e) {
 
 // Windows close the gap with earlier tokens, which they may have let go.
 static bool can_edit_in_place(const edit *e) {
-  if (e->cached <= e->first) return false;
+  if (e->cached <= e->first || e->c->model.encoded) return false;
   const bool has_earlier = e->cached >= sq_sequence_floor(e->sequence);
   for (const sq_cache *cache = e->c->caches; cache < e->c->caches + e->c->cache_count; cache++)
     if ((e->distance && cache->anchored) ||

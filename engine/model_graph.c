@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "engine/adapt.h"
 #include "engine/context.h"
+#include "engine/source.h"
 #include "engine/token_tables.h"
 
 #include <squall/graph_file.h>
@@ -55,6 +56,7 @@ static squall_status *fill_inputs(const squall_planner *p, int32_t depth) {
   int32_t *lengths = step->lengths ? zeros_for(p->graph, step->lengths) : NULL;
   if (step->lengths && !lengths) return sq_out_of_memory();
   for (int32_t i = 0; lengths && i < p->tokens->capacity; i++) lengths[i] = depth + (int32_t)p->tokens->capacity;
+  sq_invent_source(p, depth);
   SQ_TRY(fill_token_rows(p, tokens));
   return fill_page_tables(p);
 }

@@ -32,6 +32,7 @@ enum { SQ_DEFAULT_BATCH = 512 };
 
 typedef struct sq_adaptation sq_adaptation;
 typedef struct sq_page_group sq_page_group;
+typedef struct sq_source sq_source;
 typedef struct sq_token_table sq_token_table;
 
 struct squall_planner {
@@ -61,6 +62,7 @@ struct squall_planner {
   int32_t position_count;
 
   squall_value *axis_offsets[SQUALL_EXTRA_AXES]; // those that the planner asked for
+  sq_source *encoded;                            // NULL but for an encoder-decoder
   sq_adaptation *adaptation;                     // NULL without adapters
 
   sq_names used;              // the bytes that were taken from each of the file's tensors, as a size_t

@@ -1,5 +1,6 @@
 // Sequences: their tokens, how many of them the cache holds, and sharing those.
 #include "base/numbers.h"
+#include "engine/source.h"
 #include "engine/variant.h"
 
 #include <stdlib.h>
@@ -79,6 +80,7 @@ int32_t sq_sequence_room(const squall_sequence *sequence) {
 int32_t sq_sequence_floor(const squall_sequence *sequence) {
   const squall_context *c = sequence->context;
   int64_t floor = sequence->floor;
+  if (c->model.encoded && sequence->now.cached) floor = sq_max(floor, sq_decoder_start(sequence) + 1);
   for (size_t i = 0; i < c->pool_count; i++)
     floor = sq_max(floor, sq_pool_floor(&c->pools[i], sq_sequence_number(sequence)));
   return (int32_t)floor;

@@ -30,6 +30,12 @@ INLINE vfloat softplus_of(vfloat x) {
   return blend(x < 0.F, splat(0), x) + 2 * z * series;
 }
 
+INLINE vfloat rsqrt_of(vfloat x) {
+  lanes each = {vabs(x)};
+  FOR_SOME_LANES(i, LANES) each.lane[i] = 1 / sqrt(each.lane[i]);
+  return each.all;
+}
+
 INLINE vfloat activated(int activation, vfloat x) {
   switch (activation) {
   case SQ_SILU: return x / (1 + vexp(-x));
@@ -41,6 +47,7 @@ INLINE vfloat activated(int activation, vfloat x) {
   case SQ_TANH: return tanh_of(x);
   case SQ_CLAMPED_SILU: return at_most(x, 7) * sigmoid_of(1.702F * at_most(x, 7));
   case SQ_SOFTPLUS: return softplus_of(x);
+  case SQ_RSQRT: return rsqrt_of(x);
   case SQ_EXP: return vexp(x);
   default: return x;
   }

@@ -20,7 +20,8 @@ enum {
   SQ_TANH,
   SQ_CLAMPED_SILU,
   SQ_SOFTPLUS,
-  SQ_EXP
+  SQ_EXP,
+  SQ_RSQRT
 };
 enum { SQ_ACTIVATES, SQ_GATES, SQ_ADDS, SQ_MULTIPLIES, SQ_SCALES, SQ_CLAMPS, SQ_SOFT_CAPS };
 // A matrix scan's rule: linear attention without probes and with them, and the delta rule.
@@ -120,8 +121,8 @@ static inline int sq_most_groups(int choices, int size, int experts) {
   X(const float, sinks) X(float, out)
 #define SQ_ATTENTION_SCALARS(X) \
   X(int, queries_stride, SIZE) X(int, sharing, SIZE) X(float, scale, SIZE) X(float, soft_cap, SIZE) \
-  X(int, has_lengths, SIZE) X(int, window, FREE) X(int, chunked, SIZE) X(int, has_slopes, SIZE) X(int, has_sinks, SIZE) \
-  X(int, has_bias, SIZE) X(int, bias_stride, FREE) X(int, bias_head_stride, FREE) X(int, bias_tokens, FREE) \
+  X(int, length_columns, SIZE) X(int, window, FREE) X(int, chunked, SIZE) X(int, has_slopes, SIZE) X(int, has_sinks, SIZE) \
+  X(int, has_bias, SIZE) X(int, bias_by_distance, SIZE) X(int, bias_stride, FREE) X(int, bias_head_stride, FREE) X(int, bias_tokens, FREE) \
   X(int, group_tokens, SIZE) X(int, splits, FREE) X(int, first_part, FREE) X(int, parts, FREE) SQ_CACHE_PART_SCALARS(X)
 
 #define SQ_MERGE_BUFFERS(X) X(const float, attended) X(float, out)

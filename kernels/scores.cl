@@ -10,20 +10,29 @@ typedef struct {
 // The tokens that one sees. The range may be empty.
 INLINE token_range reach_of(const attention_arguments *a, int token) {
   const int index = INDEX_OF(a, token);
-  token_range r = {0, a->has_lengths ? smaller(larger(a->lengths[token], 0), a->sequence_pages * SQ_PAGE) : index + 1};
-  if (a->has_bias) r.end = smaller(r.end, a->bias_tokens);
+  token_range r = {0, index + 1};
+  const int columns = a->length_columns, most = a->sequence_pages * SQ_PAGE;
+  if (columns) r.end = smaller(larger(a->lengths[token * columns + columns - 1], 0), most);
+  if (columns == 2) r.begin = smaller(larger(a->lengths[token * 2], 0), r.end);
+  if (a->has_bias && !a->bias_by_distance) r.end = smaller(r.end, a->bias_tokens);
   if (!a->window) return r;
-  r.begin = a->chunked ? index - index % a->window : larger(index + 1 - a->window, 0);
-  r.end = smaller(r.end, (a->chunked ? r.begin : index) + a->window);
-  return r;
+  const int first = a->chunked ? index - index % a->window : larger(index + 1 - a->window, 0);
+  return (token_range){larger(r.begin, first), smaller(r.end, (a->chunked ? first : index) + a->window)};
+}
+
+INLINE vfloat bias_of(const attention_arguments *a, int token, int head, int start, int count) {
+  const global float *row = a->bias + (size_t)token * a->bias_stride + (size_t)head * a->bias_head_stride;
+  if (!a->bias_by_distance) return load_some(row + start, smaller(count, a->bias_tokens - start));
+  const int first = start - INDEX_OF(a, token) + a->bias_tokens / 2;
+  lanes some = {splat(0)};
+  FOR_SOME_LANES(i, smaller(count, LANES)) some.lane[i] = row[smaller(larger(first + i, 0), a->bias_tokens - 1)];
+  return some.all;
 }
 
 // Finishes the scaled products of one query with `count` keys from token `start`.
 INLINE vfloat adjusted(const attention_arguments *a, vfloat scores, int token, int head, int start, int count) {
   if (a->soft_cap > 0) scores = soft_capped(scores, a->soft_cap);
-  if (a->has_bias)
-    scores += load_some(a->bias + (size_t)token * a->bias_stride + (size_t)head * a->bias_head_stride + start,
-                        smaller(count, a->bias_tokens - start));
+  if (a->has_bias) scores += bias_of(a, token, head, start, count);
   if (a->has_slopes) scores -= a->slopes[head] * vabs(lane_numbers() + (float)(start - INDEX_OF(a, token)));
   return scores;
 }

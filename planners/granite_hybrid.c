@@ -48,6 +48,6 @@ const squall_planner_descriptor sq_granitehybrid_planner = {
             {"granitehybrid",
              SQ_TINY_MAMBA2 "block_count=3 attention.head_count_kv=[0,2,0] embedding_scale=3.0 residual_scale=0.6 "
                             "logit_scale=2.5 attention.scale=0.4 feed_forward_length=64 expert_count=7 "
-                            "expert_used_count=3 expert_shared_feed_forward_length=96 rope.scaling.finetuned=false"},
+                            "expert_used_count=2 expert_shared_feed_forward_length=96 rope.scaling.finetuned=false"},
             {0}},
 };

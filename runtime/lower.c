@@ -55,7 +55,7 @@ int sq_stride_of(const squall_value *value) {
 }
 
 int sq_activation_code(const sq_task *activation) {
-  _Static_assert(SQ_SILU + SQUALL_EXP == SQ_EXP, "kernels list the activations in the same order");
+  _Static_assert(SQ_SILU + SQUALL_RSQRT == SQ_RSQRT, "kernels list the activations in the same order");
   return activation ? SQ_SILU + (int)activation->activation : SQ_NO_ACTIVATION;
 }
 

@@ -67,10 +67,11 @@ static void set_options(sq_attention_arguments *a, const sq_task *task) {
   a->soft_cap = task->attention.soft_cap;
   a->window = task->attention.window;
   a->chunked = task->attention.chunked;
-  a->lengths = sq_operand_of(lengths), a->has_lengths = lengths != NULL;
+  a->lengths = sq_operand_of(lengths), a->length_columns = (int)squall_columns(lengths);
   a->slopes = sq_operand_of(slopes), a->has_slopes = slopes != NULL;
   a->sinks = sq_operand_of(sinks), a->has_sinks = sinks != NULL;
   a->bias = sq_operand_of(bias), a->has_bias = bias != NULL;
+  a->bias_by_distance = task->attention.by_distance;
   a->bias_stride = sq_stride_of(bias);
   a->bias_tokens = (int)task->attention.bias_tokens;
   a->bias_head_stride = a->bias_tokens < squall_columns(bias) ? a->bias_tokens : 0;

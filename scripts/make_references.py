@@ -62,7 +62,7 @@ def save_folder(name: str, family: Json) -> None:
     shutil.rmtree(DATA / name, ignore_errors=True)
     model.to(getattr(torch, folder.get("dtype", "bfloat16")))
     model.save_pretrained(DATA / name, max_shard_size=folder.get("shard_size", "100MB"))
-    (DATA / name / "generation_config.json").unlink()
+    (DATA / name / "generation_config.json").unlink(missing_ok=True)
 
 
 def from_transformers(case: Json, scratch: Path) -> tuple[list[int], Floats]:
@@ -72,7 +72,15 @@ def from_transformers(case: Json, scratch: Path) -> tuple[list[int], Floats]:
         del config[key]
     (folder / "config.json").write_text(json.dumps(config | case.get("config", {})))
     model = edits(case["load"]).load(folder) if "load" in case else peers.load_transformers(folder)
-    tokens = random.Random(0).choices(range(model.config.get_text_config().vocab_size), k=case.get("tokens", TOKENS))
+    return run_transformers(case, model)
+
+
+def run_transformers(case: Json, model: Any) -> tuple[list[int], Floats]:
+    first = 3 if "source" in case or case.get("states") else 0  # past the end token, and padding
+    choices = range(first, model.config.get_text_config().vocab_size)
+    tokens = random.Random(0).choices(choices, k=case.get("tokens", TOKENS))
+    if "source" in case:
+        tokens[case["source"] - 1] = model.config.eos_token_id
     return tokens, peers.transformers_logits(model, tokens)
 
 
@@ -82,6 +90,8 @@ def from_llama_cpp(case: Json, scratch: Path, options: argparse.Namespace) -> tu
     path = scratch / f"{case['name']}.gguf"
     settings = [word for setting in case.get("settings", "").split() for word in ("--set", setting)]
     peers.run(options.squall, "synth", case["synth"], "-o", path, "--type", case.get("type", "f32"), *settings)
+    if "load" in case:
+        return run_transformers(case, edits(case["load"]).load(path))
     if "edit" in case or peers.is_quantized(path):
         model = FloatModel.read(path)
         edit(case, model)
@@ -89,6 +99,8 @@ def from_llama_cpp(case: Json, scratch: Path, options: argparse.Namespace) -> tu
 
     # Each character is a token, after the start token and a space.
     text = "".join(random.Random(0).choices(string.ascii_letters + string.digits, k=case.get("tokens", TOKENS) - 2))
+    if case.get("states"):
+        return peers.llama_cpp_states(options.llama_cpp, path, text)
     flags = [word for flag, value in case.get("overrides", {}).items() for word in (f"--{flag}", str(value))]
     return peers.llama_cpp_logits(options.llama_cpp, path, text, flags)
 
@@ -97,7 +109,7 @@ def store(name: str, tokens: list[int], logits: Floats) -> None:
     writer = gguf.GGUFWriter(DATA / "logits" / f"{name}.gguf", "references")
     writer.add_uint32("row_step", ROW_STEP)
     writer.add_tensor("tokens", np.array(tokens, np.int32))
-    writer.add_tensor("logits", logits[(len(tokens) - 1) % ROW_STEP :: ROW_STEP].astype("f2"))
+    writer.add_tensor("logits", logits[(len(logits) - 1) % ROW_STEP :: ROW_STEP].astype("f2"))
     peers.finish(writer)
 
 

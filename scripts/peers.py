@@ -85,10 +85,29 @@ def llama_cpp_logits(programs: Path, model: Path, text: str, flags: Sequence[str
     return results["tokens"].tolist(), results["logits"].reshape(len(results["tokens"]), -1)
 
 
+def is_encoder(config: Any) -> bool:
+    """A model that is saved without a head has only states to give."""
+    return any(name.endswith("Model") and "LMHead" not in name for name in config.architectures or [])
+
+
+def llama_cpp_states(programs: Path, model: Path, text: str) -> tuple[list[int], Floats]:
+    """Returns the tokens of the text and their final states."""
+    with tempfile.TemporaryDirectory() as folder:
+        states = ["--embedding", "--pooling", "none", "--embd-normalize", "-1"]
+        exact = ["-fa", "off", "-ctk", "f32", "-ctv", "f32", "-t", "1", "--save-logits", "--logits-output-dir", folder]
+        run(programs / "llama-debug", "-m", model, "-p", text, "-c", 256, *states, *exact)
+        tokens = np.fromfile(next(Path(folder).glob("*-tokens.bin")), np.int32).tolist()
+        return tokens, np.fromfile(next(Path(folder).glob("*-embeddings.bin")), np.float32).reshape(len(tokens), -1)
+
+
 def model_class(config: Any) -> Any:
-    """Some models that also see are not listed among the causal language models."""
+    """Some models that also see are not among the causal language models."""
     import transformers
 
+    if getattr(config, "is_encoder_decoder", False) and not is_encoder(config):
+        return transformers.AutoModelForSeq2SeqLM
+    if is_encoder(config):
+        return transformers.AutoModelForTextEncoding if "t5" in config.model_type else transformers.AutoModel
     causal = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
     return transformers.AutoModelForCausalLM if causal else transformers.AutoModelForImageTextToText
 
@@ -108,7 +127,14 @@ def load_transformers(folder: Path) -> Any:
 
 
 def transformers_logits(model: Any, tokens: Sequence[int]) -> Floats:
+    """An encoder gives its final states, and an encoder-decoder has logits only from the first end token on."""
     import torch
 
     with torch.inference_mode():
-        return np.asarray(model(torch.tensor([tokens])).logits[0])
+        if is_encoder(model.config):
+            return np.asarray(model(torch.tensor([tokens])).last_hidden_state[0])
+        if not model.config.is_encoder_decoder:
+            return np.asarray(model(torch.tensor([tokens])).logits[0])
+        split = tokens.index(model.config.eos_token_id) + 1
+        answer = torch.tensor([[model.config.decoder_start_token_id, *tokens[split:]]])
+        return np.asarray(model(torch.tensor([tokens[:split]]), decoder_input_ids=answer).logits[0])

@@ -22,12 +22,14 @@ static bool has_reach(draft *d, const squall_attention_options *o, const squall_
   return is_indices(d, "list of places", o->places, 2) && has_rows_of(d, o->places, queries) &&
          is_indices(d, "page table", o->pages, squall_columns(o->pages)) &&
          REQUIRE(d, !o->pages->buffer->extent, "the rows of its page table cannot vary") &&
-         (!o->lengths || (is_indices(d, "list of lengths", o->lengths, 1) && has_rows_of(d, o->lengths, queries))) &&
+         (!o->lengths || (is_indices(d, "list of lengths", o->lengths, o->lengths->columns == 2 ? 2 : 1) &&
+                          has_rows_of(d, o->lengths, queries))) &&
          REQUIRE(d, o->window >= o->chunked, "its window is %d", o->window);
 }
 
 static bool has_scoring(draft *d, const squall_attention_options *o, const squall_value *queries, int64_t heads) {
   d->task.attention.bias_tokens = squall_columns(o->bias) / (o->bias_by_head ? heads : 1);
+  d->task.attention.by_distance = o->bias && o->bias_by_distance;
   return REQUIRE(d, isfinite(o->scale), "its scale is %g", o->scale) &&
          REQUIRE(d, isfinite(o->soft_cap) && o->soft_cap >= 0, "its soft cap is %g", o->soft_cap) &&
          (!o->bias || (is_float(d, "bias", o->bias) && serves_rows_of(d, o->bias, queries) &&

@@ -117,6 +117,7 @@ typedef struct {
       int32_t window;
       bool chunked;
       int64_t bias_tokens; // the bias's columns for one head
+      bool by_distance;
     } attention;
     struct {
       bool reads_first, tiled;

@@ -141,6 +141,7 @@ static double activation(squall_activation kind, double x) {
   case SQUALL_TANH: return tanh(x);
   case SQUALL_SOFTPLUS: return sq_softplus(x);
   case SQUALL_EXP: return exp(x);
+  case SQUALL_RSQRT: return 1 / sqrt(fabs(x));
   case SQUALL_CLAMPED_SILU: return (x > 7 ? 7 : x) / (1 + exp(-1.702 * fmin(x, 7)));
   }
   return NAN;

@@ -33,7 +33,8 @@ void sq_reference_store(const call *c) {
 // Whether the token at index `own` sees the one at `other`, which its sequence holds.
 static bool sees(const call *c, int64_t own, int64_t other) {
   const int64_t window = c->task->attention.window;
-  if (c->task->inputs[SQ_ATTENTION_BIAS] && other >= c->task->attention.bias_tokens) return false;
+  const bool by_index = c->task->inputs[SQ_ATTENTION_BIAS] && !c->task->attention.by_distance;
+  if (by_index && other >= c->task->attention.bias_tokens) return false;
   if (c->task->attention.chunked) return own / window == other / window;
   return !window || (own - other < window && other - own < window);
 }
@@ -46,7 +47,9 @@ static double score(const call *c, int64_t head, int64_t own, int64_t other, con
   double sum = 0;
   for (int i = 0; i < size; i++) sum += (double)query[i] * key[i] * task->attention.scale;
   if (task->attention.soft_cap > 0) sum = task->attention.soft_cap * tanh(sum / task->attention.soft_cap);
-  if (bias) sum += bias[(head * task->attention.bias_tokens + other) % task->inputs[SQ_ATTENTION_BIAS]->columns];
+  const int64_t span = task->attention.bias_tokens;
+  const int64_t column = task->attention.by_distance ? sq_max(0, sq_min(other - own + span / 2, span - 1)) : other;
+  if (bias) sum += bias[(head * span + column) % task->inputs[SQ_ATTENTION_BIAS]->columns];
   return slopes ? sum - slopes[head] * fabs((double)(own - other)) : sum;
 }
 
@@ -55,12 +58,13 @@ static void attend(const call *c, int64_t head, int64_t key_head, float *out) {
   const int32_t *length = optional_input(c, SQ_ATTENTION_LENGTHS);
   const float *sinks = optional_input(c, SQ_ATTENTION_SINKS);
   const int64_t own = ((const int32_t *)input(c, 2))[1];
-  const int64_t end = sq_min(length ? *length : own + 1, c->task->inputs[3]->columns * SQUALL_PAGE_TOKENS);
+  const bool starts = squall_columns(c->task->inputs[SQ_ATTENTION_LENGTHS]) == 2;
+  const int64_t end = sq_min(length ? length[starts] : own + 1, c->task->inputs[3]->columns * SQUALL_PAGE_TOKENS);
   double largest = sinks ? sinks[head] : -1e300, total = 0, sums[SQ_MAX_HEAD_SIZE] = {0};
   const size_t value_start = sq_head_bytes(cache) - sq_type_bytes(sq_value_type(cache), cache->value_size);
   float decoded[SQ_MAX_HEAD_SIZE];
   for (int pass = 0; pass < 2; pass++) { // for the largest score, and then for the sums
-    for (int64_t other = 0; other < end; other++) {
+    for (int64_t other = length && starts ? sq_max(*length, 0) : 0; other < end; other++) {
       const uint8_t *entry = sees(c, own, other) ? cached(c, 1, cache, other, key_head) : NULL;
       if (!entry) continue;
       sq_type(sq_key_type(cache))->decode(entry, decoded, (size_t)cache->key_size);

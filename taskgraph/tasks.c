@@ -118,7 +118,7 @@ squall_value *squall_statistic(squall_graph *graph, const char *name, squall_val
 }
 
 static bool is_activation(draft *d) {
-  return REQUIRE(d, (unsigned)d->task.activation <= SQUALL_EXP, "there is no activation %d", d->task.activation);
+  return REQUIRE(d, (unsigned)d->task.activation <= SQUALL_RSQRT, "there is no activation %d", d->task.activation);
 }
 
 squall_value *squall_activate(squall_graph *graph, const char *name, squall_value *x, squall_activation activation) {

@@ -203,6 +203,7 @@ typedef enum {
   SQUALL_CLAMPED_SILU, // gpt-oss's: x * sigmoid(1.702 x) of x up to 7. A GLU keeps `up` within 7 of 0, and adds 1 to it
   SQUALL_SOFTPLUS,     // log(1 + e^x)
   SQUALL_EXP,
+  SQUALL_RSQRT, // 1 / sqrt(|x|)
 } squall_activation;
 
 SQUALL_API squall_value *squall_activate(squall_graph *graph, const char *name, squall_value *x,
@@ -237,17 +238,20 @@ typedef struct {
   squall_value *pages;  // I32 [sequences, pages]: each sequence's pages of the cache, in order
 
   // Which tokens one sees. By default, its sequence up to itself.
-  squall_value *lengths; // I32 [rows, 1]: the length of each token's sequence, to see later tokens too
-  int32_t window;        // only those less than this far away; or if it is
-  bool chunked;          // only those in the same chunk of `window` tokens
+  // I32 [rows, 1]: the length of each token's sequence, to see later tokens too. Or [rows, 2]: the first index that a
+  // token sees, and then that length.
+  squall_value *lengths;
+  int32_t window; // only those less than this far away; or if it is
+  bool chunked;   // only those in the same chunk of `window` tokens
 
   // score = soft cap(scale * query . key) + bias - slope * distance
-  float scale;          // default 1 / sqrt(key size)
-  float soft_cap;       // as squall_soft_cap has it; default none
-  squall_value *bias;   // [rows, tokens], by the index of the key. -infinity hides a token, as does having no column
-  bool bias_by_head;    // it is [rows, heads * tokens]
-  squall_value *slopes; // [1, heads], for ALiBi
-  squall_value *sinks;  // [1, heads]: a score that takes its share of the softmax, and has no value
+  float scale;           // default 1 / sqrt(key size)
+  float soft_cap;        // as squall_soft_cap has it; default none
+  squall_value *bias;    // [rows, tokens], by the index of the key. -infinity hides a token, as does having no column
+  bool bias_by_head;     // it is [rows, heads * tokens]
+  bool bias_by_distance; // its middle column is for the token itself. Tokens beyond the first or last take that one
+  squall_value *slopes;  // [1, heads], for ALiBi
+  squall_value *sinks;   // [1, heads]: a score that takes its share of the softmax, and has no value
 } squall_attention_options;
 #define SQUALL_ATTENTION(...) SQUALL_STRUCT(squall_attention_options, __VA_ARGS__)
 

@@ -94,6 +94,16 @@ typedef struct {
 } squall_step;
 
 SQUALL_API const squall_step *squall_planner_step(const squall_planner *planner);
+
+// An encoder-decoder's sequence starts with its source, up to the first `end` token. The step that reaches that token
+// has the whole source in rows of its own, and the decoder's rows start at its index, with the token `start`.
+typedef struct {
+  squall_value *tokens, *places, *lengths; // as a step's, for the source's rows
+  // `lengths` for the decoder's rows: to see the source, and to see the decoder's tokens up to itself.
+  squall_value *source_reach, *own_reach;
+} squall_source_step;
+
+SQUALL_API const squall_source_step *squall_planner_source(squall_planner *planner, int32_t end, int32_t start);
 // I32 [tokens, 1]: 1 for a token of the second text of a pair, and otherwise 0.
 SQUALL_API squall_value *squall_planner_segments(squall_planner *planner);
 // Offers the final states of the step's outputs, as squall_logits does. If they are taken, no logits are wanted.

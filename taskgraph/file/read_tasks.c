@@ -188,6 +188,7 @@ static squall_value *attention(reading *r) {
   o.soft_cap = optional_factor(r, "soft_cap");
   o.bias = optional_operand(r, "bias");
   o.bias_by_head = sq_field_flag(&r->f, "bias_by_head");
+  o.bias_by_distance = sq_field_flag(&r->f, "bias_by_distance");
   o.slopes = optional_operand(r, "slopes");
   o.sinks = optional_operand(r, "sinks");
   return squall_attention(r->graph, r->name, queries, keys, values, &o);
@@ -277,7 +278,7 @@ static const struct {
     [SQ_FORM_GLU] = {glu, BUILT_IN("gate, up, activation")},
     [SQ_FORM_ROPE] = {rope, BUILT_IN("x, positions, frequencies, head_size, pairing, magnitude")},
     [SQ_FORM_ATTENTION] = {attention, BUILT_IN("queries, keys, values, cache, places, pages, lengths, window, chunked, "
-                                               "scale, soft_cap, bias, bias_by_head, slopes, sinks")},
+                                               "scale, soft_cap, bias, bias_by_head, bias_by_distance, slopes, sinks")},
     [SQ_FORM_CONVOLVE] = {convolve, BUILT_IN("x, state, places, weight, bias")},
     [SQ_FORM_SCAN] = {scan, BUILT_IN("x, state, places, steps, step_bias, rates, b, c, skip")},
     [SQ_FORM_LINEAR_ATTENTION] = {linear_attention, BUILT_IN("queries, keys, values, state, places, decays, probes, "

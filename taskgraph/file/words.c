@@ -5,7 +5,7 @@
 
 const char *const sq_role_words[] = {"scratch", "input", "output", "weight", "state", NULL};
 const char *const sq_activation_words[] = {"silu", "relu_squared", "relu",     "gelu", "gelu_tanh", "sigmoid",
-                                           "tanh", "clamped_silu", "softplus", "exp",  NULL};
+                                           "tanh", "clamped_silu", "softplus", "exp",  "rsqrt",     NULL};
 const char *const sq_cache_type_words[] = {"F16", "F32", "Q8_0", "Q4_0", NULL};
 const char *const sq_pairing_words[] = {"halves", "adjacent", NULL};
 const char *const sq_argument_words[] = {"read", "write", "read_write", "local", "int", "long", "float", "rows", NULL};

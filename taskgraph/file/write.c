@@ -262,6 +262,7 @@ static void write_attention(writer *w, const sq_task *task) {
   flag_field(w, "chunked", task->attention.chunked);
   if (task->attention.soft_cap > 0) real_field(w, "soft_cap", task->attention.soft_cap, true);
   flag_field(w, "bias_by_head", task->attention.bias_tokens < squall_columns(task->inputs[SQ_ATTENTION_BIAS]));
+  flag_field(w, "bias_by_distance", task->attention.by_distance);
 }
 
 static void write_route(writer *w, const squall_route_options *o) {

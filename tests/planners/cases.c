@@ -171,7 +171,29 @@ static squall_context *create_context(const model_case *c, squall_device *device
   return context;
 }
 
+// An encoder's input has a step to itself whatever the batch, so a neighbour shares it where it fits.
+static double states_error(const model_case *c, squall_device *device, int32_t batch_size) {
+  squall_embedder *embedder;
+  assert_ok(squall_embedder_create(
+      c->model, NULL, device, SQUALL_EMBEDDER_OPTIONS(.pooling = SQUALL_POOLING_NONE, .batch_size = 2 * batch_size),
+      &embedder));
+  const squall_input inputs[] = {{.tokens = c->tokens, .size = c->token_count}, {.tokens = c->tokens + 3, .size = 9}};
+  squall_embeddings states = {sizeof states};
+  assert_ok(squall_embed(embedder, inputs, 2, SQUALL_EMBED_OPTIONS(.normalize = SQUALL_NORMALIZE_OFF), &states));
+  cr_assert_eq(states.columns, c->vocabulary);
+  float *actual = calloc(c->rows * c->vocabulary, sizeof *actual);
+  cr_assert(actual);
+  for (size_t token = 0, row = 0; token < c->token_count; token++)
+    if (c->outputs[token])
+      memcpy(actual + row++ * c->vocabulary, states.values + token * c->vocabulary, c->vocabulary * sizeof *actual);
+  const double error = nmse(c->expected, actual, c->rows * c->vocabulary);
+  free(actual);
+  squall_embedder_free(embedder);
+  return error;
+}
+
 double case_error(const model_case *c, squall_device *device, int32_t batch_size) {
+  if (json_is_true(json_object_get(c->fields, "states"))) return states_error(c, device, batch_size);
   squall_context *context = create_context(c, device, batch_size);
   squall_sequence *sequence;
   assert_ok(squall_sequence_create(context, &sequence));

@@ -4,7 +4,23 @@
 
 #include <math.h>
 
-enum { SCALE, BIDIRECTIONAL, WINDOW, CHUNKS, MASK, HEAD_BIAS, ALIBI, SOFT_CAP, SINKS, UNEVEN, SHARED, LATENT, OPTIONS };
+enum {
+  SCALE,
+  BIDIRECTIONAL,
+  WINDOW,
+  CHUNKS,
+  MASK,
+  HEAD_BIAS,
+  ALIBI,
+  SOFT_CAP,
+  SINKS,
+  UNEVEN,
+  SHARED,
+  LATENT,
+  STARTS,
+  DISTANCE,
+  OPTIONS
+};
 enum { ROWS = 21, DEPTH = 290, PAGES = 21, HEADS = 6, KEY_HEADS = 2, BIAS_TOKENS = DEPTH + 15 };
 
 static squall_value *table_of(trial *t, const char *name, squall_type type, int64_t rows, int64_t columns,
@@ -43,7 +59,7 @@ static void attend(squall_device *device, unsigned options) {
                                                                                              : key_size;
   const int64_t q = (int64_t)HEADS * key_size, k = (int64_t)KEY_HEADS * key_size,
                 v = HAS(LATENT) ? 0 : (int64_t)KEY_HEADS * value_size;
-  int32_t table[2][PAGES - 1] = {{0}, {0}}, *places, *lengths;
+  int32_t table[2][PAGES - 1] = {{0}, {0}}, *places, *lengths, *reaches;
   for (int i = 0; i < PAGES - 1; i++) table[0][i] = PAGES - 1 - i;
   squall_attention_options o = {sizeof o,
                                 .cache =
@@ -55,18 +71,22 @@ static void attend(squall_device *device, unsigned options) {
 
   o.places = trial_integers(&t, "places", 2, &places);
   squall_value *length_input = trial_integers(&t, "lengths", 1, &lengths);
+  squall_value *reach_input = trial_integers(&t, "reaches", 2, &reaches);
   for (size_t row = 0; row < ROWS; row++) {
     const bool other = row >= ROWS - 3;
     places[2 * row] = other;
     places[2 * row + 1] = (int32_t)(other ? row - (ROWS - 3) : DEPTH + row);
     lengths[row] = other ? 3 : DEPTH + ROWS - 3;
+    reaches[2 * row] = other ? 1 : (int32_t)(row * 37 % DEPTH);
+    reaches[2 * row + 1] = HAS(BIDIRECTIONAL) ? lengths[row] : places[2 * row + 1] + 1;
   }
   o.scale = HAS(SCALE) ? 0.7F : 0;
-  o.lengths = HAS(BIDIRECTIONAL) ? length_input : NULL;
+  o.lengths = HAS(STARTS) ? reach_input : HAS(BIDIRECTIONAL) ? length_input : NULL;
   o.window = HAS(WINDOW) ? (HAS(BIDIRECTIONAL) ? 7 : 270) : HAS(CHUNKS) ? 100 : 0;
   o.chunked = HAS(CHUNKS);
-  o.bias = HAS(MASK) || HAS(HEAD_BIAS) ? add_bias(&t, HAS(HEAD_BIAS) ? HEADS : 1) : NULL;
+  o.bias = HAS(MASK) || HAS(HEAD_BIAS) || HAS(DISTANCE) ? add_bias(&t, HAS(HEAD_BIAS) ? HEADS : 1) : NULL;
   o.bias_by_head = HAS(HEAD_BIAS);
+  o.bias_by_distance = HAS(DISTANCE);
   o.slopes = HAS(ALIBI) ? squall_scale(t.g, "slopes", trial_vector(&t, "steepness", HEADS, 1), 0.05F) : NULL;
   o.soft_cap = HAS(SOFT_CAP) ? 1.5F : 0;
   o.sinks = HAS(SINKS) ? trial_vector(&t, "sinks", HEADS, 4) : NULL;
@@ -86,7 +106,7 @@ static void attend(squall_device *device, unsigned options) {
 // Baking options in takes a program for each set, so those builds get a few large sets that hold every pair between
 // them.
 static void in_pairs(squall_device *device) {
-  const unsigned all = (1U << OPTIONS) - 1, apart = 1U << CHUNKS | 1U << HEAD_BIAS;
+  const unsigned all = (1U << OPTIONS) - 1, apart = 1U << CHUNKS | 1U << HEAD_BIAS | 1U << DISTANCE | 1U << STARTS;
   const unsigned sets[] = {all, all & ~apart, all & ~(1U << CHUNKS | 1U << LATENT),
                            all & ~(1U << HEAD_BIAS | 1U << UNEVEN)};
   for (size_t i = 0; i < SQ_COUNT(sets); i++) attend(device, sets[i]);

@@ -39,6 +39,7 @@ static void elementwise(squall_device *device) {
   for (squall_activation kind = SQUALL_RELU; kind <= SQUALL_SOFTPLUS; kind++)
     squall_output(t.g, squall_glu(t.g, (char[]){(char)('a' + kind), '\0'}, a, b, kind));
   squall_output(t.g, squall_activate(t.g, "exponential", b, SQUALL_EXP));
+  squall_output(t.g, squall_activate(t.g, "root", b, SQUALL_RSQRT));
   trial_end(&t, device, 1e-12);
 }
 ON_EVERY_VARIANT(elementwise, elementwise)
