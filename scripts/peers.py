@@ -67,7 +67,7 @@ class FloatModel:
             if name != "general.architecture":
                 writer.add_key_value(name, value, *self.key_types[name])
         for name, values in self.tensors.items():
-            writer.add_tensor(name, np.ascontiguousarray(values, np.float32))
+            writer.add_tensor(name, np.ascontiguousarray(values, "f2" if values.dtype == np.float16 else "f4"))
         finish(writer)
         return path
 
