@@ -174,3 +174,19 @@ Test(chat, reasoning_is_dim_and_a_models_escapes_are_spelled_out) {
   assert_holds(type(&t, "Hi\r"), "\033[2m\\x1b\033[0m\r\n\r\n\\x1b");
   leave(&t, "\004");
 }
+
+Test(chat, a_saved_conversation_goes_on_in_the_next_chat_without_being_computed_again) {
+  char command[512];
+  terminal t = CHAT("-n", "4", "-l", "100+50");
+  type(&t, "0123456789\r");
+  snprintf(command, sizeof command, "/save %s\r", scratch_path("talk"));
+  assert_holds(type(&t, command), "saved 2 messages");
+  leave(&t, "\004");
+
+  t = CHAT("-n", "4", "-l", "100+50");
+  assert_holds(type(&t, "/load nowhere\r"), "nowhere");
+  memcpy(command, "/load", 5);
+  type(&t, command);
+  cr_assert_eq(computed(type(&t, "Hi\r")), (long)strlen("a|[user]Hi|[assistant]"));
+  leave(&t, "\004");
+}
