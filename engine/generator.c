@@ -16,6 +16,7 @@ struct squall_generator {
   squall_sampler *greedy; // if the caller gave no sampler
   sq_reasoning *reasoning;
   sq_decoding decoding;
+  bool bound; // the grammar has taken a token
   int32_t tokens;
 
   sq_candidates logprobs, guided;
@@ -157,6 +158,12 @@ static squall_status *take_token(squall_generator *g) {
   const squall_token token = g->piece.token;
   const bool marker = sq_reasoning_is_marker(g->reasoning, token);
   if (!g->options.ignore_end && !marker && is_end(g, token)) return finish(g, SQUALL_FINISH_END);
+  // A grammar's text starts with the first token that it takes, whatever reasoning came before.
+  const sq_exemption exempt = sq_reasoning_exemption(g->reasoning);
+  if (!g->bound && sq_sampler_has_grammar(g->options.sampler) && !exempt.any && token != exempt.token) {
+    g->bound = true;
+    g->decoding.started = g->options.continues;
+  }
   g->decoding.show_special = g->options.show_special || marker;
   SQ_TRY(sq_tokenizer_decode(g->tokenizer->tokenizer, &g->decoding, token, &g->bytes));
   SQ_TRY(split(g, token, false));

@@ -36,6 +36,8 @@ static bool read_sizes(const json_t *array, size_t count, int64_t *sizes) {
   return true;
 }
 
+enum { MOST_STORED_RANK = SQ_MAX_RANK + 1 };
+
 static squall_status *read_tensor(sq_arena *arena, sq_span name, const json_t *fields, sq_tensor_list *list) {
   SQ_TRY(sq_check_name(name, "tensor name"));
   sq_tensor tensor = {.name = sq_arena_copy(arena, name.data, name.size)};
@@ -44,11 +46,16 @@ static squall_status *read_tensor(sq_arena *arena, sq_span name, const json_t *f
 
   const json_t *shape = json_object_get(fields, "shape");
   const size_t rank = json_array_size(shape);
-  if (rank > SQ_MAX_RANK)
+  int64_t sizes[MOST_STORED_RANK];
+  if (rank > MOST_STORED_RANK)
     return sq_fail(SQUALL_UNSUPPORTED, "tensor %s has %zu dimensions, but Squall allows %d", tensor.name, rank,
-                   SQ_MAX_RANK);
-  if (!read_sizes(shape, rank, tensor.shape)) return fail_field(&tensor, "shape");
-  tensor.rank = (int)rank;
+                   MOST_STORED_RANK);
+  if (!read_sizes(shape, rank, sizes)) return fail_field(&tensor, "shape");
+  // The filters of a vision model's patches have five dimensions, of which the outer two count as one.
+  const size_t folded = rank > SQ_MAX_RANK;
+  if (folded && __builtin_mul_overflow(sizes[0], sizes[1], &sizes[1])) return fail_field(&tensor, "shape");
+  tensor.rank = (int)(rank - folded);
+  memcpy(tensor.shape, sizes + folded, (rank - folded) * sizeof *sizes);
 
   int64_t range[2];
   if (!read_sizes(json_object_get(fields, "data_offsets"), 2, range)) return fail_field(&tensor, "data_offsets");

@@ -51,7 +51,7 @@ def save_folder(name: str, family: Json) -> None:
     settings = family.get("folder_config", {}) | folder.get("config", {})
     config = transformers.AutoConfig.for_model(folder["model_type"], **settings)
     model = peers.model_class(config).from_config(config)
-    numbers = np.random.default_rng(list(name.encode()))
+    numbers = np.random.default_rng([*name.encode(), *([folder["seed"]] if "seed" in folder else [])])
     for tensor, parameter in model.named_parameters():
         owner = type(model.get_submodule(tensor.rpartition(".")[0])).__name__
         inputs = parameter.shape[0 if owner == "Conv1D" else -1]

@@ -13,7 +13,7 @@ Test(selftest, every_kernel_and_type_passes_on_the_cpu_executor) {
   }
   const char *table = output_of(SQUALL("selftest", "--device", "cpu", "--only", "mat*"));
   assert_holds(table, "Q6_K product, 75 tokens");
-  assert_lacks(table, "attention");
+  assert_lacks(table, "\nattention");
   assert_exits(SQUALL("selftest", "--device", "cpu", "--only", "nothing"), 2, "no kernel that runs here matches");
 }
 

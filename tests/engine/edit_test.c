@@ -2,6 +2,7 @@
 #include "tests/support/tiny.h"
 
 #include <math.h>
+#include <stdio.h>
 
 enum { WIDTH = 64, HEADS = 4, KEY_HEADS = 2, SIZE = WIDTH / HEADS, KEYS = KEY_HEADS * SIZE, INNER = 96, MOST = 128 };
 #define SETTINGS                                                                                                       \

@@ -1,6 +1,5 @@
 // Whatever happens to a sequence and to its neighbours, its logits are those of its tokens alone.
 #include "base/numbers.h"
-#include "base/random.h"
 #include "tests/support/tiny.h"
 
 enum { SLOTS = 4, LONGEST = 120, ROUNDS = 150, T5_END = 2 };

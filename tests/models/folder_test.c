@@ -77,7 +77,7 @@ Test(folder, damaged_safetensors_are_named) {
       {TENSOR("w", "Q4_0", "32", "0, 18"), SQUALL_UNSUPPORTED, "unsupported dtype Q4_0"},
       {TENSOR("w", "\\u001b", "4", "0, 16"), SQUALL_BAD_FILE, "no valid \"dtype\""},
       {TENSOR("w\\u001b", "F32", "4", "0, 16"), SQUALL_BAD_FILE, "control character"},
-      {TENSOR("w", "F32", "1, 1, 1, 1, 4", "0, 16"), SQUALL_UNSUPPORTED, "5 dimensions"},
+      {TENSOR("w", "F32", "1, 1, 1, 1, 1, 4", "0, 16"), SQUALL_UNSUPPORTED, "6 dimensions"},
       {TENSOR("w", "F32", "-2, -2", "0, 16"), SQUALL_BAD_FILE, "no valid \"shape\""},
       {TENSOR("w", "F32", "4294967296, 4294967296", "0, 0"), SQUALL_BAD_FILE, "impossible shape"},
       {TENSOR("w", "F32", "4", "16"), SQUALL_BAD_FILE, "no valid \"data_offsets\""},

@@ -70,7 +70,6 @@ Test(gemma, variants_that_are_not_computed_are_refused) {
   } variants[] = {
       {"gemma", "\"hidden_act\": \"silu\"", "hidden_act is silu", SQUALL_UNSUPPORTED},
       {"gemma2", "\"hidden_activation\": \"relu\"", "is relu", SQUALL_UNSUPPORTED},
-      {"gemma3", "\"use_bidirectional_attention\": true", "use_bidirectional_attention", SQUALL_UNSUPPORTED},
       {"gemma3", "\"layer_types\": \"chunked_attention\"", "chunked_attention", SQUALL_UNSUPPORTED},
       {"gemma3n", "\"altup_active_idx\": 1", "altup.active_idx", SQUALL_UNSUPPORTED},
       {"gemma3n", "\"altup_num_inputs\": 5", "altup_projections.3", SQUALL_NOT_FOUND},

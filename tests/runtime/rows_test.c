@@ -39,7 +39,9 @@ static void elementwise(squall_device *device) {
   for (squall_activation kind = SQUALL_RELU; kind <= SQUALL_SOFTPLUS; kind++)
     squall_output(t.g, squall_glu(t.g, (char[]){(char)('a' + kind), '\0'}, a, b, kind));
   squall_output(t.g, squall_activate(t.g, "exponential", b, SQUALL_EXP));
-  squall_output(t.g, squall_activate(t.g, "root", b, SQUALL_RSQRT));
+  squall_output(t.g, squall_activate(t.g, "root",
+                                     squall_activate(t.g, "positive", squall_graph_find(t.g, "clamped"), SQUALL_EXP),
+                                     SQUALL_RSQRT));
   trial_end(&t, device, 1e-12);
 }
 ON_EVERY_VARIANT(elementwise, elementwise)
