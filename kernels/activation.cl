@@ -32,7 +32,7 @@ INLINE vfloat softplus_of(vfloat x) {
 
 INLINE vfloat rsqrt_of(vfloat x) {
   lanes each = {vabs(x)};
-  FOR_SOME_LANES(i, LANES) each.lane[i] = 1 / sqrt(each.lane[i]);
+  UNROLL for (int i = 0; i < LANES; i++) each.lane[i] = 1 / sqrt(each.lane[i]);
   return each.all;
 }
 

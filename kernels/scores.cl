@@ -25,7 +25,7 @@ INLINE vfloat bias_of(const attention_arguments *a, int token, int head, int sta
   if (!a->bias_by_distance) return load_some(row + start, smaller(count, a->bias_tokens - start));
   const int first = start - INDEX_OF(a, token) + a->bias_tokens / 2;
   lanes some = {splat(0)};
-  FOR_SOME_LANES(i, smaller(count, LANES)) some.lane[i] = row[smaller(larger(first + i, 0), a->bias_tokens - 1)];
+  UNROLL for (int i = 0; i < LANES; i++) some.lane[i] = row[smaller(larger(first + i, 0), a->bias_tokens - 1)];
   return some.all;
 }
 

@@ -37,13 +37,14 @@ static squall_value *layer(squall_planner *p, squall_value *x) {
 
 static squall_value *plan(squall_planner *p) { return squall_decoder(p, layer, SQUALL_RMS_NORM); }
 
+// llama.cpp weighs a group by the expert that has its number, so it agrees only with one choice, or groups of one.
 const squall_planner_descriptor sq_grovemoe_planner = {
     .struct_size = sizeof sq_grovemoe_planner,
     .architecture = "grovemoe",
     .description = "GroveMoE",
     .plan = plan,
     .shapes = (const squall_shape[]){{"grovemoe", SQ_TINY_EXPERTS
-                                      "expert_count=12 experts_per_group=3 expert_group_scale=2.0 "
+                                      "expert_count=12 expert_used_count=1 experts_per_group=3 expert_group_scale=2.0 "
                                       "expert_feed_forward_length=64 expert_chunk_feed_forward_length=32"},
                                      {0}},
 };

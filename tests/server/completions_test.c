@@ -75,8 +75,9 @@ Test(completions, log_probabilities_are_the_models) {
   cr_assert_float_eq(number_at(plain, "token_logprobs.0"), best - log(sum), 1e-3);
   cr_assert_eq(json_object_size(at(plain, "top_logprobs.0")), 2);
 
-  const json_t *chat = at(ASK(s, CHAT, "{" HELLO ", " SAYS("ab") ", 'logprobs': true, 'top_logprobs': 3}"),
-                          "choices.0.logprobs.content");
+  const json_t *chat =
+      at(ASK(s, CHAT, "{" HELLO ", " SAYS("ab") ", 'logit_bias': {'259': -100}, 'logprobs': true, 'top_logprobs': 3}"),
+         "choices.0.logprobs.content");
   cr_assert_str_eq(joined(chat, "token"), "ab");
   cr_assert(number_at(chat, "1.bytes.0") == 'b' && json_array_size(at(chat, "1.top_logprobs")) == 3);
   cr_assert(number_at(chat, "1.top_logprobs.0.logprob") >= number_at(chat, "1.logprob"));
