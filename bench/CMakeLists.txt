@@ -6,6 +6,7 @@ function(add_benchmark source)
 endfunction()
 
 add_benchmark(../tests/offline/gpu_kernels.c) # with the tests, since it uses the library's internals
+add_benchmark(cache_use.c)
 add_benchmark(sampling.c)
 add_benchmark(grammar.c)
 add_benchmark(scaling.c)

@@ -60,6 +60,7 @@ typedef struct {
   int32_t chunks;           // -1 for all
   float yarn_extrapolation; // negative for the file's
   sq_integers tokens;
+  int32_t first_logits;
   sq_words settings, plugins;
   const char *quant; // the type to convert to
   const char *only;  // a pattern of task names, or of kernels

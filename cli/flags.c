@@ -214,6 +214,8 @@ const sq_flag sq_flags[] = {
     {EMBEDS, "-v", "--verbose", NULL, "report the speed", SQ_SWITCH, AT(verbose)},
 
     {SQ_FLAGS_LOGITS, NULL, "--tokens", "ID,...", "the tokens to run", SQ_INTEGERS, AT(tokens), 0, INT32_MAX},
+    {SQ_FLAGS_LOGITS, NULL, "--from", "N", "leave out the logits of the first N tokens",
+     SQ_INTEGER, AT(first_logits), 0, INT32_MAX},
     {SQ_FLAGS_LOGITS | SQ_FLAGS_SYNTH | SQ_FLAGS_GRAPH | SQ_FLAGS_CONVERT, "-o", "--output", "FILE", "the file to write",
      SQ_WORD, AT(output)},
     {SQ_FLAGS_CONVERT, NULL, "--type", "TYPE", "q4_k_m, q5_k_m, q6_k, q8_0, q4_0, f32, ... (default: f16 or bf16)",

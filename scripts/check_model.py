@@ -48,7 +48,8 @@ def check_logits(
     """`also` is llama.cpp's result on quantised weights, from which the distance is shown but not judged."""
     for device in options.device:
         for batch in (1, ODD_BATCH, len(tokens)):
-            actual = squall_logits(options, tokens, "--device", *device.split(), "-b", batch)
+            first = len(tokens) - len(expected)
+            actual = squall_logits(options, tokens, "--device", *device.split(), "-b", batch, "--from", first)
             error = peers.nmse(expected, actual)
             aside = "" if also is None else f" ({peers.nmse(also, actual):.1e} from llama.cpp on the file itself)"
             yield Result(f"logits, {device}, -b {batch}", f"NMSE {error:.1e}{aside}", error <= tolerance)
@@ -87,6 +88,20 @@ def check_perplexity(options: argparse.Namespace, model: Any, tokenizer: Any, to
         yield Result(f"perplexity, {device}", f"{actual:.4f} ({change:+.3%})", abs(change) <= PERPLEXITY_TOLERANCE)
 
 
+def check_encoder_decoder(
+    options: argparse.Namespace, model: Any, tokenizer: Any, tokens: list[int]
+) -> Iterator[Result]:
+    """The source is longer than the distances that T5 tells apart."""
+    both = [*tokens[: 3 * options.tokens], model.config.eos_token_id, *tokens[: options.tokens]]
+    yield from check_logits(options, both, peers.transformers_logits(model, both), FLOAT_TOLERANCE)
+    question = f"translate English to German: {QUESTION}"
+    answer = model.generate(tokenizer.encode(question, return_tensors="pt"), max_new_tokens=ANSWER_TOKENS, num_beams=1)
+    expected = tokenizer.decode(answer[0], skip_special_tokens=True).strip()
+    for device in options.device:
+        actual = squall(options, "run", "-p", question, "--temp", 0, "-n", ANSWER_TOKENS, "--device", *device.split())
+        yield Result(f"answer, {device}", repr(actual.strip()), actual.strip() == expected)
+
+
 def check_folder(options: argparse.Namespace) -> Iterator[Result]:
     model = peers.load_transformers(options.model)
     # This class follows tokenizer.json. AutoTokenizer may rebuild it, and then loses SmolLM2's splitting of digits.
@@ -96,6 +111,9 @@ def check_folder(options: argparse.Namespace) -> Iterator[Result]:
         raise SystemExit(f"{options.text} has {len(tokens)} tokens, and perplexity needs {WINDOW}")
     ours = json.loads(squall(options, "tokenize", "--no-parse-special", "-f", options.text))
     yield Result("tokens", f"{len(ours)}, and transformers has {len(tokens)}", ours == tokens)
+    if model.config.is_encoder_decoder:
+        yield from check_encoder_decoder(options, model, tokenizer, tokens)
+        return
     prompt = tokens[: options.tokens]
     yield from check_logits(options, prompt, peers.transformers_logits(model, prompt), FLOAT_TOLERANCE)
     if tokenizer.chat_template:
