@@ -7,6 +7,7 @@
 #include "cli/input.h"
 #include "server/server.h"
 
+#include <malloc.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -215,4 +216,9 @@ static squall_status *serve(sq_session *session) {
   return status;
 }
 
-squall_status *sq_command_serve(const sq_arguments *arguments) { return sq_with_session(arguments, serve); }
+squall_status *sq_command_serve(const sq_arguments *arguments) {
+#ifdef __GLIBC__
+  mallopt(M_ARENA_MAX, 1); // an arena for each connection's thread would keep its own peak
+#endif
+  return sq_with_session(arguments, serve);
+}

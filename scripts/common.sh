@@ -8,7 +8,7 @@ build_packages=(build-essential cmake pkg-config opencl-c-headers libjansson-dev
   libxxhash-dev libcurl4-openssl-dev libedit-dev nettle-dev libmicrohttpd-dev ca-certificates ocl-icd-libopencl1)
 test_packages=("${build_packages[@]}" libcriterion-dev pocl-opencl-icd libclblast1 oclgrind ocl-icd-opencl-dev)
 # shellcheck disable=SC2034  # for the scripts that source this one
-lint_packages=("${test_packages[@]}" git clang-format clang-tidy shellcheck python3-venv)
+lint_packages=("${test_packages[@]}" git clang-format clang-tidy shellcheck python3-venv chromium-driver)
 
 say() { printf '%s: %s\n' "$0" "$*" >&2; }
 

@@ -4,7 +4,9 @@
 #include "base/numbers.h"
 #include "server/batcher.h"
 
+#include <malloc.h>
 #include <stdlib.h>
+#include <time.h>
 
 struct sq_scheduler {
   const sq_server_options *options;
@@ -59,10 +61,24 @@ squall_status *sq_scheduler_submit(sq_scheduler *s, sq_job *job) {
   return status;
 }
 
+static bool is_idle(const sq_scheduler *s) { return !s->jobs && !s->arrivals && !s->halted && !s->lost; }
+
+// glibc keeps the most that a crowd of requests ever took, so a second of quiet gives it back.
+static void rest(sq_scheduler *s) {
+  struct timespec until;
+  clock_gettime(CLOCK_REALTIME, &until);
+  until.tv_sec++;
+  while (is_idle(s) && pthread_cond_timedwait(&s->changed, &s->lock, &until) == 0) continue;
+#ifdef __GLIBC__
+  if (is_idle(s)) malloc_trim(0);
+#endif
+  while (is_idle(s)) pthread_cond_wait(&s->changed, &s->lock);
+}
+
 // Waits until there is work. Fails if no more can be done.
 static squall_status *receive(sq_scheduler *s) {
   pthread_mutex_lock(&s->lock);
-  while (!s->jobs && !s->arrivals && !s->halted && !s->lost) pthread_cond_wait(&s->changed, &s->lock);
+  if (is_idle(s)) rest(s);
   sq_job *arrivals = s->arrivals;
   s->arrivals = NULL;
   squall_status *status = check_open(s);

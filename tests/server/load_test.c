@@ -104,6 +104,7 @@ static void run_load(int rounds, int requests_each) {
   long warm = 0;
   for (int round = 1; round <= rounds; round++) {
     run_round(&l, requests_each);
+    if (rounds > 1) usleep(1500000); // the server frees memory once it is idle
     if (round == ROUNDS / 3) warm = resident_bytes(l.s);
     cr_log_info("%d requests: %.1f MB", l.end, (double)resident_bytes(l.s) / 1e6);
   }
