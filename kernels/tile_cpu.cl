@@ -26,7 +26,6 @@ INLINE void fetch_chunk(int layout, const strip *strips, int row, int chunk) {
 
 INLINE void unpack_chunk(int layout, const strip *strips, int chunk, unpacked_chunk *to) {
   const tile_size size = {TILE_TOKENS, TILE_STRIPS};
-  fetch_chunk(layout, strips, 0, chunk + chunks_ahead(layout));
   FOR_STRIPS(s) {
     vint levels[8]; // all are read before any is stored, or a compiler reads their shared bytes again
     UNROLL_LINES for (int line = 0; line < 8; line++) levels[line] = operand_of(layout, strips[s], chunk, line);
@@ -57,8 +56,11 @@ INLINE void fill_tiles_in(int layout, tile *tiles, int count, tile_work work, co
       const global sq_quantized_chunk *tokens =
           (const global sq_quantized_chunk *)(x + i * x_step) + first * TILE_TOKENS;
       tile sums = tiles[i];
-      for (const unpacked_chunk *w = slab; w < slab + chunks; w++, tokens += TILE_TOKENS)
-        add_quantized_chunk(&sums, size, layout, false, 0, 0, w, tokens);
+      for (int c = 0; c < chunks; c++, tokens += TILE_TOKENS) {
+        // The next slab comes from memory while this one is multiplied, which matters most for a few tokens.
+        if (i == 0) fetch_chunk(layout, strips, 0, first + c + larger(chunks_ahead(layout), UNPACKED_CHUNKS));
+        add_quantized_chunk(&sums, size, layout, false, 0, 0, slab + c, tokens);
+      }
       tiles[i] = sums;
     }
   }
