@@ -86,7 +86,7 @@ def bench(options: argparse.Namespace) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model", type=Path)
-    parser.add_argument("--peer", type=Path, required=True, help="llama-server")
+    parser.add_argument("--peer", type=Path, help="llama-server")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--squall", type=Path, default=Path(__file__).resolve().parent.parent / "build/squall")
     parser.add_argument("--rounds", type=int, default=3)
@@ -95,7 +95,9 @@ def main() -> None:
     options = parser.parse_args()
 
     shared = ["-m", options.model, "-t", options.t, "-np", options.clients, "-c", 512 * options.clients]
-    servers = {"squall serve": [options.squall, "serve", "--device", options.device, *shared], "llama-server": [options.peer, *shared]}
+    servers = {"squall serve": [options.squall, "serve", "--device", options.device, *shared]}
+    if options.peer:
+        servers["llama-server"] = [options.peer, *shared]
     samples: dict[str, list[dict[str, float]]] = {name: [] for name in servers}
     plain = []
     for _ in range(options.rounds):
