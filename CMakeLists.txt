@@ -68,6 +68,7 @@ set_target_properties(squall_plugin PROPERTIES EXPORT_NAME plugin)
 
 add_subdirectory(server)
 add_subdirectory(cli)
+add_subdirectory(mpi)
 add_subdirectory(bench)
 include(cmake/install.cmake)
 

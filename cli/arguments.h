@@ -52,6 +52,15 @@ typedef struct {
 } sq_adapter_flags;
 
 typedef struct {
+  int32_t layers; // -1 for as many as fit
+  bool host_experts;
+  squall_switch stream;
+  const char *shares;
+  sq_words pins;
+  bool pipelined; // there are several devices or ranks
+} sq_placement_flags;
+
+typedef struct {
   sq_arena *arena;     // lasts as long as the command
   const char *operand; // MODEL or NAME
   const char *revision, *pre_tokenizer, *prompt, *file, *output, *system, *template_file, *request;
@@ -59,6 +68,7 @@ typedef struct {
   int32_t max_tokens;       // -1 for no limit
   int32_t chunks;           // -1 for all
   float yarn_extrapolation; // negative for the file's
+  sq_placement_flags placement;
   sq_integers tokens;
   int32_t first_logits;
   sq_words settings, plugins;

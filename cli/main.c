@@ -1,6 +1,8 @@
 // The squall program: finds the command, runs it, and turns its outcome into an exit status.
 #include "cli/arguments.h"
 #include "cli/console.h"
+#include "cli/placement.h"
+#include "cli/ranks.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -24,7 +26,10 @@ static squall_status *dispatch(sq_arena *arena, char *const *words, const sq_com
   SQ_TRY(sq_find_command(words[help], command));
   sq_arguments arguments = sq_default_arguments(arena);
   if (!help) SQ_TRY(sq_parse_arguments(*command, words + 1, &arguments));
-  if (!help && !arguments.help) return (*command)->run(&arguments);
+  if (!help && !arguments.help) {
+    SQ_TRY(sq_read_placement(&arguments));
+    return sq_run_on_ranks(*command, &arguments);
+  }
   sq_print_help(arena, *command);
   return NULL;
 }

@@ -143,7 +143,7 @@ static squall_status *load_generator(sq_session *session, sq_server_options *o) 
   o->sampler = session->sampler_options;
   o->chat_template = session->chat_template;
   o->context = session->context;
-  o->batch_size = arguments->context.batch_size;
+  o->batch_size = arguments->context.batch_size * (arguments->placement.pipelined ? 8 : 1); // steps that overlap
   o->longest = longest_sequence(session);
   return NULL;
 }

@@ -6,9 +6,12 @@
 #include "cli/convert.h"
 #include "cli/drivers.h"
 #include "cli/hub/hub.h"
+#include "cli/placement.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+enum { LEAST_CONTEXT = 8192, ANSWER_ROOM = 2048 }; // a context that shrinks still holds the prompt and an answer
 
 static void unload(sq_session *session) {
   squall_context_free(session->context);
@@ -45,13 +48,21 @@ squall_status *sq_session_load_plugins(sq_session *session) {
   return sq_annotate(squall_plugins_load_path(session->plugins, getenv("SQUALL_PLUGIN_PATH")), "SQUALL_PLUGIN_PATH");
 }
 
+// 0 unless one GPU is to hold the model.
+static uint64_t gpu_memory(const sq_session *session) {
+  const sq_arguments *a = session->arguments;
+  if (!session->device || strcmp(session->device_info.id, "cpu") == 0 || a->placement.pipelined) return 0;
+  return a->plan.memory_limit ? a->plan.memory_limit : session->device_info.memory;
+}
+
 squall_status *sq_session_open_model(sq_session *session) {
   const sq_arguments *arguments = session->arguments;
   const char *named;
   SQ_TRY(sq_check_convert_type(session->arena, arguments->quant));
   SQ_TRY(sq_session_load_plugins(session));
   SQ_TRY(sq_adapters_open(arguments, &session->adapters));
-  SQ_TRY(sq_locate_model(session->arena, arguments->operand, arguments->revision, &session->path, &named));
+  SQ_TRY(sq_locate_model(session->arena, arguments->operand, arguments->revision,
+                         arguments->quant ? 0 : gpu_memory(session), &session->path, &named));
   session->quant = arguments->quant ? arguments->quant : named;
   sq_conversion conversion;
   sq_conversion_start(&conversion, session);
@@ -105,7 +116,8 @@ squall_status *sq_session_prepare(sq_session *session) {
   return sq_session_summarize(session);
 }
 
-squall_status *sq_session_check_length(const sq_session *session, size_t count) {
+squall_status *sq_session_check_length(sq_session *session, size_t count) {
+  session->prompt_tokens = count;
   const int32_t asked = session->arguments->context.context_size;
   const int32_t size = asked ? asked : session->summary.default_context;
   if (count <= (size_t)size) return NULL;
@@ -113,7 +125,7 @@ squall_status *sq_session_check_length(const sq_session *session, size_t count) 
                  count, size);
 }
 
-squall_status *sq_session_check_tokens(const sq_session *session, sq_integers tokens) {
+squall_status *sq_session_check_tokens(sq_session *session, sq_integers tokens) {
   for (size_t i = 0; i < tokens.count; i++)
     if (tokens.items[i] < 0 || tokens.items[i] >= session->summary.vocabulary_size)
       return sq_fail(SQUALL_INVALID_ARGUMENT, "token %d is outside the vocabulary of %d", tokens.items[i],
@@ -133,6 +145,8 @@ squall_context_options sq_session_context_options(const sq_session *session, int
   // A CPU has the logits at hand, and finds the largest sooner than a kernel does.
   if (session->candidates && strncmp(session->device_info.kernels, "gpu/", 4) == 0)
     options.candidates = session->candidates;
+  if (session->prompt_tokens + ANSWER_ROOM > LEAST_CONTEXT)
+    options.least_context_size = (int32_t)sq_min(session->prompt_tokens + ANSWER_ROOM, INT32_MAX);
   if (session->sequence_count) options.max_sequences = session->sequence_count;
   if (arguments->yarn_extrapolation >= 0) options.yarn_extrapolation = &arguments->yarn_extrapolation;
   return options;
@@ -153,6 +167,7 @@ squall_status *sq_session_load(sq_session *session, int32_t context_size, int32_
   unload(session);
   squall_status *status = squall_context_create(session->model, session->device, &options, &session->context);
   squall_device_describe(session->device, &session->device_info);
+  if (!status && !session->quiet) sq_note_placement(session, context_size);
   if (!status) return squall_sequence_create(session->context, &session->sequence);
   SQ_TRY(sq_session_fall_back(session, status));
   return sq_session_load(session, context_size, batch_size);

@@ -20,6 +20,8 @@ typedef struct {
   squall_sampler *sampler;
   squall_sampler_options sampler_options; // that made it
   int32_t candidates, sequence_count;     // what sampling wants of a context
+  size_t prompt_tokens;                   // that were last checked
+
   squall_device *device;
   squall_device_info device_info;
   squall_context *context;
@@ -45,9 +47,9 @@ squall_status *sq_session_open_device(sq_session *session, const char *id, int32
 squall_status *sq_session_prepare(sq_session *session);
 
 // Fails if that many tokens are more than the context, which is -c or the model's default.
-squall_status *sq_session_check_length(const sq_session *session, size_t count);
+squall_status *sq_session_check_length(sq_session *session, size_t count);
 // Fails as that does, or if a token is outside the vocabulary.
-squall_status *sq_session_check_tokens(const sq_session *session, sq_integers tokens);
+squall_status *sq_session_check_tokens(sq_session *session, sq_integers tokens);
 // The command line's options for a context, with these sizes.
 squall_context_options sq_session_context_options(const sq_session *session, int32_t context_size, int32_t batch_size);
 // Loads the weights into a context with one sequence, in place of any earlier one.

@@ -2,7 +2,7 @@
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "cli/session.h"
+#include "cli/placement.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -68,6 +68,7 @@ static void print_summary(sq_arena *arena, const squall_model_summary *summary) 
 static squall_status *print_tables(const sq_session *session, bool planned) {
   sq_arena *arena = session->arena;
   if (planned) print_summary(arena, &session->summary);
+  if (session->context) sq_print_placement(arena, session->context), putchar('\n');
   sq_table table = {arena};
   const char *key, *text;
   for (size_t i = 0; (key = squall_model_key(session->model, i)); i++) {
@@ -128,6 +129,7 @@ static squall_status *describe_metadata(const sq_session *session, json_t *metad
 static squall_status *print_json(const sq_session *session, bool planned) {
   json_t *report = planned ? describe_summary(&session->summary) : json_object(), *metadata = json_object();
   json_object_set_new(report, "path", sq_json_text(session->path));
+  if (session->context) json_object_set_new(report, "placement", sq_describe_placement(session->context));
   json_object_set_new(report, "metadata", metadata);
   json_object_set_new(report, "tensors", describe_tensors(session->model));
   squall_status *status = describe_metadata(session, metadata);
@@ -136,10 +138,28 @@ static squall_status *print_json(const sq_session *session, bool planned) {
   return status;
 }
 
+// A model that fits nowhere is still shown.
+static squall_status *place(sq_session *session) {
+  const sq_arguments *arguments = session->arguments;
+  squall_abilities abilities = {sizeof abilities};
+  SQ_TRY(squall_model_abilities(session->model, &abilities));
+  if (!abilities.generates) return NULL;
+  session->quiet = true;
+  SQ_TRY(sq_session_open_device(session, arguments->device.id, 0));
+  squall_context_options options = sq_session_context_options(session, arguments->context.context_size, 0);
+  options.plan_only = true;
+  squall_status *status = squall_context_create(session->model, session->device, &options, &session->context);
+  if (squall_status_code(status) != SQUALL_OUT_OF_MEMORY) return status;
+  sq_note("%s", squall_status_message(status));
+  squall_status_free(status);
+  return NULL;
+}
+
 static squall_status *show(sq_session *session) {
   SQ_TRY(sq_session_open_model(session));
   const bool has_weights = squall_model_tensor(session->model, 0, SQUALL_STRUCT(squall_tensor_info, .rank = 0));
   squall_status *problem = has_weights ? sq_session_summarize(session) : NULL;
+  if (has_weights && !problem) SQ_TRY(place(session));
   squall_status *status = (session->arguments->json ? print_json : print_tables)(session, has_weights && !problem);
   if (status) squall_status_free(problem);
   return status ? status : problem;

@@ -155,7 +155,7 @@ static squall_status *run_step(squall_context *c) {
   SQ_TRY(write_inputs(c, c->step_tokens, outputs));
   c->step_tokens = c->step_outputs = 0;
   SQ_TRY(sq_plan_submit(c->plan));
-  if (!outputs) return squall_plan_wait(c->plan);
+  if (!outputs) return c->plan->split ? NULL : squall_plan_wait(c->plan); // the parts of a split work on several steps
 
   SQ_TRY(squall_plan_read(c->plan, c->model.best, 0, c->best + c->output_count, outputs * sizeof *c->best));
   for (; outputs > 0; outputs--)
@@ -259,7 +259,8 @@ static squall_status *run_steps(squall_context *c, const squall_batch *batch) {
   if (c->model.encoded) c->model.encoded->rows = 0;
   for (size_t i = 0; i < batch->count; i++)
     if (leads(batch, i)) SQ_TRY((c->model.step.lengths ? run_whole : run_sequence)(c, batch, sequence_at(batch, i)));
-  return c->step_tokens ? run_step(c) : NULL;
+  if (c->step_tokens) SQ_TRY(run_step(c));
+  return squall_plan_wait(c->plan);
 }
 
 static void forget_results(squall_context *c) {

@@ -1,5 +1,7 @@
 // Making a context: planning the model with the caller's overrides, and loading it onto a device.
 #include "engine/context.h"
+#include "engine/fit.h"
+#include "engine/ranks.h"
 
 #include "base/api.h"
 #include "base/numbers.h"
@@ -8,7 +10,6 @@
 #include "engine/variant.h"
 #include "runtime/device.h"
 #include "runtime/plan.h"
-#include "taskgraph/narrow.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -128,22 +129,6 @@ static squall_status *allocate_tables(squall_context *c) {
   return allocate_pools(c);
 }
 
-// Compiles decode and prompts now, so that no step pauses for it, and a driver that cannot do it fails early.
-static squall_status *load(squall_context *c, squall_device *device, const squall_context_options *options) {
-  squall_graph *graph = c->model.graph;
-  if (options->candidates)
-    c->candidates = squall_output(graph, squall_top_k(graph, "candidates", c->model.logits,
-                                                      sq_min(options->candidates, c->model.logits->columns)));
-  if (!device->target.no_fuse && !device->target.reference) sq_gather_early(graph, c->model.step.outputs);
-  SQ_TRY(squall_graph_check(graph));
-  SQ_TRY(sq_fit_extents(graph, device));
-  SQ_TRY(squall_plan_create(graph, device, SQUALL_PLAN_OPTIONS(.memory_limit = options->memory_limit), &c->plan));
-  SQ_TRY(squall_plan_set_rows(c->plan, c->model.outputs, 1));
-  SQ_TRY(squall_plan_compile(c->plan));
-  SQ_TRY(squall_plan_set_rows(c->plan, c->model.tokens, 1));
-  return squall_plan_compile(c->plan);
-}
-
 squall_status *sq_context_source(const squall_model *model, const squall_context_options *options, sq_arena *overrides,
                                  sq_model_source *source) {
   SQ_TRY(sq_model_source_of(model, source));
@@ -163,59 +148,38 @@ squall_status *sq_plan_context(const squall_model *model, const squall_context_o
   return sq_plan_model(&source, limits, planner);
 }
 
-// The longest context whose caches are smaller than the planned ones by `excess` bytes.
-static int64_t shorter_context(const squall_planner *p, double excess) {
-  const int64_t planned = sq_context_pages(p);
-  const double allowed = sq_cache_bytes(p, planned) - excess;
-  int64_t fits = 0;
-  for (int64_t beyond = planned + 1; beyond - fits > 1;) {
-    const int64_t middle = (fits + beyond) / 2;
-    *(sq_cache_bytes(p, middle) <= allowed ? &fits : &beyond) = middle;
-  }
-  // A page less leaves room for the step's inputs, which the needs omit.
-  return (fits - (p->max_sequences - 1) - (fits < planned)) * SQUALL_PAGE_TOKENS;
+void sq_release_files(const squall_model *model) {
+  for (size_t i = 0; i < model->checkpoint->mapping_count; i++)
+    sq_file_release(model->checkpoint->mappings[i].data, model->checkpoint->mappings[i].size);
 }
 
-// Takes `cause`, which says what is needed and what is free, and adds what would fit.
-static squall_status *explain_no_room(const squall_context *c, const squall_device *device, uint64_t limit,
-                                      squall_status *cause) {
-  sq_memory_needs needs;
-  squall_status *status = sq_graph_needs(c->model.graph, device, &needs);
-  const double excess = needs.weights + needs.caches + needs.other - (double)sq_usable_memory(device, limit);
-  const int64_t fitting = shorter_context(&c->model, excess);
-  const char *reason = squall_status_message(cause);
-  if (status || fitting >= c->model.context_size) {
-    squall_status_free(status);
-    return sq_annotate(cause, "the model does not fit with a context of %d tokens", c->model.context_size);
-  }
-  if (fitting >= SQUALL_PAGE_TOKENS)
-    status = sq_fail(SQUALL_OUT_OF_MEMORY, "%s; a context of %d tokens would fit, where this one has %d", reason,
-                     (int)fitting, c->model.context_size);
-  else
-    status = sq_fail(SQUALL_OUT_OF_MEMORY,
-                     "%s; no context would fit, so choose a smaller type of weights, a smaller batch or another device",
-                     reason);
-  squall_status_free(cause);
-  return status;
+// Compiles decode and prompts now, so that no step pauses for it, and a driver that cannot do it fails early.
+static squall_status *compile(squall_context *c) {
+  SQ_TRY(squall_plan_set_rows(c->plan, c->model.outputs, 1));
+  SQ_TRY(squall_plan_compile(c->plan));
+  SQ_TRY(squall_plan_set_rows(c->plan, c->model.tokens, 1));
+  return squall_plan_compile(c->plan);
 }
 
 static squall_status *set_up(squall_context *c, const squall_model *model, squall_device *device,
-                             const squall_context_options *options) {
-  SQ_TRY(sq_plan_context(model, options, &c->arena, &c->model));
-  if (c->model.gives_states)
-    return sq_fail(SQUALL_UNSUPPORTED, "%s has no logits, so it cannot generate text; it serves to embed or to rerank",
-                   model->checkpoint->path);
+                             squall_context_options *options) {
+  sq_ranks ranks = {.room = sq_room_of(device, options->memory_limit)};
+  if (options->link) SQ_TRY(sq_greet_ranks(model, options->link, &ranks));
+  SQ_TRY(sq_plan_to_fit(c, model, options, device->target, ranks.room));
   if (c->model.trained_context && c->model.context_size > c->model.trained_context)
     sq_warn(&model->warner, "the context of %d tokens is longer than the %d that the model was trained on",
             c->model.context_size, c->model.trained_context);
   SQ_TRY(sq_adapter_choices_create(c, options->adapter_scales));
-  squall_status *status = load(c, device, options);
-  // A fault maps the pages around it too, so uploading leaves some of its neighbours' behind.
-  for (size_t i = 0; i < model->checkpoint->mapping_count; i++)
-    sq_file_release(model->checkpoint->mappings[i].data, model->checkpoint->mappings[i].size);
+  c->stages = ranks.room.devices;
+
+  sq_place_request request = {c->model.graph, device, options->memory_limit, options->placement, options->plan_only};
+  squall_status *status =
+      options->link ? sq_place_on_ranks(c, options, &ranks, &request) : sq_place(&request, &c->plan);
+  if (!status && !options->plan_only) status = compile(c);
+  sq_release_files(model);
   if (squall_status_code(status) == SQUALL_OUT_OF_MEMORY)
-    return explain_no_room(c, device, options->memory_limit, status);
-  return status ? status : allocate_tables(c);
+    return sq_explain_no_room(&c->model, request.excess, request.cache_share, status);
+  return status || options->plan_only ? status : allocate_tables(c);
 }
 
 squall_status *squall_context_create(const squall_model *model, squall_device *device,
@@ -223,6 +187,7 @@ squall_status *squall_context_create(const squall_model *model, squall_device *d
   *context = NULL;
   squall_context_options ours;
   SQ_STRUCT_READ(&ours, options);
+  if (ours.link && ours.link->ranks == 1) ours.link = NULL;
   sq_arena arena = {0};
   squall_context *c = SQ_NEW(&arena, squall_context, 1);
   if (!c) return sq_out_of_memory();
@@ -250,6 +215,10 @@ void squall_context_free(squall_context *context) {
   free(context->earlier_logits);
   free(context->earlier_candidates);
   sq_arena_free(&context->arena);
+}
+
+bool squall_context_part(const squall_context *context, size_t index, squall_part_info *info) {
+  return squall_plan_part(context->plan, index, info);
 }
 
 int32_t squall_context_size(const squall_context *context) { return context->model.context_size; }

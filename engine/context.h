@@ -39,6 +39,7 @@ struct squall_context {
   squall_planner model;
   squall_value *candidates; // by output; NULL if none were asked for
   squall_plan *plan;
+  int32_t stages; // the devices that it may span, which work on as many steps at once
 
   squall_sequence *sequences;
   int32_t sequence_count;
@@ -77,6 +78,9 @@ squall_status *sq_context_source(const squall_model *model, const squall_context
 // Plans a model as a context with these options does. The planner's settings are kept in `overrides`.
 squall_status *sq_plan_context(const squall_model *model, const squall_context_options *options, sq_arena *overrides,
                                squall_planner *planner);
+
+// Drops the pages of a model's files. A fault maps those around it too, so uploading leaves some behind.
+void sq_release_files(const squall_model *model);
 
 static inline size_t sq_candidate_count(const squall_context *c) { return (size_t)squall_columns(c->candidates) / 2; }
 

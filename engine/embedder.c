@@ -152,14 +152,13 @@ static squall_status *write_page_table(squall_embedder *e, const squall_value *t
   return status;
 }
 
-static squall_status *load(squall_embedder *e, squall_device *device, uint64_t memory_limit) {
+static squall_status *load(squall_embedder *e, squall_device *device, const squall_plan_options *options) {
   squall_planner *model = &e->model;
-  const squall_plan_options *options = SQUALL_PLAN_OPTIONS(.memory_limit = memory_limit);
   const bool few_outputs = e->reduction == SQUALL_POOLING_CLS || e->reduction == SQUALL_POOLING_LAST;
   if (few_outputs && !device->target.no_fuse && !device->target.reference)
     sq_gather_early(model->graph, model->step.outputs);
   SQ_TRY(squall_graph_check(model->graph));
-  SQ_TRY(sq_fit_extents(model->graph, device));
+  SQ_TRY(sq_fit_extents(model->graph, &device->target));
   const int32_t capacity = (int32_t)sq_min(model->tokens->capacity, model->outputs->capacity);
   e->step_tokens = (int32_t)sq_min(e->step_tokens, capacity);
   if (model->step.lengths) e->max_tokens = (int32_t)sq_min(e->max_tokens, capacity);
@@ -167,7 +166,11 @@ static squall_status *load(squall_embedder *e, squall_device *device, uint64_t m
   SQ_TRY(squall_plan_create(model->graph, device, options, &e->plan));
   for (const sq_page_group *group = model->page_groups; group; group = group->next)
     SQ_TRY(write_page_table(e, group->pages.table));
-  if (e->head_output != e->head_input) SQ_TRY(squall_plan_create(e->head.graph, device, options, &e->head_plan));
+  if (e->head_output != e->head_input)
+    SQ_TRY(squall_plan_create(
+        e->head.graph, device,
+        SQUALL_PLAN_OPTIONS(.memory_limit = options->memory_limit, .placement = SQUALL_PLACEMENT(.share_count = 0)),
+        &e->head_plan));
   return squall_plan_compile(e->plan);
 }
 
@@ -219,7 +222,10 @@ static squall_status *set_up(squall_embedder *e, const squall_model *model, squa
   SQ_TRY(plan_model(e, model, o));
   SQ_TRY(sq_annotate(plan_head(e), "%s", checkpoint->path));
 
-  squall_status *status = load(e, device, o->memory_limit);
+  squall_status *status = load(
+      e, device,
+      SQUALL_PLAN_OPTIONS(.memory_limit = o->memory_limit,
+                          .placement = context.placement ? context.placement : SQUALL_PLACEMENT(.share_count = 0)));
   for (size_t i = 0; i < checkpoint->mapping_count; i++)
     sq_file_release(checkpoint->mappings[i].data, checkpoint->mappings[i].size);
   if (squall_status_code(status) == SQUALL_OUT_OF_MEMORY)

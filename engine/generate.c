@@ -52,7 +52,9 @@ static squall_status *rewind_lanes(generation *g, size_t *missing) {
 
 // Runs the prompts a step at a time, but for the last `spared` tokens of each.
 static squall_status *run_prompts(generation *g, size_t missing, size_t spared, bool *cancelled) {
-  const size_t step = (size_t)g->context->model.tokens->capacity;
+  // A pipeline stands idle at each end of a batch, so its batches are long.
+  const size_t step =
+      (size_t)g->context->model.tokens->capacity * (g->context->stages > 1 ? 16 * (size_t)g->context->stages : 1);
   if (!(g->no_outputs = calloc(step, sizeof *g->no_outputs))) return sq_out_of_memory();
   size_t done = 0;
   for (const lane *l = g->lanes; l < g->lanes + g->lane_count; l++)

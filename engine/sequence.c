@@ -21,6 +21,8 @@ static squall_status *hand_out(squall_context *c, squall_sequence *sequence) {
 
 squall_status *squall_sequence_create(squall_context *context, squall_sequence **sequence) {
   *sequence = NULL;
+  if (!context->sequences)
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "the context was only planned, and holds no weights");
   for (int32_t i = 0; i < context->sequence_count; i++) {
     if (context->sequences[i].context) continue;
     SQ_TRY(hand_out(context, &context->sequences[i]));

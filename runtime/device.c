@@ -7,6 +7,7 @@
 #include "runtime/opencl/dialects.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -147,10 +148,7 @@ static squall_status *open_opencl(const sq_cl_catalog *catalog, const char *id, 
   return sq_annotate(open_card(catalog, &index, request, device), "%s (%s)", info->id, info->name);
 }
 
-squall_status *squall_device_open(const squall_device_options *options, squall_device **device) {
-  *device = NULL;
-  squall_device_options o;
-  SQ_STRUCT_READ(&o, options);
+static squall_status *open_one(squall_device_options o, squall_device **device) {
   sq_device_request request;
   SQ_TRY(parse(&o, &request));
 
@@ -165,6 +163,48 @@ squall_status *squall_device_open(const squall_device_options *options, squall_d
   (*device)->target.specialize = o.specialize;
   (*device)->target.no_fuse = o.no_fuse;
   (*device)->target.plain_attention = o.flash_attention == SQUALL_OFF;
+  (*device)->host_options = (squall_device_options){sizeof o, "cpu", .threads = o.threads,
+                                                    .flash_attention = o.flash_attention, .no_fuse = o.no_fuse};
+  pthread_mutex_init(&(*device)->turn, NULL);
+  return NULL;
+}
+
+// The CPU executor has one shape of kernels, so in a list it passes over a choice that is for the others.
+static squall_status *open_list(squall_device_options o, squall_device **first) {
+  const char *list = o.id;
+  squall_device **place = first;
+  for (int count = 0;; count++, list++, place = &(*place)->next) {
+    char id[128];
+    const size_t size = strcspn(list, ",");
+    if (!size || size >= sizeof id || count == SQ_MAX_DEVICES)
+      return sq_fail(SQUALL_INVALID_ARGUMENT, "a list of devices has 1 to %d names, with commas between them",
+                     SQ_MAX_DEVICES);
+    snprintf(id, sizeof id, "%.*s", (int)size, list);
+    squall_device_options own = o;
+    own.id = id;
+    if (is(id, "cpu")) own.kernels = own.gemm = NULL;
+    SQ_TRY(open_one(own, place));
+    for (const squall_device *other = *first; other != *place; other = other->next)
+      if ((*place)->executor->time && strcmp(other->info.id, (*place)->info.id) == 0)
+        return sq_fail(SQUALL_INVALID_ARGUMENT, "the list of devices names %s twice", other->info.id);
+    if (!*(list += size)) return NULL;
+  }
+}
+
+squall_status *squall_device_open(const squall_device_options *options, squall_device **device) {
+  *device = NULL;
+  squall_device_options o;
+  SQ_STRUCT_READ(&o, options);
+  squall_status *status = o.id && strchr(o.id, ',') ? open_list(o, device) : open_one(o, device);
+  if (!status) return NULL;
+  squall_device_free(*device);
+  *device = NULL;
+  return status;
+}
+
+squall_status *sq_device_host(squall_device *device, squall_device **host) {
+  if (!device->host) SQ_TRY(open_one(device->host_options, &device->host));
+  *host = device->host;
   return NULL;
 }
 
@@ -183,8 +223,16 @@ void sq_device_settle(squall_device *device) {
   device->in_background = false;
 }
 
-void squall_device_free(squall_device *device) {
+static void close_one(squall_device *device) {
   if (!device) return;
   squall_profile_free(device->profile);
   device->executor->close(device);
+}
+
+void squall_device_free(squall_device *device) {
+  for (squall_device *next; device; device = next) {
+    next = device->next;
+    close_one(device->host);
+    close_one(device);
+  }
 }

@@ -4,6 +4,11 @@
 
 #include "runtime/executor.h"
 
+enum { SQ_MAX_DEVICES = 16 }; // in a list
+
+// The CPU executor that goes with a device, and lasts as long.
+squall_status *sq_device_host(squall_device *device, squall_device **host);
+
 // These are the executor's own, under a name for the profile.
 squall_status *sq_device_write(squall_device *device, const char *name, sq_memory *memory, size_t offset,
                                const void *data, size_t bytes, bool wait);

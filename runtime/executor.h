@@ -50,6 +50,10 @@ struct squall_device {
   squall_profile *profile; // while one is being taken
   squall_observer_fn *observer;
   void *observer_user;
+  squall_device *next; // in a list that opened as one
+  squall_device *host; // the CPU executor that takes what does not fit, once it is needed
+  squall_device_options host_options;
+  pthread_mutex_t turn; // among the threads of a split plan
   pthread_t background;
   bool in_background;
 

@@ -20,11 +20,17 @@ typedef struct {
   uint64_t largest_buffer;
 } sq_target;
 
+// The bytes that a plan of a graph takes, with every extent at its capacity.
+typedef struct {
+  double weights, caches, other;
+} sq_memory_needs;
+
 typedef enum {
   SQ_LAUNCH_KERNEL,
   SQ_LAUNCH_REFERENCE, // operands: the task's inputs, then its output
   SQ_LAUNCH_GEMM,      // out = x * weights', in floats; operands: x, weights, out
   SQ_LAUNCH_USER,      // an operand for each argument of the kernel
+  SQ_LAUNCH_TRANSFER,  // one operand. The replay does it, and no executor sees it
 } sq_launch_kind;
 
 typedef struct {

@@ -236,6 +236,11 @@ static void lower_user_kernel(sq_lowering *l) {
                          .rows = kernel->extent ? kernel->extent->capacity : 1});
 }
 
+static void lower_transfer(sq_lowering *l) {
+  sq_operand operand = {l->step->main->output->buffer, .written = !l->step->main->transfer.sends};
+  sq_emit(l, (sq_launch){.kind = SQ_LAUNCH_TRANSFER, .operands = &operand, .operand_count = 1});
+}
+
 static void (*const lowerings[SQ_TASK_KINDS])(sq_lowering *) = {
     [SQ_GATHER] = lower_gather,
     [SQ_NORM] = lower_norm,
@@ -261,6 +266,7 @@ static void (*const lowerings[SQ_TASK_KINDS])(sq_lowering *) = {
     [SQ_SOFT_CAP] = lower_elementwise,
     [SQ_STATISTIC] = lower_statistic,
     [SQ_USER_KERNEL] = lower_user_kernel,
+    [SQ_TRANSFER] = lower_transfer,
 };
 
 static bool is_possible(const sq_step *step, const void *user) {
@@ -287,6 +293,6 @@ squall_status *sq_lower(const squall_graph *graph, const sq_target *target, cons
   sq_lowering l = {target, capacities, steps, list, arena};
   const size_t count = sq_fuse(graph, target->reference || target->no_fuse ? NULL : is_possible, &l, steps);
   for (; l.step < steps + count && !l.out_of_memory; l.step++)
-    (target->reference && l.step->main->kind != SQ_USER_KERNEL ? lower_reference : lowerings[l.step->main->kind])(&l);
+    (target->reference && l.step->main->kind < SQ_USER_KERNEL ? lower_reference : lowerings[l.step->main->kind])(&l);
   return l.out_of_memory ? sq_out_of_memory() : NULL;
 }

@@ -1,5 +1,8 @@
 // The public plan: a graph's residents on a device, and a replay for each mix of buckets of rows that has been run.
 #include "runtime/plan.h"
+#include "runtime/split/place.h"
+#include "runtime/split/split.h"
+#include "runtime/transfer.h"
 
 #include "base/api.h"
 #include "runtime/cache_pages.h"
@@ -10,18 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct squall_plan {
-  const squall_graph *graph;
-  squall_device *device;
-  bool running, has_bound_inputs;
-  squall_status *failure; // of a run in the background, until a wait or read reports it
-  sq_residents residents;
-  sq_tuning tuning;
-  sq_replay *replays, *current;
-  int64_t *rows, *capacities; // by extent: of the next run, and of the replay that takes it
-};
-
-static squall_status *load(squall_plan *plan, const squall_plan_options *options) {
+squall_status *sq_plan_fill(squall_plan *plan, const squall_plan_options *options) {
   const squall_graph *graph = plan->graph;
   sq_device_settle(plan->device);
   plan->tuning = sq_tuning_load(plan->device, graph);
@@ -33,6 +25,12 @@ static squall_status *load(squall_plan *plan, const squall_plan_options *options
   return plan->rows && plan->capacities ? NULL : sq_out_of_memory();
 }
 
+squall_status *sq_plan_new(const squall_graph *graph, squall_device *device, squall_plan **plan) {
+  if (!(*plan = malloc(sizeof **plan))) return sq_out_of_memory();
+  **plan = (squall_plan){graph, device, .buffer_count = graph->buffer_count};
+  return NULL;
+}
+
 squall_status *squall_plan_create(const squall_graph *graph, squall_device *device, const squall_plan_options *options,
                                   squall_plan **plan) {
   *plan = NULL;
@@ -42,20 +40,28 @@ squall_status *squall_plan_create(const squall_graph *graph, squall_device *devi
       return sq_fail(SQUALL_INVALID_ARGUMENT, "no task writes the output %s", graph->buffers[i]->name);
   squall_plan_options ours;
   SQ_STRUCT_READ(&ours, options);
-  squall_plan *p = malloc(sizeof *p);
-  if (!p) return sq_out_of_memory();
-  *p = (squall_plan){graph, device};
-  squall_status *status = load(p, &ours);
-  if (status)
-    squall_plan_free(p);
-  else
-    *plan = p;
+  const bool placed = ours.placement || device->next;
+  if (ours.share_state && (placed || ours.share_state->split))
+    return sq_fail(SQUALL_INVALID_ARGUMENT, "plans that share state must be on one device");
+  sq_place_request request = {graph, device, ours.memory_limit, ours.placement};
+  squall_status *status = placed ? sq_place(&request, plan) : sq_plan_new(graph, device, plan);
+  if (!status && !placed) status = sq_plan_fill(*plan, &ours);
+  if (!status) return NULL;
+  squall_plan_free(*plan);
+  *plan = NULL;
   return status;
+}
+
+bool squall_plan_part(const squall_plan *plan, size_t index, squall_part_info *info) {
+  if (index < plan->part_count) SQ_STRUCT_WRITE(info, &plan->parts[index]);
+  return index < plan->part_count;
 }
 
 void squall_plan_free(squall_plan *plan) {
   if (!plan) return;
   squall_status_free(squall_plan_wait(plan));
+  sq_split_free(plan->split);
+  free(plan->parts);
   while (plan->replays) {
     sq_replay *next = plan->replays->next;
     sq_replay_free(plan->replays);
@@ -72,6 +78,7 @@ squall_status *squall_plan_set_rows(squall_plan *plan, const squall_extent *exte
   if (rows < 0 || rows > extent->capacity)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "extent %s takes 0 to %" PRId64 " rows, not %" PRId64, extent->name,
                    extent->capacity, rows);
+  if (plan->split) return sq_split_set_rows(plan->split, extent, rows);
   sq_device_settle(plan->device);
   plan->rows[extent->index] = rows;
   plan->capacities[extent->index] = sq_bucket(&plan->device->target, extent, rows);
@@ -104,13 +111,13 @@ static squall_status *find_replay(squall_plan *plan, sq_replay **replay) {
 
 squall_status *squall_plan_compile(squall_plan *plan) {
   sq_replay *replay;
-  return find_replay(plan, &replay);
+  return plan->split ? sq_split_compile(plan->split) : find_replay(plan, &replay);
 }
 
 // `role` is the one that the transfer allows besides state.
 static squall_status *check_transfer(const squall_plan *plan, const squall_value *value, squall_role role,
                                      size_t offset, size_t bytes) {
-  if (!value || value->buffer->graph != plan->graph || value->buffer->index >= plan->residents.buffer_count)
+  if (!value || value->buffer->graph != plan->graph || value->buffer->index >= plan->buffer_count)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "the buffer is not of this plan's graph");
   const sq_buffer *buffer = value->buffer;
   const size_t size = sq_buffer_bytes(buffer, buffer->rows);
@@ -144,6 +151,7 @@ static squall_status *write_buffer(squall_plan *plan, const sq_buffer *buffer, s
 squall_status *squall_plan_write(squall_plan *plan, const squall_value *buffer, size_t offset, const void *data,
                                  size_t bytes) {
   SQ_TRY(check_transfer(plan, buffer, SQUALL_INPUT, offset, bytes));
+  if (plan->split) return sq_split_write(plan->split, buffer->buffer, offset, data, bytes);
   sq_device_settle(plan->device);
   return write_buffer(plan, buffer->buffer, offset, data, bytes, true);
 }
@@ -152,6 +160,7 @@ squall_status *squall_plan_bind(squall_plan *plan, const squall_value *input, co
   SQ_TRY(check_transfer(plan, input, SQUALL_INPUT, 0, 0));
   if (input->buffer->role != SQUALL_INPUT)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "%s: only an input can be bound", input->buffer->name);
+  if (plan->split) return sq_split_bind(plan->split, input->buffer, data);
   sq_device_settle(plan->device);
   plan->residents.buffers[input->buffer->index].bound = data;
   plan->has_bound_inputs = true;
@@ -169,6 +178,7 @@ squall_status *squall_plan_read(squall_plan *plan, const squall_value *buffer, s
                                 size_t bytes) {
   SQ_TRY(check_transfer(plan, buffer, SQUALL_OUTPUT, offset, bytes));
   if (bytes == 0) return squall_plan_wait(plan);
+  if (plan->split) return sq_split_read(plan->split, buffer->buffer, offset, data, bytes);
   SQ_TRY(take_failure(plan));
   const sq_buffer *b = buffer->buffer;
   SQ_TRY(sq_buffer_is_cache(b)
@@ -204,17 +214,22 @@ static void *submit_in_background(void *argument) {
 }
 
 squall_status *sq_plan_submit(squall_plan *plan) {
-  SQ_TRY(prepare(plan));
-  return submit(plan);
+  if (plan->split) return sq_split_start(plan->split);
+  squall_status *status = prepare(plan);
+  if (!status) status = submit(plan);
+  sq_end_transfers(&plan->residents, plan->rows, status != NULL);
+  return status;
 }
 
 squall_status *squall_plan_start(squall_plan *plan) {
+  if (plan->split) return sq_split_start(plan->split);
   SQ_TRY(prepare(plan));
   const bool asynchronous = plan->device->executor->time;
   return asynchronous ? submit(plan) : sq_device_in_background(plan->device, submit_in_background, plan);
 }
 
 squall_status *squall_plan_wait(squall_plan *plan) {
+  if (plan->split) return sq_split_wait(plan->split);
   SQ_TRY(take_failure(plan));
   if (!plan->running) return NULL;
   plan->running = false;

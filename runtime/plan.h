@@ -2,22 +2,34 @@
 #ifndef SQ_RUNTIME_PLAN_H
 #define SQ_RUNTIME_PLAN_H
 
+#include "runtime/check/tuning.h"
+#include "runtime/fit.h"
+#include "runtime/replay.h"
+
 #include <squall/plan.h>
+
+// A plan is on one device, or else it is split.
+struct squall_plan {
+  const squall_graph *graph;
+  squall_device *device;
+  size_t buffer_count;
+  squall_part_info *parts; // if it was placed
+  size_t part_count;
+  struct sq_split *split;
+
+  bool running, has_bound_inputs;
+  squall_status *failure; // of a run in the background, until a wait or read reports it
+  sq_residents residents;
+  sq_tuning tuning;
+  sq_replay *replays, *current;
+  int64_t *rows, *capacities; // by extent: of the next run, and of the replay that takes it
+};
+
+// The first makes a plan that holds nothing, and the second loads its graph onto its one device.
+squall_status *sq_plan_new(const squall_graph *graph, squall_device *device, squall_plan **plan);
+squall_status *sq_plan_fill(squall_plan *plan, const squall_plan_options *options);
 
 // As squall_plan_start, for a caller that waits or reads next: the CPU executor does the work now, on this thread.
 squall_status *sq_plan_submit(squall_plan *plan);
-
-// The bytes that a plan may take on a device, given a limit or 0.
-uint64_t sq_usable_memory(const squall_device *device, uint64_t limit);
-
-// The bytes that a plan of a graph takes, with every extent at its capacity.
-typedef struct {
-  double weights, caches, other;
-} sq_memory_needs;
-
-squall_status *sq_graph_needs(const squall_graph *graph, const squall_device *device, sq_memory_needs *needs);
-
-// Halves the capacity of extents until no scratch buffer or result is larger than the device's largest buffer.
-squall_status *sq_fit_extents(squall_graph *graph, const squall_device *device);
 
 #endif

@@ -1,7 +1,8 @@
 // Compiling a graph to a replay: lower it, give each operand its memory, and bind each launch.
 #include "runtime/replay.h"
 
-#include "runtime/placement.h"
+#include "runtime/scratch.h"
+#include "runtime/transfer.h"
 
 #include <string.h>
 
@@ -36,24 +37,54 @@ static sq_memory *resident_memory(const sq_residents *residents, const sq_operan
   return operand->panels || sq_buffer_is_cache(operand->buffer) ? resident->pieces[operand->piece] : resident->rows;
 }
 
+// Takes memory for scratch, and after it for streamed weights.
+static squall_status *take_slots(sq_replay *replay, sq_arena *temporary, sq_scratch_slots *scratch,
+                                 sq_memory ***slots) {
+  SQ_TRY(sq_place_scratch(&replay->list, replay->capacities, temporary, scratch));
+  if (!(*slots = SQ_NEW(temporary, sq_memory *, scratch->slot_count + SQ_STREAM_SLOTS))) return sq_out_of_memory();
+  size_t streams[SQ_STREAM_SLOTS];
+  sq_stream_slots(&replay->list, &replay->residents->device->target, streams);
+  for (size_t i = 0; i < SQ_STREAM_SLOTS && streams[i]; i++)
+    SQ_TRY(sq_residents_slot(replay->residents, replay, streams[i], *slots + scratch->slot_count + i));
+  for (size_t i = 0; i < scratch->slot_count; i++)
+    SQ_TRY(sq_residents_slot(replay->residents, replay, scratch->slot_bytes[i], *slots + i));
+  return NULL;
+}
+
+squall_status *sq_reserve_scratch(sq_residents *residents) {
+  sq_arena arena = {0};
+  sq_replay largest = {.residents = residents, .capacities = sq_full_capacities(residents->graph, &arena)};
+  sq_scratch_slots scratch;
+  sq_memory **slots;
+  squall_status *status = largest.capacities ? sq_lower(residents->graph, &residents->device->target,
+                                                        largest.capacities, &arena, &largest.list)
+                                             : sq_out_of_memory();
+  if (!status) status = take_slots(&largest, &arena, &scratch, &slots);
+  sq_residents_forget(residents, &largest);
+  sq_arena_free(&arena);
+  return status ? status : residents->device->executor->flush(residents->device, true);
+}
+
 static squall_status *place_operands(sq_replay *replay, sq_arena *temporary) {
   const sq_launch_list *list = &replay->list;
-  sq_placement scratch;
-  SQ_TRY(sq_place_scratch(list, replay->capacities, temporary, &scratch));
-  sq_memory **slots = SQ_NEW(temporary, sq_memory *, scratch.slot_count);
+  sq_scratch_slots scratch;
+  sq_memory **slots;
+  SQ_TRY(take_slots(replay, temporary, &scratch, &slots));
   struct sq_parcel_item **item_of = SQ_NEW(temporary, struct sq_parcel_item *, list->buffer_count);
-  if (!slots || !item_of) return sq_out_of_memory();
-  for (size_t i = 0; i < scratch.slot_count; i++)
-    SQ_TRY(sq_residents_slot(replay->residents, replay, scratch.slot_bytes[i], &slots[i]));
+  if (!item_of) return sq_out_of_memory();
   SQ_TRY(pack_parcel(replay, item_of));
 
-  for (size_t i = 0; i < list->count; i++) SQ_FOR_OPERANDS(operand, &list->launches[i]) {
+  for (size_t i = 0; i < list->count; i++) {
+    sq_memory **stream = slots + scratch.slot_count;
+    SQ_FOR_OPERANDS(operand, &list->launches[i]) {
       const size_t index = operand->buffer->index;
       if (item_of[index]) operand->offset += item_of[index]->offset;
       operand->memory = operand->buffer->role == SQUALL_SCRATCH ? slots[scratch.slots[index]]
+                        : operand->buffer->streamed             ? *stream++
                         : item_of[index]                        ? replay->parcel_memory
                                                                 : resident_memory(replay->residents, operand);
     }
+  }
   return NULL;
 }
 
@@ -84,8 +115,9 @@ static squall_status *compile(sq_replay *replay, const squall_graph *graph) {
   if (!status) find_waves(&replay->list);
   for (sq_launch *launch = replay->list.launches; !status && launch < replay->list.launches + replay->list.count;
        launch++)
-    status = sq_annotate(device->executor->bind(device, launch, replay->list.specialize), "task %s",
-                         launch->step->main->name);
+    if (launch->kind != SQ_LAUNCH_TRANSFER)
+      status = sq_annotate(device->executor->bind(device, launch, replay->list.specialize), "task %s",
+                           launch->step->main->name);
   return status;
 }
 
@@ -112,15 +144,29 @@ void sq_replay_free(sq_replay *replay) {
   sq_arena_free(&replay->arena);
 }
 
+static squall_status *stream_weights(squall_device *device, const sq_launch *launch) {
+  SQ_FOR_OPERANDS(operand, launch) {
+    const sq_buffer *weight = operand->buffer;
+    if (!weight->streamed) continue;
+    if (device->overlaps) SQ_TRY(device->executor->flush(device, true));
+    SQ_TRY(sq_device_write(device, weight->name, operand->memory, 0,
+                           weight->panels + (size_t)operand->piece * sq_piece_bytes(&device->target, weight, 0),
+                           sq_piece_bytes(&device->target, weight, operand->piece), device->overlaps));
+  }
+  return NULL;
+}
+
 static squall_status *start_launch(const sq_replay *replay, const sq_launch *launch, int64_t rows) {
   squall_device *device = replay->residents->device;
   const sq_task *task = launch->step->main;
   const int32_t *places =
       task->kind == SQ_ATTENTION ? sq_residents_mirror(replay->residents, task->inputs[2]->buffer) : NULL;
+  if (launch->kind == SQ_LAUNCH_TRANSFER) return sq_transfer(replay->residents, task, launch->operands->memory, rows);
   if (rows == 0 || !sq_launch_applies(launch, places, rows)) {
     // A launch that would have begun a wave is not there to hold back the rest.
     return launch->follows && device->overlaps ? device->executor->flush(device, true) : NULL;
   }
+  if (replay->residents->streams) SQ_TRY(stream_weights(device, launch));
   const sq_cost cost = sq_launch_cost(launch, places, rows);
   return device->profile ? sq_profile_launch(device, launch, (int)rows, cost)
                          : device->executor->launch(device, launch, (int)rows, cost.operations);
@@ -137,7 +183,8 @@ squall_status *sq_replay_start(const sq_replay *replay, const int64_t *rows) {
     const int64_t count = launch->extent ? rows[launch->extent->index] : launch->rows;
     squall_status *status = start_launch(replay, launch, count);
     if (status) return sq_annotate(status, "task %s", launch->step->main->name);
-    if (device->observer && count && (launch + 1 == end || launch[1].step != launch->step))
+    if (device->observer && count && launch->kind != SQ_LAUNCH_TRANSFER &&
+        (launch + 1 == end || launch[1].step != launch->step))
       SQ_TRY(sq_observe(device, launch, rows));
   }
   return device->executor->flush(device, false);

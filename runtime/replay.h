@@ -21,6 +21,8 @@ typedef struct sq_replay {
 
 squall_status *sq_replay_create(const squall_graph *graph, sq_residents *residents, const int64_t *capacities,
                                 sq_replay **replay);
+// Takes the scratch of the largest replay now, which smaller ones then share.
+squall_status *sq_reserve_scratch(sq_residents *residents);
 void sq_replay_free(sq_replay *replay);
 
 // Enqueues the upload and the launches, for rows[e] rows of extent e. The last upload must have ended.

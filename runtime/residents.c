@@ -1,20 +1,20 @@
 // Giving a graph's lasting buffers their memory on a device.
 #include "runtime/residents.h"
 
-#include "runtime/placement.h"
+#include "runtime/scratch.h"
+#include "runtime/transfer.h"
 #include "runtime/upload.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { SMALL_INPUT_BYTES = 64 << 10 };
-
 // The forms that a buffer needs on the device.
 enum { ROWS = 1, PIECES = 2 };
 
 static int form_read_by(const sq_target *target, const sq_task *task, size_t input) {
   const squall_role role = task->inputs[input]->buffer->role;
+  if (task->inputs[input]->buffer->streamed) return 0;
   if (role == SQUALL_WEIGHT) return !target->reference && sq_reads_panels(task, input) ? PIECES : ROWS;
   return role == SQUALL_INPUT && task->kind == SQ_USER_KERNEL ? ROWS : 0; // which takes no offset into a parcel
 }
@@ -23,7 +23,8 @@ static int form_read_by(const sq_target *target, const sq_task *task, size_t inp
 static void find_forms(const squall_graph *graph, const sq_target *target, uint8_t *forms) {
   for (size_t i = 0; i < graph->buffer_count; i++) {
     const sq_buffer *buffer = graph->buffers[i];
-    const bool small_input = buffer->role == SQUALL_INPUT && sq_buffer_bytes(buffer, buffer->rows) <= SMALL_INPUT_BYTES;
+    const bool small_input =
+        buffer->role == SQUALL_INPUT && sq_buffer_bytes(buffer, buffer->rows) <= SQ_SMALL_INPUT_BYTES;
     if (buffer->role != SQUALL_SCRATCH && buffer->role != SQUALL_WEIGHT && !small_input)
       forms[i] = sq_buffer_is_cache(buffer) ? PIECES : ROWS;
   }
@@ -82,8 +83,9 @@ static squall_status *load(sq_residents *residents, const sq_buffer *buffer, int
 
 // Takes the lender's state of the same name, if there is any, and then needs no form of its own.
 static squall_status *borrow(sq_residents *residents, sq_residents *lender, const sq_buffer *buffer, uint8_t *forms) {
-  const squall_value *value = buffer->role == SQUALL_STATE ? squall_graph_find(lender->graph, buffer->name) : NULL;
-  if (!value || value->buffer->role != SQUALL_STATE || value->buffer->index >= lender->buffer_count) return NULL;
+  const bool lent_too = buffer->role == SQUALL_STATE || (buffer->role == SQUALL_WEIGHT && residents->borrows_weights);
+  const squall_value *value = lent_too ? squall_graph_find(lender->graph, buffer->name) : NULL;
+  if (!value || value->buffer->role != buffer->role || value->buffer->index >= lender->buffer_count) return NULL;
   const sq_buffer *theirs = value->buffer;
   if (theirs->type != buffer->type || theirs->rows != buffer->rows || theirs->columns != buffer->columns ||
       theirs->cache.heads != buffer->cache.heads || theirs->cache.key_size != buffer->cache.key_size ||
@@ -137,7 +139,8 @@ static squall_status *check_room(const sq_residents *residents, const uint8_t *f
 
 squall_status *sq_residents_load(sq_residents *residents, const squall_graph *graph, squall_device *device,
                                  uint64_t limit, sq_residents *lender) {
-  *residents = (sq_residents){graph, device, .limit = sq_usable_memory(device, limit)};
+  *residents = (sq_residents){graph, device, .limit = sq_usable_memory(device, limit),
+                              .borrows_weights = residents->borrows_weights};
   uint8_t *forms = SQ_NEW(&residents->arena, uint8_t, graph->buffer_count);
   residents->buffers = SQ_NEW(&residents->arena, sq_resident, graph->buffer_count);
   if (!forms || !residents->buffers) return sq_out_of_memory();
@@ -148,6 +151,8 @@ squall_status *sq_residents_load(sq_residents *residents, const squall_graph *gr
   for (size_t i = 0; lender && i < graph->buffer_count; i++)
     SQ_TRY(borrow(residents, lender, graph->buffers[i], &forms[i]));
   SQ_TRY(check_room(residents, forms));
+  SQ_TRY(sq_prepare_transfers(residents));
+  for (size_t i = 0; i < graph->buffer_count; i++) residents->streams |= graph->buffers[i]->streamed;
   for (size_t i = 0; i < graph->buffer_count; i++)
     SQ_TRY(sq_annotate(load(residents, graph->buffers[i], forms[i]), "%s", graph->buffers[i]->name));
   return NULL;

@@ -2,8 +2,9 @@
 #ifndef SQ_RUNTIME_RESIDENTS_H
 #define SQ_RUNTIME_RESIDENTS_H
 
-#include "runtime/device.h"
-#include "runtime/plan.h"
+#include "runtime/fit.h"
+
+enum { SQ_SMALL_INPUT_BYTES = 64 << 10 };
 
 typedef struct {
   sq_memory *rows;
@@ -28,6 +29,10 @@ typedef struct {
   sq_slot *slots;
   size_t slot_count;
   uint64_t bytes, limit;
+  bool borrows_weights;         // set before loading: the lender's graph has the same weights, and lends those too
+  bool streams;                 // some weights are not resident
+  void *staging;                // room on the host for the largest transfer
+  const sq_task *last_transfer; // of the current run, so far
   sq_arena arena;
 } sq_residents;
 

@@ -6,7 +6,8 @@ build=$root/build
 
 build_packages=(build-essential cmake pkg-config opencl-c-headers libjansson-dev libpcre2-dev libutf8proc-dev
   libxxhash-dev libcurl4-openssl-dev libedit-dev nettle-dev libmicrohttpd-dev ca-certificates ocl-icd-libopencl1)
-test_packages=("${build_packages[@]}" libcriterion-dev pocl-opencl-icd libclblast1 oclgrind ocl-icd-opencl-dev)
+test_packages=("${build_packages[@]}" libcriterion-dev pocl-opencl-icd libclblast1 oclgrind ocl-icd-opencl-dev
+  libopenmpi-dev openmpi-bin)
 # shellcheck disable=SC2034  # for the scripts that source this one
 lint_packages=("${test_packages[@]}" git clang-format clang-tidy shellcheck python3-venv chromium-driver)
 

@@ -64,6 +64,7 @@ static sq_cost kernel_cost(const sq_task *task) {
 
 sq_cost sq_step_cost(const sq_step *step) {
   if (step->main->kind == SQ_USER_KERNEL) return kernel_cost(step->main);
+  if (step->main->kind == SQ_TRANSFER) return (sq_cost){0};
   sq_cost cost = {.integer = sq_quantized_weights(step->main) > 0};
   if (step->main->kind == SQ_EXPERTS)
     cost.row_share = (double)sq_choice_count(step->main) / (double)step->main->inputs[1]->buffer->matrices;

@@ -1,4 +1,5 @@
 // Cutting some tasks out of a graph, as a graph that runs alone.
+#include "taskgraph/copy.h"
 #include "taskgraph/file/recipe.h"
 
 #include <squall/graph_file.h>
@@ -10,15 +11,13 @@ typedef struct {
   bool used, read, written;
   bool read_first;   // before they write it, so that it comes from outside
   bool read_outside; // after they write it
-  squall_value *copy;
 } usage;
 
 typedef struct {
   const squall_graph *graph;
-  squall_graph *part;
-  bool *inside;            // by task
-  usage *usages;           // by buffer
-  squall_extent **extents; // by extent: the copies so far
+  sq_copy part;
+  bool *inside;  // by task
+  usage *usages; // by buffer
 } cutter;
 
 static size_t choose_tasks(const cutter *c, const char *pattern) {
@@ -63,69 +62,28 @@ static squall_role role_in_part(const sq_buffer *buffer, const usage *u) {
   return u->read_outside || !u->read ? SQUALL_OUTPUT : buffer->role;
 }
 
-static squall_extent *copy_extent(const cutter *c, const squall_extent *extent) {
-  if (!extent) return NULL;
-  squall_extent **copy = &c->extents[extent->index];
-  return *copy ? *copy : (*copy = squall_graph_extent(c->part, extent->name, extent->capacity));
-}
-
 static squall_status *copy_buffer(const cutter *c, const sq_buffer *buffer, usage *u) {
   const squall_role role = role_in_part(buffer, u);
   if (role == SQUALL_STATE && buffer->extent)
     return sq_fail(SQUALL_UNSUPPORTED, "its tasks update %s, whose rows vary; take in the task that first writes it",
                    buffer->name);
-  u->copy = squall_buffer(c->part, buffer->name,
-                          SQUALL_BUFFER(.role = role, .type = buffer->type, .rows = buffer->rows,
-                                        .extent = copy_extent(c, buffer->extent), .columns = buffer->columns,
-                                        .data = buffer->data, .mapped = buffer->mapped, .matrices = buffer->matrices));
-  if (!u->copy) return squall_graph_check(c->part);
-  u->copy->buffer->cache = buffer->cache;
-  u->copy->buffer->source = buffer->source;
+  SQ_TRY(sq_copy_buffer(&c->part, buffer, role));
   const bool needs_data = role == SQUALL_INPUT || (role == SQUALL_STATE && buffer->role != SQUALL_STATE);
   if (!needs_data || buffer->data) return NULL;
   // Integers are likely to be indices, and 0 is the only one that is always valid.
   const sq_recipe recipe = buffer->type == SQUALL_I32 ? (sq_recipe){SQ_FILL} : SQ_STANDARD_NORMAL;
-  return sq_recipe_cook(&recipe, NULL, u->copy->buffer, &c->part->arena);
+  return sq_recipe_cook(&recipe, NULL, c->part.values[buffer->index]->buffer, &c->part.graph->arena);
 }
 
-static squall_value *copy_value(const cutter *c, const squall_value *value) {
-  if (!value) return NULL;
-  squall_value *whole = c->usages[value->buffer->index].copy;
-  return sq_value_is_whole(value) ? whole : squall_slice(c->part, whole, value->first, value->columns);
-}
-
-static squall_status *copy_task(const cutter *c, sq_task task, sq_arena *arena) {
-  squall_value **inputs = SQ_NEW(arena, squall_value *, task.input_count);
-  squall_argument *arguments = SQ_NEW(arena, squall_argument, task.input_count);
-  if (!inputs || !arguments) return sq_out_of_memory();
-  for (size_t i = 0; i < task.input_count; i++) inputs[i] = copy_value(c, task.inputs[i]);
-  if (task.kind == SQ_USER_KERNEL) {
-    squall_kernel_options kernel = *task.kernel;
-    for (size_t i = 0; i < task.input_count; i++) {
-      arguments[i] = kernel.arguments[i];
-      arguments[i].buffer = inputs[i];
-    }
-    kernel.arguments = arguments;
-    kernel.extent = copy_extent(c, kernel.extent);
-    squall_kernel(c->part, task.name, &kernel);
-  } else if ((task.name = sq_graph_name(c->part, task.name))) {
-    task.inputs = inputs;
-    task.output = copy_value(c, task.output);
-    sq_graph_add_task(c->part, task);
-  }
-  return squall_graph_check(c->part);
-}
-
-static squall_status *cut(const squall_graph *graph, const char *pattern, squall_graph *part, sq_arena *arena) {
-  const cutter c = {graph, part, SQ_NEW(arena, bool, graph->task_count), SQ_NEW(arena, usage, graph->buffer_count),
-                    SQ_NEW(arena, squall_extent *, graph->extent_count)};
-  if (!c.inside || !c.usages || !c.extents) return sq_out_of_memory();
+static squall_status *cut(const squall_graph *graph, const char *pattern, sq_copy part, sq_arena *arena) {
+  const cutter c = {graph, part, SQ_NEW(arena, bool, graph->task_count), SQ_NEW(arena, usage, graph->buffer_count)};
+  if (!c.inside || !c.usages) return sq_out_of_memory();
   if (choose_tasks(&c, pattern) == 0) return sq_fail(SQUALL_NOT_FOUND, "no task matches; `squall graph` lists them");
   for (size_t i = 0; i < graph->task_count; i++) note_usages(&c, &graph->tasks[i], c.inside[i]);
   for (size_t i = 0; i < graph->buffer_count; i++)
     if (c.usages[i].used) SQ_TRY(copy_buffer(&c, graph->buffers[i], &c.usages[i]));
   for (size_t i = 0; i < graph->task_count; i++)
-    if (c.inside[i]) SQ_TRY(copy_task(&c, graph->tasks[i], arena));
+    if (c.inside[i]) SQ_TRY(sq_copy_task(&part, graph->tasks[i]));
   return NULL;
 }
 
@@ -133,9 +91,11 @@ squall_status *squall_graph_cut(const squall_graph *graph, const char *pattern, 
   *part = NULL;
   SQ_TRY(squall_graph_check(graph));
   if (!pattern) return sq_fail(SQUALL_INVALID_ARGUMENT, "squall_graph_cut needs a pattern");
-  SQ_TRY(squall_graph_create(part));
+  sq_copy copy;
   sq_arena arena = {0};
-  squall_status *status = cut(graph, pattern, *part, &arena);
+  squall_status *status = sq_copy_begin(graph, &copy);
+  if (!status) status = cut(graph, pattern, copy, &arena);
+  *part = copy.graph;
   sq_arena_free(&arena);
   if (status) {
     squall_graph_free(*part);

@@ -51,6 +51,8 @@ struct sq_buffer {
   int64_t period;             // if not 0, `data` has only this many rows of a matmul's weight, which repeat
   squall_cache_options cache; // zero unless it is a cache, whose layout is its executor's own affair
 
+  bool streamed; // a weight that is not resident, and comes from `panels` before each use
+  const uint8_t *panels;
   squall_value whole;
   const squall_graph *graph;
   size_t reads; // by the tasks so far
@@ -83,6 +85,8 @@ typedef enum {
   SQ_ARGMAX,           // x
   SQ_TOP_K,            // x
   SQ_USER_KERNEL,      // the buffer of each argument, NULL for the others; its output is the first that it writes
+  SQ_TRANSFER, // a whole buffer, which is its output too: its current rows go to another part of a graph, or come from
+               // one
   SQ_TASK_KINDS
 } sq_task_kind;
 
@@ -122,6 +126,10 @@ typedef struct {
     struct {
       bool reads_first, tiled;
     } matrix;
+    struct {
+      const struct sq_channel *channel;
+      bool sends;
+    } transfer;
     squall_route_options route; // with its defaults filled in
     squall_statistic_options statistic;
     float constant;                      // the factor or the limit
@@ -145,6 +153,7 @@ struct squall_graph {
   sq_names buffer_names, task_names;
   sq_names texts;                         // of users' kernels
   squall_cache_type key_type, value_type; // that a context chose, for caches that leave theirs zero
+  int depth;                              // how many times a graph was split to give this one
   const struct sq_scope *scope;
   sq_task_follower follower;
   squall_status *failure;

@@ -31,7 +31,7 @@ static squall_status *compare_vocabularies(const squall_tokenizer *ours, const s
 
 static squall_status *open_model(sq_session *session, const char *name, squall_model **model) {
   sq_session own = *session;
-  SQ_TRY(sq_locate_model(own.arena, name, NULL, &own.path, &own.quant));
+  SQ_TRY(sq_locate_model(own.arena, name, NULL, 0, &own.path, &own.quant));
   sq_conversion conversion;
   sq_conversion_start(&conversion, &own);
   const squall_model_options *options = SQUALL_MODEL_OPTIONS(.warn = sq_note_warning, .plugins = own.plugins,

@@ -44,7 +44,7 @@ static squall_status *choose_other_side(comparison *c) {
 }
 
 static squall_status *choose_tokens(comparison *c) {
-  const sq_session *session = c->session;
+  sq_session *session = c->session;
   sq_integers given = session->arguments->tokens, stored;
   SQ_TRY(sq_result_folder_tokens(&c->folder, &stored));
   if (given.count && stored.count &&

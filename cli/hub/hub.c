@@ -36,6 +36,17 @@ static squall_status *choose_gguf(const sq_hub *hub, const sq_remote *remote, sq
   return NULL;
 }
 
+// Weights are usually 16 bits, and a fifth of the memory goes to the cache and to scratch.
+static void advise_quantizing(const sq_hub *hub, const sq_hub_name *name, sq_hub_files files) {
+  uint64_t bytes = 0;
+  for (size_t i = 0; i < files.count; i++) bytes += files.items[i].size;
+  const uint64_t room = hub->memory / 5 * 4;
+  const char *type = bytes <= room ? NULL : bytes / 32 * 17 <= room ? "q8_0" : bytes / 16 * 5 <= room ? "q4_k_m" : NULL;
+  if (type)
+    sq_note("its %s of floats will not all fit the device, but this would: squall run %s:%s",
+            sq_format_bytes(hub->arena, bytes), name->repository, type);
+}
+
 static squall_status *pull(const sq_hub *hub, sq_remote *remote, const char **path) {
   const sq_hub_name *name = remote->name;
   const bool gguf =
@@ -43,6 +54,7 @@ static squall_status *pull(const sq_hub *hub, sq_remote *remote, const char **pa
   if (!gguf) SQ_TRY(sq_check_convert_type(hub->arena, name->quant));
   sq_hub_files chosen = {0};
   SQ_TRY(gguf ? choose_gguf(hub, remote, &chosen) : choose_safetensors(hub, remote, &chosen));
+  if (!gguf && !name->quant) advise_quantizing(hub, name, chosen);
   for (size_t i = 0; i < chosen.count; i++) SQ_TRY(sq_remote_download(remote, &chosen.items[i]));
   *path = sq_cache_snapshot(hub, name->repository, remote->commit, gguf ? chosen.items->path : NULL);
   return sq_cache_publish(hub, name, remote->commit, chosen);
@@ -72,8 +84,8 @@ static bool looks_local(sq_arena *arena, const sq_hub_name *name) {
                           access(owner, F_OK) == 0);
 }
 
-squall_status *sq_locate_model(sq_arena *arena, const char *model, const char *revision, const char **path,
-                               const char **quant) {
+squall_status *sq_locate_model(sq_arena *arena, const char *model, const char *revision, uint64_t memory,
+                               const char **path, const char **quant) {
   *path = model;
   *quant = NULL;
   if (access(model, F_OK) == 0)
@@ -85,7 +97,8 @@ squall_status *sq_locate_model(sq_arena *arena, const char *model, const char *r
   if (revision) name.revision = revision;
   SQ_TRY(check_revision(&name));
 
-  const sq_hub hub = sq_hub_from_environment(arena);
+  sq_hub hub = sq_hub_from_environment(arena);
+  hub.memory = memory;
   *path = sq_cache_find(&hub, &name);
   if (!*path && !revision && looks_local(arena, &name))
     return sq_fail(SQUALL_NOT_FOUND, "%s: no such file or folder; if it is a hub name, 'squall pull' it first", model);

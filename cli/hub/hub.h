@@ -13,6 +13,7 @@ typedef struct {
   const char *certificates; // a file of authorities, or NULL for the system's
   long stall_seconds;
   bool offline;
+  uint64_t memory; // of the device that the model is for, or 0
 } sq_hub;
 
 sq_hub sq_hub_from_environment(sq_arena *arena);
@@ -32,8 +33,9 @@ squall_status *sq_hub_pull(const sq_hub *hub, const sq_hub_name *name, const cha
 
 // The path of MODEL, which is one already, or a name that is pulled unless it is cached. `revision` may be NULL.
 // `*quant` is the name's, if that leads to safetensors, which must then be quantised. Otherwise it is NULL.
-squall_status *sq_locate_model(sq_arena *arena, const char *model, const char *revision, const char **path,
-                               const char **quant);
+// `memory` is that of the device, or 0: a download of floats that will not fit there first says what would.
+squall_status *sq_locate_model(sq_arena *arena, const char *model, const char *revision, uint64_t memory,
+                               const char **path, const char **quant);
 
 // Fails as wrong usage unless floats can be converted to this type, or it is NULL.
 squall_status *sq_check_convert_type(sq_arena *arena, const char *type);

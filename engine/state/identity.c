@@ -28,7 +28,7 @@ static uint64_t hash_setting(const sq_meta *entry) {
 }
 
 // A sum, so that the order in the files does not matter.
-static uint64_t hash_model(const sq_model_source *source) {
+uint64_t sq_hash_model(const sq_model_source *source) {
   const sq_checkpoint *files = source->checkpoint;
   uint64_t hash = XXH3_64bits(source->descriptor->architecture, strlen(source->descriptor->architecture));
   for (size_t i = 0; i < files->metadata.count; i++) hash += hash_setting(&files->metadata.entries[i]);
@@ -49,7 +49,7 @@ static double sum_up_rope(const sq_task *rope) {
 
 sq_state_header sq_state_header_of(squall_context *context) {
   squall_context *c = context;
-  if (!c->model_hash) c->model_hash = hash_model(&c->model.source);
+  if (!c->model_hash) c->model_hash = sq_hash_model(&c->model.source);
   sq_state_header header = {.version = SQ_STATE_VERSION,
                             .model = c->model_hash,
                             .recurrent_bytes = sq_recurrent_bytes(&c->model),

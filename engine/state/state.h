@@ -56,6 +56,8 @@ struct squall_state {
   sq_arena arena; // holds this struct too
 };
 
+uint64_t sq_hash_model(const sq_model_source *source);
+
 // The first token whose rows are stored. The last is the sequence's last cached one.
 static inline int32_t sq_first_saved(const sq_sequence_header *sequence, int32_t window) {
   return window ? sq_first_seen(window, sequence->floor) : sequence->shared;

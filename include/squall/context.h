@@ -5,6 +5,7 @@
 #include <squall/device.h>
 #include <squall/graph.h>
 #include <squall/model.h>
+#include <squall/placement.h>
 
 typedef struct squall_context squall_context;
 typedef struct squall_adapter squall_adapter; // see <squall/adapter.h>
@@ -46,6 +47,15 @@ typedef struct {
   // Sliding layers keep every token, and not only their window and a batch. Then no rewind has to recompute.
   bool keep_past_windows;
   bool embedding_input; // batches may give embeddings in place of tokens
+
+  // A default context that does not fit the devices first shrinks, down to this many tokens; by default 8,192.
+  // What still does not fit runs on the CPU executor.
+  int32_t least_context_size;
+  const squall_placement *placement; // optional
+  bool plan_only;                    // choose the size and the placement, but load nothing, and hand out no sequence
+  // On rank 0: the other ranks, which are in squall_context_serve, take layers too. One context at a time may have it.
+  // With one device, the placement's shares are those of the ranks.
+  const squall_link *link;
 } squall_context_options;
 #define SQUALL_CONTEXT_OPTIONS(...) SQUALL_STRUCT(squall_context_options, __VA_ARGS__)
 
@@ -58,6 +68,14 @@ SQUALL_API squall_status *squall_context_create(const squall_model *model, squal
                                                 const squall_context_options *options, squall_context **context);
 // Frees its sequences too.
 SQUALL_API void squall_context_free(squall_context *context);
+// Describes each device that has some of the model. False past the last index.
+SQUALL_API bool squall_context_part(const squall_context *context, size_t index, squall_part_info *info);
+// On every rank but 0: takes a share of each context that rank 0 creates, until squall_link_end. The options give the
+// link, and this rank's memory limit, placement and adapters. A failure is rank 0's to report.
+SQUALL_API squall_status *squall_context_serve(const squall_model *model, squall_device *device,
+                                               const squall_context_options *options);
+// On rank 0, once its contexts are freed.
+SQUALL_API void squall_link_end(const squall_link *link);
 SQUALL_API int32_t squall_context_size(const squall_context *context);
 SQUALL_API int32_t squall_context_vocabulary_size(const squall_context *context);
 // The values in each row of a batch's embeddings; 0 if it takes none. Some models take several sets side by side.

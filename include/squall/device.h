@@ -47,6 +47,8 @@ typedef struct {
   // "auto" (the default) is the best working GPU, else "cpu". "opencl" is the best OpenCL device of any kind.
   // "opencl:N" is that entry of the list. "reference" is the scalar reference, on the CPU.
   // Any other text is part of one OpenCL device's name, PCI address or platform, in either case: "4090", "rusticl".
+  // Up to 16 with commas between them open as one device, which plans and contexts span. It describes itself as the
+  // first.
   const char *id;
   // "auto" (the default); a kernel shape: "cpu", "gpu" or "portable"; or a shape and dialect, such as "cpu/avx2".
   const char *kernels;

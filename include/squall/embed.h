@@ -35,7 +35,7 @@ typedef struct {
   int32_t max_tokens;     // of one input. By default the model's own limit, up to 8,192
   int32_t batch_size;     // tokens a step: default 512. An encoder gives a longer input a step of its own
   uint64_t memory_limit;  // the most bytes to take on the device; by default what it has free
-  // Optional. Its rope settings, cache types and adapters apply, and the rest is ignored.
+  // Optional. Its rope settings, cache types, adapters and placement apply, and the rest is ignored.
   const squall_context_options *context;
 } squall_embedder_options;
 #define SQUALL_EMBEDDER_OPTIONS(...) SQUALL_STRUCT(squall_embedder_options, __VA_ARGS__)

@@ -4,6 +4,7 @@
 
 #include <squall/device.h>
 #include <squall/graph.h>
+#include <squall/placement.h>
 
 // The graph and the device must outlive the plan, and the graph must not change meanwhile.
 typedef struct squall_plan squall_plan;
@@ -14,6 +15,8 @@ typedef struct {
   // A plan on the same device. State with the same name in both graphs is one buffer, which keeps what it holds and
   // lasts until both plans are freed.
   squall_plan *share_state;
+  // With this, or with a list of devices, the graph may span devices. The limit is then for each. Not with share_state.
+  const squall_placement *placement;
 } squall_plan_options;
 #define SQUALL_PLAN_OPTIONS(...) SQUALL_STRUCT(squall_plan_options, __VA_ARGS__)
 
@@ -21,6 +24,8 @@ typedef struct {
 SQUALL_API squall_status *squall_plan_create(const squall_graph *graph, squall_device *device,
                                              const squall_plan_options *options, squall_plan **plan);
 SQUALL_API void squall_plan_free(squall_plan *plan);
+// Describes each device that has some of a placed plan. False past the last index.
+SQUALL_API bool squall_plan_part(const squall_plan *plan, size_t index, squall_part_info *info);
 
 // Times the graph on each device that works and can run it, and opens the fastest. `options->id` is ignored.
 SQUALL_API squall_status *squall_device_open_fastest(const squall_graph *graph, const squall_device_options *options,

@@ -8,6 +8,7 @@
 #include <squall/graph_file.h>
 #include <squall/inspect.h>
 #include <squall/kernel.h>
+#include <squall/placement.h>
 #include <squall/plan.h>
 #include <squall/plugin.h>
 #include <squall/state.h>

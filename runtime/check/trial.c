@@ -8,7 +8,7 @@
 
 bool sq_next_step(const sq_launch_list *list, sq_step_launches *step) {
   const sq_launch *launch = step->end ? step->end : list->launches, *end = list->launches + list->count;
-  while (launch != end && launch->kind == SQ_LAUNCH_USER) launch++;
+  while (launch != end && launch->kind >= SQ_LAUNCH_USER) launch++;
   step->first = launch;
   while (launch != end && launch->step == step->first->step) launch++;
   step->end = launch;

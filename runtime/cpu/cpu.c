@@ -22,6 +22,8 @@ typedef struct {
   size_t bytes;
 } cpu_memory;
 
+const void *sq_cpu_address(const sq_memory *memory) { return ((const cpu_memory *)memory)->data; }
+
 static squall_status *cpu_allocate(squall_device *device, size_t bytes, sq_memory **memory) {
   (void)device;
   cpu_memory *block = malloc(sizeof *block);

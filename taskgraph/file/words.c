@@ -70,7 +70,7 @@ sq_form sq_task_form(const sq_task *task) {
                                   [SQ_SOFT_CAP] = SQ_FORM_SOFT_CAP,
                                   [SQ_STATISTIC] = SQ_FORM_STATISTIC,
                                   [SQ_USER_KERNEL] = SQ_FORM_KERNEL};
-  _Static_assert(SQ_COUNT(forms) == SQ_TASK_KINDS, "each kind of task needs a form in graph files");
+  _Static_assert(SQ_COUNT(forms) == SQ_TRANSFER, "each kind of task that users add needs a form in graph files");
   if (task->kind == SQ_EXPERTS && !task->inputs[SQ_EXPERTS_ROUTES]) return SQ_FORM_MATMUL_HEADS;
   return task->kind == SQ_ACTIVATE && task->inputs[1] ? SQ_FORM_GLU : forms[task->kind];
 }
