@@ -93,7 +93,8 @@ void sq_note_placement(const sq_session *session, int32_t asked_context) {
     on_devices += part.overflow ? 0 : part.weight_bytes;
   }
   if (words.count > 1 || overflows) sq_note("%s", sq_join(arena, words, "; "));
-  if (overflows && session->arguments->placement.layers < 0) advise_quantizing(session, on_devices);
+  const sq_placement_flags *flags = &session->arguments->placement;
+  if (overflows && flags->layers < 0 && !flags->host_experts) advise_quantizing(session, on_devices);
 }
 
 void sq_print_placement(sq_arena *arena, const squall_context *context) {

@@ -66,7 +66,7 @@ Test(ranks, each_splits_its_own_layers_again_and_sequences_shift_and_save) {
   const program_result split =
       MPIRUN("-n", "2", SQUALL_PROGRAM, ANSWER, "--device", "opencl", "-ngl", "1", "--stream", "on");
   assert_exits(split, 0, "rank 0's opencl:0 has layer 5");
-  cr_assert_str_eq(split.out, output_of(SQUALL(ANSWER, ON_CPU)));
+  cr_assert_str_eq(split.out, output_of(MPIRUN("-n", "1", SQUALL_PROGRAM, ANSWER, ON_CPU)));
   cr_assert_str_eq(split.out, output_of(MPIRUN("-n", "3", SQUALL_PROGRAM, ANSWER, ON_CPU)));
 }
 

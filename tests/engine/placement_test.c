@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { PROMPT = 37, BATCH = 16, WIDTH = 96 };
+enum { PROMPT = 37, BATCH = 16, WIDTH = 160 };
 
 static const struct {
   const char *architecture, *settings;
@@ -163,9 +163,9 @@ Test(placement, experts_on_the_host_and_weights_that_stream) {
 }
 
 Test(placement, streaming_uploads_weights_for_prompts_alone_even_in_pieces) {
-  layer_imitate("nvidia largest_buffer=64K");
+  layer_imitate("nvidia largest_buffer=2M");
   squall_device *device = open_list("opencl");
-  const char *path = tiny_file("qwen3moe", "f32", NULL);
+  const char *path = tiny_file("qwen3moe", "f32", "expert_feed_forward_length=1024");
   int32_t layers;
   const outcome expected = on_one_device(path, &layers);
   tiny t = load(path, device, SQUALL_PLACEMENT(.host_experts = true, .stream = SQUALL_ON), 0);
@@ -173,7 +173,9 @@ Test(placement, streaming_uploads_weights_for_prompts_alone_even_in_pieces) {
   for (int round = 0; round < 2; round++) { // the first compiles
     layer_take_counts();
     tiny_run(&t, 0, BATCH, logits);
-    cr_assert_geq((uint64_t)layer_take_counts().bytes_to_device, part_of(&t, 0).weight_bytes);
+    const uint64_t sent = (uint64_t)layer_take_counts().bytes_to_device,
+                   weights = part_of(&t, 0).weight_bytes / 2; // the last layer has one row
+    cr_assert_geq(sent, weights, "%zu of %zu bytes", (size_t)sent, (size_t)weights);
   }
   tiny_run(&t, 0, 1, logits);
   cr_assert_lt(layer_take_counts().bytes_to_device, 4096);
@@ -202,6 +204,17 @@ Test(placement, less_memory_moves_experts_and_then_layers_and_is_never_exceeded)
   squall_device_free(device);
 }
 
+static layer_counts decode_counts(squall_device *device, const char *architecture, const squall_placement *placement) {
+  tiny t = load(tiny_file(architecture, "f32", NULL), device, placement, 0);
+  float logits[TINY_VOCABULARY];
+  tiny_run(&t, 0, 100, logits);
+  layer_take_counts();
+  assert_ok(squall_context_run(t.context, SQUALL_BATCH(.count = 1, .tokens = tiny_tokens(), .sequence = t.sequence)));
+  const layer_counts counts = layer_take_counts();
+  tiny_free(&t);
+  return counts;
+}
+
 Test(placement, decode_moves_only_activations_and_mirrored_rows) {
   layer_enable();
   squall_device *device = open_list("opencl");
@@ -209,18 +222,13 @@ Test(placement, decode_moves_only_activations_and_mirrored_rows) {
   static const struct {
     const char *architecture;
     int64_t most;
-  } bounds[] = {{"qwen2", 4 * WIDTH + 96}, {"gemma3n", 8192}};
+  } bounds[] = {{"qwen2", WIDTH * sizeof(float)}, {"gemma3n", 4096}};
   for (size_t i = 0; i < SQ_COUNT(bounds); i++) {
-    tiny t = load(tiny_file(bounds[i].architecture, "f32", NULL), device, SQUALL_PLACEMENT(.layers = &one), 0);
-    float logits[TINY_VOCABULARY];
-    tiny_run(&t, 0, 100, logits);
-    layer_take_counts();
-    assert_ok(squall_context_run(t.context, SQUALL_BATCH(.count = 1, .tokens = tiny_tokens(), .sequence = t.sequence)));
-    const layer_counts counts = layer_take_counts();
-    cr_assert(counts.bytes_to_device <= bounds[i].most && counts.bytes_from_device == 4 && !counts.created,
-              "%s moved %ld and %ld bytes", bounds[i].architecture, (long)counts.bytes_to_device,
-              (long)counts.bytes_from_device);
-    tiny_free(&t);
+    const layer_counts whole = decode_counts(device, bounds[i].architecture, NULL),
+                       split = decode_counts(device, bounds[i].architecture, SQUALL_PLACEMENT(.layers = &one));
+    const int64_t more = split.bytes_to_device - whole.bytes_to_device;
+    cr_assert(more <= bounds[i].most && split.bytes_from_device == 4 && !split.created, "%s moves %ld more bytes",
+              bounds[i].architecture, (long)more);
   }
   squall_device_free(device);
 }
