@@ -1,4 +1,5 @@
 // Statuses and warnings.
+#define SQ_DEFINES_STATUSES
 #include "base/status.h"
 
 #include <errno.h>

@@ -27,6 +27,17 @@ __attribute__((returns_nonnull)) squall_status *sq_out_of_memory(void);
 // Puts "context: " before the message, taking ownership of `status`. Success passes through.
 squall_status *sq_annotate(squall_status *status, const char *format, ...) SQ_PRINTF(2);
 
+// The analyzer does not read returns_nonnull, and would follow each failure as if it were a success.
+#if defined(__clang_analyzer__) && !defined(SQ_DEFINES_STATUSES)
+static inline squall_status *sq_never_null(squall_status *status) {
+  if (!status) __builtin_unreachable();
+  return status;
+}
+#define sq_fail(...) sq_never_null(sq_fail(__VA_ARGS__))
+#define sq_fail_errno(...) sq_never_null(sq_fail_errno(__VA_ARGS__))
+#define sq_out_of_memory() sq_never_null(sq_out_of_memory())
+#endif
+
 // Where warnings go. A zeroed one drops them.
 typedef struct {
   squall_warning_fn *function;

@@ -43,7 +43,9 @@ def peer_decode(options: argparse.Namespace, peer: str, count: int) -> float:
 
 def our_embedding(options: argparse.Namespace, device: str, passages: Path) -> float:
     flags = ["--device", device, "-t", options.t, "-f", passages, "-v"]
-    return float(re.findall(r"([\d.]+) tokens/s", run(options.squall, "embed", options.model, *flags, from_stderr=True))[0])
+    return float(
+        re.findall(r"([\d.]+) tokens/s", run(options.squall, "embed", options.model, *flags, from_stderr=True))[0]
+    )
 
 
 def peer_embedding(options: argparse.Namespace, peer: str, passages: Path) -> float:
@@ -55,7 +57,9 @@ def peer_embedding(options: argparse.Namespace, peer: str, passages: Path) -> fl
 def write_passages(path: Path) -> Path:
     """A random model's tokens are bytes."""
     numbers = random.Random(0)
-    path.write_text("\n".join("".join(numbers.choices("abcdefgh", k=numbers.randint(13, 253))) for _ in range(PASSAGES)))
+    path.write_text(
+        "\n".join("".join(numbers.choices("abcdefgh", k=numbers.randint(13, 253))) for _ in range(PASSAGES))
+    )
     return path
 
 

@@ -54,7 +54,9 @@ def complete(url: str, seed: int) -> Timing:
     """The bias makes each token a whole letter, so that each is an event."""
     prompt = random.Random(seed).choices(range(70, 120), k=PROMPT)
     body = {"prompt": prompt, "max_tokens": ANSWER, "temperature": 0, "stream": True, "logit_bias": {"100": 100}}
-    request = urllib.request.Request(f"{url}/v1/completions", json.dumps(body).encode(), {"Content-Type": "application/json"})
+    request = urllib.request.Request(
+        f"{url}/v1/completions", json.dumps(body).encode(), {"Content-Type": "application/json"}
+    )
     start, times = time.perf_counter(), []
     with DIRECT.open(request) as events:
         for line in events:
@@ -68,7 +70,9 @@ def measure(command: list[object], clients: int) -> dict[str, float]:
         complete(url, -1)
         alone = complete(url, -2)
         start = time.perf_counter()
-        turns = pool.map(lambda client: [complete(url, 10 + client * TURNS + turn) for turn in range(TURNS)], range(clients))
+        turns = pool.map(
+            lambda client: [complete(url, 10 + client * TURNS + turn) for turn in range(TURNS)], range(clients)
+        )
         timings = [timing for each in turns for timing in each]
         return {
             "tokens/s": sum(timing.tokens for timing in timings) / (time.perf_counter() - start),
@@ -79,7 +83,9 @@ def measure(command: list[object], clients: int) -> dict[str, float]:
 
 def bench(options: argparse.Namespace) -> float:
     flags = ["--device", options.device, "-t", options.t, "-p", 0, "-d", PROMPT, "-n", ANSWER, "-r", 1, "-o", "json"]
-    output = subprocess.check_output([options.squall, "bench", options.model, *map(str, flags)], stderr=subprocess.DEVNULL)
+    output = subprocess.check_output(
+        [options.squall, "bench", options.model, *map(str, flags)], stderr=subprocess.DEVNULL
+    )
     return float(json.loads(output)[0]["avg_ts"])
 
 
@@ -105,7 +111,9 @@ def main() -> None:
         for name, command in servers.items():
             samples[name].append(measure(command, options.clients))
     for name, runs in samples.items():
-        print(name, *(f"{figure}: {statistics.median(run[figure] for run in runs):.2f}" for figure in runs[0]), sep="\n  ")
+        print(
+            name, *(f"{figure}: {statistics.median(run[figure] for run in runs):.2f}" for figure in runs[0]), sep="\n  "
+        )
     print(f"squall bench\n  tokens/s: {statistics.median(plain):.2f}")
 
 

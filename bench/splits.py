@@ -40,7 +40,9 @@ def measure_split(options: argparse.Namespace) -> None:
         ways = [["--device", "cpu"], half, ["--device", options.device]]
         host, split, device = (1 / bench(options, "-p", 0, "-n", 32, *way)[0] for way in ways)
         costs.append(split / (share * device + (1 - share) * host) - 1)
-    print(f"a split's decode beyond its parts: {statistics.median(costs):+.1%} ({min(costs):+.1%} to {max(costs):+.1%})")
+    print(
+        f"a split's decode beyond its parts: {statistics.median(costs):+.1%} ({min(costs):+.1%} to {max(costs):+.1%})"
+    )
 
 
 def measure_ranks(options: argparse.Namespace) -> None:

@@ -54,7 +54,7 @@ squall_status *sq_run_on_ranks(const sq_command *command, sq_arguments *argument
   const sq_mpi_module *module = NULL;
   SQ_TRY(load_module(arguments->arena, &module));
   squall_link *link = SQ_ARRAY(arguments->arena, squall_link, 1);
-  const char *problem = module->start(link); // NOLINT(clang-analyzer-core.NullDereference): sq_fail never gives NULL
+  const char *problem = module->start(link);
   if (problem) return sq_fail(SQUALL_UNSUPPORTED, "%s", problem);
   arguments->context.link = link;
 

@@ -179,7 +179,8 @@ static bool find_term(product *m, term t, const char *name) {
   t.view.tensor.shape[base->tensor.rank - 2] = t.rows;
   if (!adapter->pairs || !sq_view_of_change(m->p, &adapter->changes, name, &t.view)) return false;
   if (base->factors)
-    return squall_graph_fail(g, SQUALL_UNSUPPORTED, "an adapter cannot change %s, which the configuration scales", name);
+    return squall_graph_fail(g, SQUALL_UNSUPPORTED, "an adapter cannot change %s, which the configuration scales",
+                             name);
   t.first_rank = m->rank;
   for (size_t i = 0; i < t.view.part_count; i++) {
     t.rank = sq_max(t.rank, pair_at(m, &t, i)->rank);

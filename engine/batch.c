@@ -215,7 +215,8 @@ static squall_status *encode_source(squall_context *c, squall_sequence *s, int32
 static squall_status *run_sequence(squall_context *c, const squall_batch *batch, squall_sequence *s) {
   const int32_t start = sq_decoder_start(s);
   size_t first = s->first_in_batch;
-  for (int32_t index = s->before_batch.length; index < start; index++, first = c->next_in_batch[first]) {
+  for (int32_t index = s->before_batch.length; c->model.encoded && index < start;
+       index++, first = c->next_in_batch[first]) {
     if (is_output(batch, first))
       return sq_fail(SQUALL_INVALID_ARGUMENT,
                      "an encoder-decoder has no logits before the token %d, which ends its input",

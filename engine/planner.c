@@ -146,7 +146,7 @@ squall_status *sq_model_source_of(const squall_model *model, sq_model_source *so
 squall_status *sq_planner_defaults(const squall_planner_descriptor *descriptor, bool gguf, sq_arena *arena,
                                    sq_metadata *defaults) {
   sq_model_source parsed = {0};
-  if (descriptor->defaults) // NOLINT(clang-analyzer-core.NullDereference): it takes sq_fail to return NULL
+  if (descriptor->defaults)
     SQ_TRY(sq_annotate(sq_synth_settings(&parsed, descriptor->defaults, arena), "its defaults"));
   if (gguf && descriptor->gguf_defaults)
     SQ_TRY(sq_annotate(sq_synth_settings(&parsed, descriptor->gguf_defaults, arena), "its defaults for GGUF"));

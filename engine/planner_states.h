@@ -15,7 +15,7 @@ bool sq_classifier_says_yes_first(squall_planner *planner);
 
 // Both take pooled states. Without dense modules, the second returns them as they are.
 squall_value *sq_plan_classifier(squall_planner *planner, squall_value *pooled);
-squall_value *sq_plan_dense_modules(squall_planner *planner, squall_value *pooled);
+squall_value *sq_plan_dense_modules(squall_planner *p, squall_value *x);
 // Asks for the tensors of both where a file is to be written. Otherwise it skips them: they have a graph of their own.
 void sq_account_for_heads(squall_planner *planner);
 

@@ -138,7 +138,8 @@ squall_status *sq_place_on_ranks(squall_context *c, const squall_context_options
   SQ_TRY(divide(c, link, ranks, request, &owners));
   SQ_TRY(sq_plan_new(graph, request->device, &c->plan));
   SQ_TRY(sq_split_create(graph, owners, link->ranks, link, &c->plan->split));
-  if (!(c->plan->parts = calloc((size_t)link->ranks, sizeof(receipt)))) return sq_out_of_memory();
+  if (!(c->plan->parts = calloc((size_t)link->ranks * (SQ_MAX_DEVICES + 1), sizeof *c->plan->parts)))
+    return sq_out_of_memory();
   const assignment a = {*options, request->device->target, ranks->room, hash_graph(graph), graph->task_count};
   tell_all(link, &(call){LOAD}, sizeof(call));
   tell_all(link, &a, sizeof a);

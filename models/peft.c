@@ -95,7 +95,7 @@ static squall_status *find_scale(const folder *f, const char *module, int64_t ra
   const char *key;
   json_t *value;
   json_object_foreach(json_object_get(f->config, "alpha_pattern"), key, value) {
-    bool matched;
+    bool matched = false;
     SQ_TRY(matches(f, key, module, &matched));
     if (!matched) continue;
     alpha = value;

@@ -11,7 +11,8 @@ static squall_value *layer(squall_planner *p, squall_value *x) {
   if (!squall_tensor_exists(p, "ffn_gate_inp.weight"))
     return squall_residual(p, "ffn_residual", x, squall_ffn(p, h, SQUALL_FFN(.activation = SQUALL_SILU)));
   return squall_moe(
-      p, h, SQUALL_MOE(.residual = x, .activation = SQUALL_SILU, .width = squall_key_size(p, "feed_forward_length", 0)));
+      p, h,
+      SQUALL_MOE(.residual = x, .activation = SQUALL_SILU, .width = squall_key_size(p, "feed_forward_length", 0)));
 }
 
 static squall_value *plan(squall_planner *p) { return squall_decoder(p, layer, SQUALL_RMS_NORM); }
@@ -38,7 +39,8 @@ const squall_planner_descriptor sq_jamba_planner = {
     .model_types = (const char *const[]){"jamba", NULL},
     .keys = (const squall_alias[]){SQ_JAMBA_KEYS, {0}},
     .tensors = tensors,
-    .shapes = (const squall_shape[]){{"jamba", SQ_TINY_MAMBA "block_count=3 attention.head_count_kv=[0,2,0] "
-                                                             "feed_forward_length=64 expert_count=5 expert_used_count=2"},
-                                     {0}},
+    .shapes =
+        (const squall_shape[]){{"jamba", SQ_TINY_MAMBA "block_count=3 attention.head_count_kv=[0,2,0] "
+                                                       "feed_forward_length=64 expert_count=5 expert_used_count=2"},
+                               {0}},
 };

@@ -24,7 +24,8 @@ static squall_value *mamba2_layer(squall_planner *p, squall_value *x) {
 static squall_value *plan(squall_planner *p, squall_layer_fn *layer) {
   const char *activation = squall_key_text(p, "hidden_act", "silu");
   if (strcmp(activation, "silu") == 0) return squall_decoder(p, layer, SQUALL_RMS_NORM);
-  return squall_graph_fail(squall_planner_graph(p), SQUALL_UNSUPPORTED, "hidden_act is %s, and this architecture has silu", activation);
+  return squall_graph_fail(squall_planner_graph(p), SQUALL_UNSUPPORTED,
+                           "hidden_act is %s, and this architecture has silu", activation);
 }
 
 static squall_value *plan_mamba(squall_planner *p) {

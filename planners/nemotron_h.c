@@ -7,9 +7,10 @@ static squall_presence network_bias(squall_planner *p) {
 
 // The routed experts may work on a narrower form of x.
 static squall_value *experts(squall_planner *p, squall_value *x) {
-  squall_value *routes = squall_router(p, x,
-                                       SQUALL_ROUTER(.sigmoid = true, .selection_bias = SQUALL_REQUIRED, .grouped = true,
-                                                     .normalize = squall_key_flag(p, "expert_weights_norm", false)));
+  squall_value *routes =
+      squall_router(p, x,
+                    SQUALL_ROUTER(.sigmoid = true, .selection_bias = SQUALL_REQUIRED, .grouped = true,
+                                  .normalize = squall_key_flag(p, "expert_weights_norm", false)));
   const int32_t latent = squall_key_count(p, "moe_latent_size", 0);
   squall_value *h = latent ? squall_linear(p, "ffn_latent_down", x, latent, network_bias(p)) : x;
   h = squall_routed_ffn(p, h, SQUALL_ROUTED_FFN(.routes = routes, .activation = SQUALL_RELU_SQUARED, .ungated = true));
@@ -95,7 +96,8 @@ static const squall_alias tensors[] = {
 };
 
 #define TINY                                                                                                           \
-  SQ_TINY_MAMBA2 "block_count=4 attention.head_count_kv=[0,0,2,0] feed_forward_length=[0,160,0,96] ssm.inner_size=144 "
+  SQ_TINY_MAMBA2 "block_count=4 attention.head_count_kv=[0,0,2,0] feed_forward_length=[0,160,0,96] "                   \
+                 "ssm.inner_size=144 "
 
 const squall_planner_descriptor sq_nemotron_h_planner = {
     .struct_size = sizeof sq_nemotron_h_planner,

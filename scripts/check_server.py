@@ -67,12 +67,21 @@ def check_tools(client: Any) -> Iterator[Check]:
     request = ask("What is the weather in Rome?") | {"tools": TOOLS, "parallel_tool_calls": False}
     choice = client.chat.completions.create(**request, tool_choice="required").choices[0]
     call = choice.message.tool_calls[0]
-    yield f"tool call: {call.function}", choice.finish_reason == "tool_calls" and "city" in json.loads(call.function.arguments)
+    yield (
+        f"tool call: {call.function}",
+        choice.finish_reason == "tool_calls" and "city" in json.loads(call.function.arguments),
+    )
     with client.chat.completions.stream(**request, tool_choice="required") as stream:
         streamed = stream.get_final_completion().choices[0].message.tool_calls[0]
-    yield "streamed tool call", (streamed.function.name, streamed.function.arguments) == ("weather", call.function.arguments)
+    yield (
+        "streamed tool call",
+        (streamed.function.name, streamed.function.arguments) == ("weather", call.function.arguments),
+    )
     request["messages"] += [choice.message, {"role": "tool", "tool_call_id": call.id, "content": "Sunny."}]
-    yield "a tool's result", bool(client.chat.completions.create(**request, tool_choice="none").choices[0].message.content)
+    yield (
+        "a tool's result",
+        bool(client.chat.completions.create(**request, tool_choice="none").choices[0].message.content),
+    )
 
 
 def check_errors(client: Any) -> Iterator[Check]:

@@ -50,7 +50,7 @@ static void note_usages(const cutter *c, const sq_task *task, bool inside) {
   }
   if (!inside) return;
   note_write(&c->usages[task->output->buffer->index]);
-  if (sq_is_recurrent(task)) note_write(&c->usages[task->inputs[SQ_STATE]->buffer->index]);
+  if (sq_is_recurrent(task) && task->inputs[SQ_STATE]) note_write(&c->usages[task->inputs[SQ_STATE]->buffer->index]);
   for (size_t i = 0; arguments && i < task->input_count; i++)
     if (sq_argument_is_written(&arguments[i])) note_write(&c->usages[arguments[i].buffer->buffer->index]);
 }

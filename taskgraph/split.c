@@ -78,9 +78,10 @@ static bool follow(scheduler *r, const sq_move *run, size_t segment_end) {
   for (size_t i = 0; i < task->input_count; i++)
     if (task->inputs[i] && !bring(r, task->inputs[i]->buffer, run->to)) return false;
   if (task->kind != SQ_TRANSFER || !task->transfer.sends) note_write(r, task->output->buffer, run->to, segment_end);
-  if (sq_is_recurrent(task)) note_write(r, task->inputs[SQ_STATE]->buffer, run->to, segment_end);
+  if (sq_is_recurrent(task) && task->inputs[SQ_STATE])
+    note_write(r, task->inputs[SQ_STATE]->buffer, run->to, segment_end);
   for (size_t i = 0; task->kind == SQ_USER_KERNEL && i < task->input_count; i++)
-    if (sq_argument_is_written(&task->kernel->arguments[i]))
+    if (task->inputs[i] && sq_argument_is_written(&task->kernel->arguments[i]))
       note_write(r, task->inputs[i]->buffer, run->to, segment_end);
   return true;
 }

@@ -42,7 +42,7 @@ static double sum_up_rope(const sq_task *rope) {
   double sum = rope->rope.magnitude;
   for (int64_t pair = 0; pair < frequencies->columns; pair++) {
     const float frequency = ((const float *)frequencies->buffer->data)[frequencies->first + pair];
-    if (frequency > 0) sum += log(frequency);
+    if (frequency > 0) sum += log((double)frequency);
   }
   return sum;
 }

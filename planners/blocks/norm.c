@@ -69,7 +69,8 @@ squall_value *sq_qk_norm(squall_planner *p, squall_value *x, const sq_part *part
   return squall_join(g, "qk_norm", both, 2, NULL);
 }
 
-squall_value *sq_unweighted_norm(squall_planner *p, const char *name, squall_value *x, const squall_norm_options *options) {
+squall_value *sq_unweighted_norm(squall_planner *p, const char *name, squall_value *x,
+                                 const squall_norm_options *options) {
   squall_graph *g = squall_planner_graph(p);
   squall_norm_options o = *options;
   float *values;

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-
 from model_edits import draw_selection_bias
 
 

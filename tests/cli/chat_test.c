@@ -185,7 +185,7 @@ Test(chat, a_saved_conversation_goes_on_in_the_next_chat_without_being_computed_
 
   t = CHAT("-n", "4", "-l", "100+50");
   assert_holds(type(&t, "/load nowhere\r"), "nowhere");
-  memcpy(command, "/load", 5);
+  snprintf(command, sizeof command, "/load %s\r", scratch_path("talk"));
   type(&t, command);
   cr_assert_eq(computed(type(&t, "Hi\r")), (long)strlen("a|[user]Hi|[assistant]"));
   leave(&t, "\004");
