@@ -64,7 +64,7 @@ def check_chat(client: Any) -> Iterator[Check]:
 
 
 def check_tools(client: Any) -> Iterator[Check]:
-    request = ask("What is the weather in Rome?") | {"tools": TOOLS, "parallel_tool_calls": False}
+    request: dict[str, Any] = ask("What is the weather in Rome?") | {"tools": TOOLS, "parallel_tool_calls": False}
     choice = client.chat.completions.create(**request, tool_choice="required").choices[0]
     call = choice.message.tool_calls[0]
     yield (

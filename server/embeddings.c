@@ -109,7 +109,7 @@ static void send_vectors(sq_exchange *x, const work *w, bool base64) {
 
 squall_status *sq_route_embed(sq_exchange *x) {
   const sq_fields body = sq_body_fields(x);
-  work *w;
+  work *w = NULL;
   int base64 = 0;
   SQ_TRY(begin(x, false, &w));
   SQ_TRY(sq_read_inputs(body, "input", MOST_INPUTS, &w->inputs, &w->count));
@@ -157,7 +157,7 @@ static squall_status *read_documents(sq_exchange *x, work *w) {
 }
 
 squall_status *sq_route_rerank(sq_exchange *x) {
-  work *w;
+  work *w = NULL;
   int32_t most = MOST_INPUTS;
   bool with_documents = false;
   SQ_TRY(begin(x, true, &w));

@@ -46,8 +46,8 @@ squall_status *sq_listener_open(const char *host, int32_t port, sq_listener *lis
   if (error) return sq_fail(SQUALL_NOT_FOUND, "cannot find the host '%s': %s", host, gai_strerror(error));
   // A name such as localhost has both kinds of address, and more clients try IPv4.
   const struct addrinfo *chosen = found;
-  while (chosen && chosen->ai_family != AF_INET) chosen = chosen->ai_next;
-  squall_status *status = bind_to(chosen ? chosen : found, listener);
+  while (chosen->ai_next && chosen->ai_family != AF_INET) chosen = chosen->ai_next;
+  squall_status *status = bind_to(chosen->ai_family == AF_INET ? chosen : found, listener);
   freeaddrinfo(found);
   if (status) sq_listener_close(listener);
   return sq_annotate(status, "%s, port %d", host, port);

@@ -263,6 +263,7 @@ typedef struct {
 } sq_matrix_shape;
 
 static inline sq_matrix_shape sq_matrix_shape_of(const sq_task *task) {
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): these inputs are never optional
   const int64_t columns = task->inputs[0]->columns, key_size = task->inputs[SQ_STATE]->columns / columns;
   const int64_t key_heads = task->inputs[SQ_MATRIX_KEYS]->columns / key_size;
   const int64_t heads = task->kind == SQ_DELTA_RULE ? task->inputs[SQ_DELTA_STEPS]->columns : key_heads;

@@ -87,7 +87,7 @@ static squall_status *read_body(squall_state *state, sq_reader *reader) {
 
 static squall_status *read_state(squall_state *state, const uint8_t *data, size_t size) {
   sq_reader reader = {data, size};
-  if (!sq_span_is(sq_read_bytes(&reader, sizeof state->header.magic), SQ_STATE_MAGIC))
+  if (!data || !sq_span_is(sq_read_bytes(&reader, sizeof state->header.magic), SQ_STATE_MAGIC))
     return sq_fail(SQUALL_BAD_FILE, "%s is %s", state->name, size ? "not a state that Squall saved" : "empty");
   const uint64_t version = sq_read_unsigned(&reader, sizeof state->header.version);
   if (!reader.failed && version != SQ_STATE_VERSION)
