@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(squall VERSION 0.1.0 LANGUAGES C)
 
 option(SQUALL_TESTS "Build the tests" OFF)
+option(SQUALL_FUZZ "Instrument for libFuzzer, ASan and UBSan; scripts/fuzz sets it" OFF)
 option(SQUALL_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -17,6 +18,13 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE CL_TARGET_OPENCL_VERSION=120 SQ_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
                     -Wno-missing-field-initializers -Wno-format-nonliteral $<$<BOOL:${SQUALL_WERROR}>:-Werror>)
+if(SQUALL_FUZZ)
+  add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=undefined)
+  add_link_options(-fsanitize=address,undefined)
+  # The kernels' every access is checked, but their branches are no guide, and take minutes to instrument.
+  file(GLOB kernel_units runtime/cpu/native_*.c)
+  set_source_files_properties(${kernel_units} PROPERTIES COMPILE_FLAGS -fno-sanitize=fuzzer-no-link,undefined)
+endif()
 include_directories(include .)
 include(cmake/squallPlugin.cmake)
 

@@ -3,6 +3,7 @@
 #include "cli/console.h"
 #include "cli/placement.h"
 #include "cli/ranks.h"
+#include "cli/reference.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@ static squall_status *dispatch(sq_arena *arena, char *const *words, const sq_com
     printf("squall %s\n", squall_version());
     return NULL;
   }
+  if (strcmp(words[0], "--generate") == 0) return sq_print_reference(words[1]);
   const bool help = strcmp(words[0], "help") == 0 || strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0;
   if (help && !words[1]) {
     sq_print_overview(arena);

@@ -76,8 +76,6 @@ static void log_line(const char *line) {
 
 static squall_status *read_options(const sq_arguments *arguments, sq_server_options *o) {
   const sq_serve_flags *flags = &arguments->serve;
-  if (arguments->answer.guidance_scale != 1 || arguments->answer.negative_prompt)
-    return sq_fail(SQ_WRONG_USAGE, "'serve' does not take --cfg-scale or --cfg-negative-prompt");
   if (arguments->max_tokens == 0) return sq_fail(SQ_WRONG_USAGE, "-n 0 would leave no answer; -1 is no limit");
   if (flags->embeds && flags->reranks) return sq_fail(SQ_WRONG_USAGE, "give --embeddings or --reranking, not both");
   if (arguments->embed.pooling == SQUALL_POOLING_NONE)
@@ -132,6 +130,7 @@ static int32_t longest_sequence(const sq_session *session) {
 
 static squall_status *load_generator(sq_session *session, sq_server_options *o) {
   const sq_arguments *arguments = session->arguments;
+  SQ_TRY(sq_session_need_decoder(session, "'serve'"));
   SQ_TRY(open_template(session));
   SQ_TRY(read_answer_flags(session, o));
   SQ_TRY(sq_open_grammar(session));

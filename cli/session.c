@@ -116,6 +116,13 @@ squall_status *sq_session_prepare(sq_session *session) {
   return sq_session_summarize(session);
 }
 
+squall_status *sq_session_need_decoder(const sq_session *session, const char *what) {
+  const squall_model_summary *s = &session->summary;
+  if (!s->encoder_decoder && !s->bidirectional) return NULL;
+  return sq_fail(SQUALL_UNSUPPORTED, "%s takes a model that reads from left to right, and %s %s", what, s->architecture,
+                 s->encoder_decoder ? "is an encoder-decoder" : "sees both ways");
+}
+
 squall_status *sq_session_check_length(sq_session *session, size_t count) {
   session->prompt_tokens = count;
   const int32_t asked = session->arguments->context.context_size;

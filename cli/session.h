@@ -46,6 +46,8 @@ squall_status *sq_session_open_device(sq_session *session, const char *id, int32
 // Opens the command line's device and its model, and plans that.
 squall_status *sq_session_prepare(sq_session *session);
 
+// Fails, in the name of `what`, for an encoder-decoder or a diffusion model.
+squall_status *sq_session_need_decoder(const sq_session *session, const char *what);
 // Fails if that many tokens are more than the context, which is -c or the model's default.
 squall_status *sq_session_check_length(sq_session *session, size_t count);
 // Fails as that does, or if a token is outside the vocabulary.

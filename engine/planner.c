@@ -244,6 +244,7 @@ squall_status *squall_model_summarize_for(const squall_model *model, const squal
       .default_context = p.context_size,
       .parameters = sq_count_parameters(&p),
       .bidirectional = p.step.lengths != NULL,
+      .encoder_decoder = p.encoded != NULL,
   };
   sq_model_description(&p, ours.description, sizeof ours.description);
   for (size_t i = 0; i < p.requested_count; i++) ours.weight_bytes += p.requested[i]->tensor.bytes;

@@ -9,6 +9,8 @@
 #include "runtime/split/split.h"
 #include "taskgraph/layers.h"
 
+#include <squall/adapter.h>
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,8 +58,14 @@ static squall_status *introduce(const squall_model *model, int purpose, call *c)
   return NULL;
 }
 
-static uint64_t hash_graph(const squall_graph *graph) {
+static uint64_t hash_plan(const squall_planner *model) {
+  const squall_graph *graph = model->graph;
   uint64_t hash = 0;
+  for (size_t i = 0; i < model->source.adapter_count; i++) {
+    squall_adapter_info info = {sizeof info};
+    squall_adapter_describe(model->source.adapters[i], &info);
+    hash = XXH3_64bits_withSeed(&info.hash, sizeof info.hash, hash);
+  }
   for (size_t i = 0; i < graph->buffer_count; i++) {
     const sq_buffer *buffer = graph->buffers[i];
     hash = XXH3_64bits_withSeed(buffer->name, strlen(buffer->name), hash + sq_buffer_bytes(buffer, buffer->rows));
@@ -140,7 +148,7 @@ squall_status *sq_place_on_ranks(squall_context *c, const squall_context_options
   SQ_TRY(sq_split_create(graph, owners, link->ranks, link, &c->plan->split));
   if (!(c->plan->parts = calloc((size_t)link->ranks * (SQ_MAX_DEVICES + 1), sizeof *c->plan->parts)))
     return sq_out_of_memory();
-  const assignment a = {*options, request->device->target, ranks->room, hash_graph(graph), graph->task_count};
+  const assignment a = {*options, request->device->target, ranks->room, hash_plan(&c->model), graph->task_count};
   tell_all(link, &(call){LOAD}, sizeof(call));
   tell_all(link, &a, sizeof a);
   tell_all(link, owners, graph->task_count);
@@ -190,7 +198,7 @@ static squall_status *load_assigned(const servant *s, assignment *a, const uint8
   squall_context_options *o = &a->options;
   o->adapters = own->adapters, o->adapter_count = own->adapter_count, o->yarn_extrapolation = own->yarn_extrapolation;
   SQ_TRY(sq_plan_to_fit(c, s->model, o, a->target, a->room));
-  if (c->model.graph->task_count != a->task_count || hash_graph(c->model.graph) != a->graph)
+  if (c->model.graph->task_count != a->task_count || hash_plan(&c->model) != a->graph)
     return sq_fail(SQUALL_INVALID_ARGUMENT,
                    "it plans the model otherwise than rank 0; all need the same adapters and plug-ins");
   SQ_TRY(sq_split_create(c->model.graph, owners, own->link->ranks, own->link, split));

@@ -7,14 +7,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_INPUTS = 2048 };
+enum { MOST_INPUTS = 2048, SLICE_TOKENS = 2048, BYTES_A_TOKEN = 4 };
 
 typedef struct {
   sq_exchange *x;
   squall_input *query, *inputs; // no query for embeddings
   size_t count;
   squall_embed_options options;
-  squall_embeddings result; // with a copy of the values
+  squall_embeddings result; // so far
+  float *values;
 } work;
 
 static bool is_wanted(void *user, size_t done, size_t count) {
@@ -23,28 +24,41 @@ static bool is_wanted(void *user, size_t done, size_t count) {
   return !job->cancelled;
 }
 
-// On the engine's thread, while the connection's only waits.
-static squall_status *compute(void *user) {
+static size_t rough_tokens(const squall_input *input) {
+  return !input ? 0 : input->text ? input->size / BYTES_A_TOKEN + 2 : input->size;
+}
+
+// On the engine's thread, while the connection's only waits. A slice is a few batches, so no request holds up the rest.
+static squall_status *compute(void *user, bool *done) {
   work *w = user;
   sq_service *service = w->x->service;
   squall_embedder *embedder = service->options.embedder;
-  squall_embeddings *result = &w->result;
-  result->struct_size = sizeof *result;
-  SQ_TRY(w->query ? squall_rerank(embedder, w->query, w->inputs, w->count, &w->options, result)
-                  : squall_embed(embedder, w->inputs, w->count, &w->options, result));
-  service->metrics.prompt_tokens_total += (long long)result->tokens;
-  result->values =
-      (const float *)sq_arena_copy(&w->x->arena, result->values, result->rows * result->columns * sizeof(float));
-  return result->values ? NULL : sq_out_of_memory();
+  const size_t first = w->result.rows;
+  const squall_input *inputs = w->inputs + first;
+  size_t count = 0;
+  for (size_t tokens = 0; first + count < w->count && tokens < SLICE_TOKENS; count++)
+    tokens += rough_tokens(w->query) + rough_tokens(&inputs[count]);
+
+  squall_embeddings slice = {sizeof slice};
+  squall_status *status = w->query ? squall_rerank(embedder, w->query, inputs, count, &w->options, &slice)
+                                   : squall_embed(embedder, inputs, count, &w->options, &slice);
+  if (status) return first ? sq_annotate(status, "after the first %zu inputs", first) : status;
+  service->metrics.prompt_tokens_total += (long long)slice.tokens;
+  if (!first && !(w->values = SQ_NEW(&w->x->arena, float, w->count *slice.columns))) return sq_out_of_memory();
+  memcpy(w->values + first * slice.columns, slice.values, count * slice.columns * sizeof *w->values);
+  w->result = (squall_embeddings){sizeof slice, w->values, first + count, slice.columns,
+                                  .tokens = w->result.tokens + slice.tokens};
+  *done = w->result.rows == w->count;
+  return NULL;
 }
 
 static squall_status *begin(sq_exchange *x, bool reranks, work **made) {
   const squall_embedder *embedder = x->service->options.embedder;
+  work *w = *made = SQ_NEW(&x->arena, work, 1);
+  if (!w) return sq_out_of_memory();
   if (!embedder || reranks != (squall_embedder_pooling(embedder) == SQUALL_POOLING_RANK))
     return sq_refuse(x, "model", "this server does not %s: that takes a model made for it, or %s",
                      reranks ? "rerank" : "embed", reranks ? "--reranking" : "--embeddings");
-  work *w = *made = SQ_NEW(&x->arena, work, 1);
-  if (!w) return sq_out_of_memory();
   *w = (work){x, .options = *SQUALL_EMBED_OPTIONS(.progress = is_wanted, .progress_user = &x->job)};
   SQ_TRY(sq_read_switch(sq_body_fields(x), "truncate", &w->options.truncate));
   return sq_read_word(sq_body_fields(x), "prompt_name", &w->options.prompt_name);

@@ -27,10 +27,10 @@ typedef struct sq_choice {
 } sq_choice;
 
 struct sq_job {
-  // A job has choices, or a function that does all of its work at once.
+  // A job has choices, or a function that does a slice of its work at each call.
   sq_choice *choices;
   size_t choice_count;
-  squall_status *(*work)(void *user);
+  squall_status *(*work)(void *user, bool *done);
   void *user;
   bool streams; // wants to wake for each piece, and not only at the end
 

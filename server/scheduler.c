@@ -117,8 +117,11 @@ static void sweep(sq_scheduler *s) {
 static squall_status *step(sq_scheduler *s) {
   if (s->batcher) return sq_batcher_step(s->batcher);
   sq_job *job = s->jobs;
-  squall_status *status = job->work(job->user);
-  job->ended = 1;
+  bool done = true;
+  squall_status *status = job->work(job->user, &done);
+  job->ended = done;
+  s->jobs = job->next, job->next = NULL; // the others have their turns first
+  append(&s->jobs, job);
   if (status) sq_job_fail(job, status);
   if (squall_status_code(status) == SQUALL_DEVICE_ERROR) return status;
   squall_status_free(status);

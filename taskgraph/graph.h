@@ -153,6 +153,7 @@ struct squall_graph {
   sq_names buffer_names, task_names;
   sq_names texts;                         // of users' kernels
   squall_cache_type key_type, value_type; // that a context chose, for caches that leave theirs zero
+  bool has_layers;                        // of a part: the whole graph has
   int depth;                              // how many times a graph was split to give this one
   const struct sq_scope *scope;
   sq_task_follower follower;

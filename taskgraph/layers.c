@@ -16,6 +16,13 @@ static size_t layer_prefix(const char *name, int32_t *layer) {
   return 0;
 }
 
+bool sq_has_layers(const squall_graph *graph) {
+  bool found = graph->has_layers;
+  int32_t layer;
+  for (size_t i = 0; !found && i < graph->task_count; i++) found = layer_prefix(graph->tasks[i].name, &layer) > 0;
+  return found;
+}
+
 // Every task counts for something, so that a graph without weights is shared out too.
 static double bytes_of(const sq_task *task) {
   double bytes = 1;
@@ -41,9 +48,8 @@ static void measure(const squall_graph *graph, sq_unit *unit) {
 squall_status *sq_find_units(const squall_graph *graph, sq_arena *arena, sq_units *units) {
   *units = (sq_units){SQ_NEW(arena, sq_unit, graph->task_count)};
   if (!units->items) return sq_out_of_memory();
+  const bool has_layers = sq_has_layers(graph);
   int32_t layer;
-  bool has_layers = false;
-  for (size_t i = 0; i < graph->task_count; i++) has_layers |= layer_prefix(graph->tasks[i].name, &layer) > 0;
 
   const char *last_name = NULL;
   for (size_t i = 0, last_size = 0; i < graph->task_count; i++) {

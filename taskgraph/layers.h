@@ -17,6 +17,8 @@ typedef struct {
   int32_t layers;
 } sq_units;
 
+// Without any, each task counts as one.
+bool sq_has_layers(const squall_graph *graph);
 squall_status *sq_find_units(const squall_graph *graph, sq_arena *arena, sq_units *units);
 
 // Gives consecutive units to members in proportion to their `shares`. The units before `first` go to `host`, and so do

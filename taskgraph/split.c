@@ -2,6 +2,7 @@
 #include "taskgraph/split.h"
 
 #include "base/numbers.h"
+#include "taskgraph/layers.h"
 
 #include <squall/kernel.h>
 
@@ -148,6 +149,7 @@ static squall_status *add_transfer(const sq_schedule *s, const sq_move *move, in
 squall_status *sq_schedule_part(const sq_schedule *schedule, int member, const sq_channel *channels, sq_copy *part) {
   const squall_graph *whole = schedule->graph;
   SQ_TRY(sq_copy_begin(whole, part));
+  part->graph->has_layers = sq_has_layers(whole);
   part->graph->depth = whole->depth + 1;
   for (size_t i = 0; i < whole->extent_count; i++) sq_copy_extent(part, whole->extents[i]);
   for (size_t i = 0; i < whole->buffer_count; i++)

@@ -23,6 +23,7 @@ add_dependencies(test_cli squall)
 target_link_libraries(test_server PRIVATE squall_server PkgConfig::PROGRAM_DEPENDENCIES)
 add_dependencies(test_server squall)
 
+add_subdirectory(fuzz)
 add_subdirectory(layer)
 
 # scripts/test-arm64 has a build of its own. This gives clang-tidy its flags.

@@ -177,6 +177,7 @@ squall_status *sq_bench_model(sq_bench *bench) {
   SQ_TRY(sq_list_model_tests(bench, &tests));
   SQ_TRY(sq_session_open_model(bench->session));
   SQ_TRY(sq_session_summarize(bench->session));
+  if (bench->session->summary.encoder_decoder) SQ_TRY(sq_session_need_decoder(bench->session, "'bench'"));
   for (size_t i = 0; i < bench->devices.count * bench->threads.count; i++) {
     SQ_TRY(sq_bench_open_device(bench, bench->devices.items[i / bench->threads.count],
                                 bench->threads.items[i % bench->threads.count]));

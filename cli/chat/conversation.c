@@ -93,11 +93,23 @@ static squall_status *encode_messages(const sq_conversation *talk, sq_span text,
   return status;
 }
 
+// The end token closes an encoder's input, so the text cannot spell one, and one follows it.
+static squall_status *encode_source(const sq_session *session, sq_span text, sq_prompt *prompt) {
+  const squall_token end = squall_special_token(session->tokenizer, SQUALL_TOKEN_EOS);
+  const squall_tokenize_options *options = SQUALL_TOKENIZE_OPTIONS(.no_bos = session->arguments->no_bos);
+  SQ_TRY(squall_tokenize(session->tokenizer, text.data, text.size, options, &prompt->tokens, &prompt->count));
+  if (prompt->count && prompt->tokens[prompt->count - 1] == end) return NULL;
+  prompt->tokens = sq_allocated(realloc(prompt->tokens, (prompt->count + 1) * sizeof end));
+  prompt->tokens[prompt->count++] = end;
+  return NULL;
+}
+
 static squall_status *encode(const sq_conversation *talk, const char *what, sq_span text, sq_prompt *prompt) {
   const sq_session *session = talk->session;
   squall_free(prompt->tokens);
   *prompt = (sq_prompt){0};
   SQ_TRY(sq_annotate(sq_utf8_check(text), "%s", what));
+  if (session->summary.encoder_decoder) return encode_source(session, text, prompt);
   if (session->chat_template) return encode_messages(talk, text, prompt);
   const squall_tokenize_options *options =
       SQUALL_TOKENIZE_OPTIONS(.no_bos = session->arguments->no_bos,
@@ -111,6 +123,7 @@ static sq_prompt negative_prompt(const sq_conversation *talk) {
 }
 
 squall_status *sq_conversation_ask(sq_conversation *talk, sq_span text) {
+  if (talk->session->arguments->answer.context_shift) SQ_TRY(sq_session_need_decoder(talk->session, "--context-shift"));
   SQ_TRY(encode(talk, "the prompt", text, &talk->prompt));
   size_t count = talk->prompt.count;
   if (!count) return sq_fail(SQUALL_INVALID_ARGUMENT, "the prompt is empty");
@@ -227,9 +240,11 @@ static void report(sq_conversation *talk) {
     sq_note("the context was full, so the model no longer sees %d of the older tokens", talk->last.dropped_tokens);
   talk->dropped = talk->last.dropped_tokens;
   if (talk->last.finish == SQUALL_FINISH_CONTEXT)
-    sq_note("the answer was cut short: the context of %d tokens is full; -c sets its size, and --context-shift goes on "
-            "past it",
-            squall_context_size(session->context));
+    sq_note("the answer was cut short: the context of %d tokens is full; -c sets its size%s",
+            squall_context_size(session->context),
+            session->summary.encoder_decoder || session->summary.bidirectional
+                ? ""
+                : ", and --context-shift goes on past it");
   if (talk->last.finish == SQUALL_FINISH_LIMIT && talk->last.reasoning_tokens && !talk->answer.size)
     sq_note("reasoning took all %d tokens; raise -n, or set --reasoning-budget", talk->last.tokens);
   else if (talk->last.finish == SQUALL_FINISH_LIMIT && session->grammar)

@@ -69,6 +69,7 @@ typedef struct {
   uint64_t cache_bytes_per_token, window_cache_bytes;
   char description[128]; // its name if it has one, architecture, size and main type: "Tiny (qwen2 494M Q4_K)"
   bool bidirectional;    // its tokens see both ways: an encoder, or a diffusion model
+  bool encoder_decoder;  // a sequence starts with an encoder's input
 } squall_model_summary;
 
 // Plans the model without reading weights, so it fails on an unknown architecture, a missing tensor or a wrong shape.

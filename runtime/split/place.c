@@ -257,6 +257,9 @@ static squall_status *begin(placer *p) {
     p->spills &= device->executor->time != NULL; // the CPU executor has nowhere to send things
   }
   SQ_TRY(sq_read_shares(o, p->host, "device", p->shares));
+  if (p->host > 1 && !p->spills && (o->layers || o->host_experts))
+    return sq_fail(SQUALL_INVALID_ARGUMENT,
+                   "to keep layers or experts on the host, leave cpu out of the list of devices");
   if (o->layers && *o->layers < 0)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "the devices cannot take %d layers", *o->layers);
   for (const squall_pin *pin = o->pins; pin < o->pins + o->pin_count; pin++) {

@@ -128,5 +128,5 @@ Test(bench, prints_markdown_and_csv) {
   assert_lacks(table, " tg");
   const char *csv = output_of(SQUALL("bench", tiny_model(), ON_CPU, "-p", "0", "-n", "2", "-b", "3", "-o", "csv"));
   assert_holds(csv, ",n_batch,n_prompt,n_gen,n_depth,n_parallel,test,");
-  assert_holds(csv, ",\"3\",\"0\",\"2\",\"0\",\"tg2\",");
+  assert_holds(csv, ",\"3\",\"0\",\"2\",\"0\",\"1\",\"tg2\",");
 }

@@ -35,6 +35,7 @@ Test(placement, flags_place_layers_and_wrong_ones_are_named) {
   cr_assert_str_eq(split.out, output_of(RUN(ON_CPU)));
   assert_exits(RUN("--device", "opencl", "-ngl", "2", "--memory-limit", "2M", "-c", "4096"), 1, "would fit");
   assert_exits(RUN("--device", "cpu,cpu", "-ts", "1;2"), 2, "such as 3,1");
+  assert_exits(RUN("--device", "opencl,cpu", "-ngl", "1"), 1, "leave cpu out");
   assert_exits(RUN("--device", "cpu,"), 2, "list of devices");
   assert_exits(RUN("--device", "opencl,opencl:0"), 2, "twice");
 }
@@ -80,4 +81,15 @@ Test(ranks, another_file_or_a_death_ends_the_job, .timeout = 60) {
   const program_result killed = MPIRUN(RANK(tiny_model()), ":", "-n", "1", "timeout", "-s", "KILL", "2", SQUALL_PROGRAM,
                                        "run", tiny_model(), ON_CPU);
   cr_assert(killed.status != 0 && strstr(killed.err, "mpirun"));
+}
+
+Test(ranks, adapters_must_agree_and_a_rank_may_have_no_layer) {
+  need_mpi();
+#define DATA SQ_SOURCE_DIR "/tests/planners/data/"
+#define STEERED(vector)                                                                                                \
+  "-n", "1", SQUALL_PROGRAM, "logits", DATA "llama", "--tokens", "1,2", "-o", scratch_path("l.npy"), ON_CPU,           \
+      "--control-vector", DATA "adapters/" vector
+  assert_exits(MPIRUN(STEERED("first-vector.gguf"), ":", STEERED("second-vector.gguf")), 1, "the same adapters");
+  assert_exits(MPIRUN("-n", "2", SQUALL_PROGRAM, "run", tiny_model(), "-p", "a", "-n", "1", ON_CPU, "-ts", "1,15"), 0,
+               "rank 0's cpu has no layer");
 }

@@ -119,7 +119,7 @@ Test(context, a_model_that_does_not_fit_is_told_what_would) {
   squall_model *model;
   squall_context *context;
   assert_ok(squall_model_open(tiny_file("qwen2", "f32", "context_length=32768"), NULL, &model));
-  squall_context_options options = {sizeof options, .batch_size = 32, .memory_limit = 4 << 20};
+  squall_context_options options = {sizeof options, 32768, .batch_size = 32, .memory_limit = 4 << 20};
   squall_status *status = squall_context_create(model, device, &options, &context);
   const char *message = squall_status_message(status), *advice = strstr(message, "a context of ");
   cr_assert(strstr(message, "8.0 MiB of cache") && strstr(message, "cpu has 4.0 MiB free") && advice, "%s", message);

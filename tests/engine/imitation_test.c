@@ -80,7 +80,9 @@ Test(imitation, a_model_that_does_not_fit_fails_as_it_loads) {
   squall_model *model;
   squall_context *context;
   assert_ok(squall_model_open(tiny_file("qwen2", "f32", WIDE_MODEL), NULL, &model));
-  assert_fails(squall_context_create(model, device, NULL, &context), SQUALL_OUT_OF_MEMORY, "no context would fit");
+  const squall_placement *whole = SQUALL_PLACEMENT(.layers = &(int32_t){99});
+  assert_fails(squall_context_create(model, device, SQUALL_CONTEXT_OPTIONS(.placement = whole), &context),
+               SQUALL_OUT_OF_MEMORY, "no context would fit");
   squall_model_free(model);
   squall_device_free(device);
   const layer_counts counts = layer_take_counts();

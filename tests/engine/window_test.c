@@ -181,7 +181,7 @@ Test(window, memory_stops_growing_and_the_advice_knows_it) {
   cr_assert_eq(summary.cache_bytes_per_token, LAYER_TOKEN_BYTES);
   cr_assert_eq(summary.window_cache_bytes, 35 * SQUALL_PAGE_TOKENS * LAYER_TOKEN_BYTES); // 21 + 512 tokens, anywhere
 
-  squall_context_options options = {sizeof options, .batch_size = 32, .memory_limit = 3 << 20};
+  squall_context_options options = {sizeof options, 32768, .batch_size = 32, .memory_limit = 3 << 20};
   squall_status *status = squall_context_create(model, device, &options, &context);
   const char *message = squall_status_message(status), *advice = strstr(message, "a context of ");
   cr_assert(strstr(message, "4.0 MiB of cache") && advice, "%s", message);

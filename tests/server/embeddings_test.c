@@ -70,3 +70,18 @@ Test(embeddings, documents_come_in_the_order_of_rerank) {
     cr_assert_float_eq(number_at(result, "relevance_score"), 1 / (1 + exp(-number_at(row, "score"))), 1e-5);
   }
 }
+
+Test(embeddings, a_long_request_keeps_its_order_through_many_slices) {
+  const char *model = tiny_file("bert", "f32", NULL);
+  const server s = SERVE_MODEL(model);
+  sq_text inputs = {0};
+  for (int i = 0; i < 700; i++) sq_text_format(&inputs, "%s'the passage with the number %d'", i ? "," : "", i);
+  const json_t *all = ASK(s, EMBEDDINGS, "{'input': [%s]}", inputs.data);
+  assert_vector(at(all, "data.0.embedding"),
+                json_of(SQUALL("embed", model, ON_CPU, "-p", "the passage with the number 0")));
+  assert_vector(at(all, "data.699.embedding"),
+                json_of(SQUALL("embed", model, ON_CPU, "-p", "the passage with the number 699")));
+  cr_assert_gt(number_at(all, "usage.prompt_tokens"), 700 * 29);
+  sq_text_free(&inputs);
+  stop_server(s);
+}
