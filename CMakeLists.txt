@@ -19,7 +19,8 @@ add_compile_definitions(_GNU_SOURCE CL_TARGET_OPENCL_VERSION=120 SQ_VERSION="${P
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
                     -Wno-missing-field-initializers -Wno-format-nonliteral $<$<BOOL:${SQUALL_WERROR}>:-Werror>)
 if(SQUALL_FUZZ)
-  add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=undefined)
+  add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=undefined
+                      -fno-sanitize=pointer-overflow) # an empty list is NULL, and ends at NULL + 0
   add_link_options(-fsanitize=address,undefined)
   # The kernels' every access is checked, but their branches are no guide, and take minutes to instrument.
   file(GLOB kernel_units runtime/cpu/native_*.c)

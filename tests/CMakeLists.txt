@@ -7,7 +7,7 @@ target_link_libraries(test_support PUBLIC squall_static PkgConfig::CRITERION)
 target_compile_definitions(test_support PUBLIC SQ_SOURCE_DIR="${PROJECT_SOURCE_DIR}" SQ_BUILD_DIR="${PROJECT_BINARY_DIR}")
 target_compile_options(test_support PUBLIC -Wno-missing-prototypes)
 
-foreach(folder base taskgraph runtime models planners engine cli server)
+foreach(folder base taskgraph runtime models planners engine cli server faults)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
   if(sources)
     add_executable(test_${folder} ${sources})
@@ -22,6 +22,8 @@ target_link_libraries(test_cli PRIVATE squall_program)
 add_dependencies(test_cli squall)
 target_link_libraries(test_server PRIVATE squall_server PkgConfig::PROGRAM_DEPENDENCIES)
 add_dependencies(test_server squall)
+
+target_link_options(test_faults PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free)
 
 add_subdirectory(fuzz)
 add_subdirectory(layer)

@@ -87,8 +87,8 @@ Test(ranks, adapters_must_agree_and_a_rank_may_have_no_layer) {
   need_mpi();
 #define DATA SQ_SOURCE_DIR "/tests/planners/data/"
 #define STEERED(vector)                                                                                                \
-  "-n", "1", SQUALL_PROGRAM, "logits", tiny_model(), "--tokens", "1,2", "-o", scratch_path("l.npy"), ON_CPU,           \
-      "--control-vector", DATA "adapters/" vector
+  "-n", "1", SQUALL_PROGRAM, "logits", tiny_file("qwen2", "f32", "block_count=4"), "--tokens", "1,2", "-o",            \
+      scratch_path("l.npy"), ON_CPU, "--control-vector", DATA "adapters/" vector
   assert_exits(MPIRUN(STEERED("first-vector.gguf"), ":", STEERED("second-vector.gguf")), 1, "the same adapters");
   assert_exits(MPIRUN("-n", "2", SQUALL_PROGRAM, "run", tiny_model(), "-p", "a", "-n", "1", ON_CPU, "-ts", "1,15"), 0,
                "rank 0's cpu has no layer");
