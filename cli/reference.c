@@ -42,7 +42,7 @@ static void print_manual(void) {
 }
 
 static void put_choices(const sq_flag *flag) {
-  for (const char *c = flag->value; *c; c++) putchar(*c == '|' ? ' ' : *c);
+  for (const char *c = flag->value; c && *c; c++) putchar(*c == '|' ? ' ' : *c);
 }
 
 static void print_bash(void) {
