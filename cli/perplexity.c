@@ -74,7 +74,7 @@ static squall_status *measure(sq_session *session) {
   sq_span text;
   SQ_TRY(sq_read_text_file(session->arena, arguments->file, &text));
   SQ_TRY(sq_session_prepare(session));
-  SQ_TRY(sq_session_need_decoder(session, "'perplexity'"));
+  if (session->summary.encoder_decoder) SQ_TRY(sq_session_need_decoder(session, "'perplexity'"));
   if (session->summary.bidirectional)
     return sq_fail(SQUALL_UNSUPPORTED, "the model's tokens see both ways, so it predicts no next token to score");
   SQ_TRY(squall_tokenizer_create(session->model, &session->tokenizer));
