@@ -13,7 +13,7 @@ static const struct {
 } models[] = {{"qwen2", "block_count=3"},
               {"qwen3moe", "block_count=3"},
               {"deepseek2", NULL},
-              {"gemma3n", NULL},
+              {"gemma3n", "block_count=7 attention.shared_kv_layers=2"},
               {"qwen35", NULL}};
 
 static squall_device *open_list(const char *id) {
