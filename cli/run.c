@@ -11,6 +11,7 @@ static squall_status *open_template(sq_session *session, const char *source) {
   if (source || squall_status_code(status) != SQUALL_NOT_FOUND)
     return sq_annotate(status, "cannot use the chat template (--raw goes without it)");
   squall_status_free(status);
+  if (session->summary.encoder_decoder && !session->arguments->system) return NULL;
   sq_note("the model has no chat template, so it continues the text, as with --raw%s",
           session->arguments->system ? ", and --system is left out" : "");
   return NULL;

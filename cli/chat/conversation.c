@@ -270,7 +270,7 @@ static squall_status *generate(sq_conversation *talk) {
   if (session->sequence_count > 1 && !talk->negative_sequence)
     SQ_TRY(squall_sequence_create(session->context, &talk->negative_sequence));
   talk->generator.sampler = session->sampler;
-  talk->generator.continues = !session->chat_template;
+  talk->generator.continues = !session->chat_template && !session->summary.encoder_decoder;
   talk->last = (squall_generation){.struct_size = sizeof talk->last};
   const sq_prompt negative = negative_prompt(talk);
   const sq_answer_flags *flags = &session->arguments->answer;

@@ -253,6 +253,12 @@ static void attention_options(squall_device *device) {
   for (int row = 0; row < ROWS; row++) places[2 * row + 1] = 13 + row, lengths[row] = 100;
   squall_value *x = trial_floats(&t, "x", (int64_t)2 * KEY, 1, NULL);
   squall_output(t.g, squall_attention(t.g, "attention", x, squall_slice(t.g, x, 1, KEY), NULL, &options));
+
+  squall_attention_options relative = options;
+  relative.lengths = trial_integers(&t, "reaches", 2, &lengths);
+  relative.bias_by_distance = true;
+  for (int row = 0; row < ROWS; row++) lengths[2 * row] = 14 - 20 * row, lengths[2 * row + 1] = 100;
+  squall_output(t.g, squall_attention(t.g, "relative", x, NULL, NULL, &relative));
   trial_end(&t, device, 1e-9);
 }
 
