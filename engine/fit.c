@@ -12,9 +12,11 @@
 enum { LEAST_CONTEXT = 8192, CONTEXT_STEP = 256, PIPELINE_BATCH = 128 };
 
 sq_room sq_room_of(const squall_device *device, uint64_t limit) {
-  sq_room room = {sq_list_memory(device, limit), INT64_MAX, sq_list_length(device)};
-  for (; device; device = device->next)
+  sq_room room = {.largest_buffer = INT64_MAX};
+  for (; device; device = device->next, room.devices++) {
+    room.memory += sq_usable_memory(device, limit);
     room.largest_buffer = (uint64_t)sq_min(room.largest_buffer, device->target.largest_buffer);
+  }
   return room;
 }
 

@@ -50,10 +50,10 @@ static void tell_all(const squall_link *link, const void *data, size_t bytes) {
   for (int32_t rank = 1; rank < link->ranks; rank++) link->send(link->user, rank, SQ_ORDER_LANE, data, bytes);
 }
 
-static squall_status *introduce(const squall_model *model, int purpose, call *c) {
+static squall_status *introduce(const squall_model *model, call *c) {
   sq_model_source source;
   SQ_TRY(sq_model_source_of(model, &source));
-  *c = (call){purpose, .model = sq_hash_model(&source)};
+  *c = (call){GREET, .model = sq_hash_model(&source)};
   snprintf(c->version, sizeof c->version, "%s (%zu)", squall_version(), sizeof(assignment) + sizeof(receipt));
   return NULL;
 }
@@ -71,11 +71,6 @@ static uint64_t hash_plan(const squall_planner *model) {
     hash = XXH3_64bits_withSeed(buffer->name, strlen(buffer->name), hash + sq_buffer_bytes(buffer, buffer->rows));
   }
   return hash;
-}
-
-static squall_status *keep_first(squall_status *first, squall_status *second) {
-  if (first) squall_status_free(second);
-  return first ? first : second;
 }
 
 // Loads this rank's part onto its own devices. With one device, the shares were those of the ranks.
@@ -103,14 +98,14 @@ static receipt receipt_of(const squall_plan *plan, int32_t rank) {
 squall_status *sq_greet_ranks(const squall_model *model, const squall_link *link, sq_ranks *ranks) {
   SQ_TRY(check_link(link, true));
   call greeting;
-  SQ_TRY(introduce(model, GREET, &greeting));
+  SQ_TRY(introduce(model, &greeting));
   tell_all(link, &greeting, sizeof greeting);
   ranks->memory[0] = (double)ranks->room.memory;
   squall_status *failure = NULL;
   for (int32_t rank = 1; rank < link->ranks; rank++) {
     sq_room room = {0};
     const sq_channel replies = sq_link_channel(link, rank, SQ_REPLY_LANE);
-    failure = keep_first(failure, sq_receive_reply(&replies, &room, sizeof room));
+    failure = sq_first_failure(failure, sq_receive_reply(&replies, &room, sizeof room));
     ranks->memory[rank] = (double)room.memory;
     ranks->room.memory += room.memory;
     ranks->room.devices += room.devices;
@@ -163,7 +158,7 @@ squall_status *sq_place_on_ranks(squall_context *c, const squall_context_options
     receipt r;
     squall_status *status = sq_receive_reply(&m->station.replies, &r, sizeof r);
     if ((m->serving = !status)) add_parts(c->plan, &r);
-    failure = keep_first(failure, status);
+    failure = sq_first_failure(failure, status);
   }
   SQ_TRY(failure);
   const receipt r = receipt_of(own->plan, 0);
@@ -184,7 +179,7 @@ typedef struct {
 
 static squall_status *compare(const servant *s, const call *theirs) {
   call ours;
-  SQ_TRY(introduce(s->model, GREET, &ours));
+  SQ_TRY(introduce(s->model, &ours));
   if (memcmp(ours.version, theirs->version, sizeof ours.version) != 0)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "it runs Squall %s, and rank 0 runs %.55s", ours.version, theirs->version);
   return ours.model == theirs->model

@@ -93,16 +93,9 @@ static stack begin(squall_planner *p, const char *name, squall_value *places, sq
   return s;
 }
 
-static squall_value *embed(squall_planner *p, const char *name, squall_value *tokens) {
-  const int64_t rows = squall_key_size(p, "vocab_size", (int32_t)squall_tensor_rows(p, "token_embd.weight"));
-  return squall_gather(squall_planner_graph(p), name,
-                       squall_tensor_matrix(p, "token_embd.weight", rows, squall_key_size(p, "embedding_length", 0)),
-                       tokens);
-}
-
 static squall_value *encode(squall_planner *p, squall_value *tokens, squall_value *places, squall_value *lengths) {
   stack s = begin(p, "enc", places, lengths);
-  squall_value *x = embed(p, "enc.embedding", tokens);
+  squall_value *x = squall_gather(s.g, "enc.embedding", sq_token_matrix(p), tokens);
   for (int32_t i = 0; i < squall_key_size(p, "block_count", 0) && !squall_graph_failed(s.g); i++) {
     squall_planner_enter_layer(p, i);
     x = feed_forward(p, self_attention(&s, x, true));
@@ -133,7 +126,7 @@ static squall_value *plan(squall_planner *p) {
   const squall_step *step = squall_planner_step(p);
   const int32_t layers = squall_key_size(p, "decoder_block_count", squall_key_size(p, "block_count", 0));
   stack s = begin(p, "dec", step->places, source->own_reach);
-  squall_value *x = embed(p, "dec.embedding", step->tokens);
+  squall_value *x = squall_gather(s.g, "dec.embedding", sq_token_matrix(p), step->tokens);
   for (int32_t i = 0; i < layers && !squall_graph_failed(s.g); i++) {
     squall_planner_enter_layer(p, i);
     x = feed_forward(p, cross_attention(&s, self_attention(&s, x, false), encoded, source));

@@ -140,7 +140,7 @@ static squall_status *add_transfer(const sq_schedule *s, const sq_move *move, in
   sq_task task = {sq_arena_format(&g->arena, "transfer_%d_%td", g->depth, move - s->moves), SQ_TRANSFER, &value, value,
                   1};
   if (!task.name) return sq_out_of_memory();
-  task.transfer.channel = channels ? &channels[move->from * s->members + move->to] : NULL;
+  task.transfer.channel = &channels[move->from * s->members + move->to];
   task.transfer.sends = move->from == member;
   sq_graph_add_task(g, task);
   return squall_graph_check(g);

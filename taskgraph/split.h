@@ -35,7 +35,7 @@ typedef struct {
 squall_status *sq_schedule_graph(const squall_graph *graph, const uint8_t *owners, int members, sq_arena *arena,
                                  sq_schedule *schedule);
 
-// A member's graph, with every extent of the whole. `channels` is [from][to], and may be NULL if it will not run.
+// A member's graph, with every extent of the whole. `channels` is [from][to].
 // The caller frees `part->graph`, even after a failure.
 squall_status *sq_schedule_part(const sq_schedule *schedule, int member, const sq_channel *channels, sq_copy *part);
 

@@ -19,13 +19,13 @@ static int32_t vocabulary_size(squall_planner *p) {
   return squall_key_size(p, "vocab_size", (int32_t)squall_tensor_rows(p, table_name(p)));
 }
 
-static squall_value *token_table(squall_planner *p) {
+squall_value *sq_token_matrix(squall_planner *p) {
   const int32_t rows = vocabulary_size(p);
   return squall_tensor_matrix(p, table_name(p), rows, squall_key_size(p, "embedding_length", 0));
 }
 
 squall_value *squall_embedding(squall_planner *planner) {
-  squall_value *rows = squall_gather(squall_planner_graph(planner), "embedding", token_table(planner),
+  squall_value *rows = squall_gather(squall_planner_graph(planner), "embedding", sq_token_matrix(planner),
                                      squall_planner_step(planner)->tokens);
   return squall_planner_given_embeddings(planner, rows);
 }
@@ -65,7 +65,7 @@ squall_value *squall_logits(squall_planner *planner, squall_value *x, squall_pre
   const bool tied = squall_key_flag(planner, "tie_word_embeddings", !squall_tensor_exists(planner, "output.weight"));
   if (!tied) return squall_linear(planner, "output", x, vocabulary_size(planner), bias);
   squall_tensor_skip(planner, "output.weight");
-  squall_value *logits = squall_matmul(squall_planner_graph(planner), "output", x, token_table(planner));
+  squall_value *logits = squall_matmul(squall_planner_graph(planner), "output", x, sq_token_matrix(planner));
   return sq_add_biases(planner, "output", logits, &(sq_part){"output", squall_columns(logits)}, 1, bias);
 }
 

@@ -41,6 +41,9 @@ squall_value *sq_add_biases(squall_planner *p, const char *name, squall_value *x
 squall_value *sq_qk_norm(squall_planner *p, squall_value *x, const sq_part *parts, size_t count, int64_t key_size,
                          squall_norm_kind kind, squall_qk_norm_span span);
 
+// The table of token_embd, as a weight.
+squall_value *sq_token_matrix(squall_planner *p);
+
 // squall_norm with weights of 1.
 squall_value *sq_unweighted_norm(squall_planner *p, const char *name, squall_value *x,
                                  const squall_norm_options *options);

@@ -42,18 +42,6 @@ typedef struct {
   sq_arena arena;
 } placer;
 
-uint64_t sq_list_memory(const squall_device *device, uint64_t limit) {
-  uint64_t total = 0;
-  for (; device; device = device->next) total += sq_usable_memory(device, limit);
-  return total;
-}
-
-int sq_list_length(const squall_device *device) {
-  int count = 0;
-  for (; device; device = device->next) count++;
-  return count;
-}
-
 squall_status *sq_read_shares(const squall_placement *placement, int count, const char *of_what, double *shares) {
   if (!placement->share_count) return NULL;
   if (placement->share_count != (size_t)count)

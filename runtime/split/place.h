@@ -17,10 +17,6 @@ typedef struct {
 // Free the plan even after a failure.
 squall_status *sq_place(sq_place_request *request, squall_plan **plan);
 
-// What a list of devices has in all, with that limit for each; and how many they are.
-uint64_t sq_list_memory(const squall_device *device, uint64_t limit);
-int sq_list_length(const squall_device *device);
-
 // Copies a placement's shares, which must be `count`, if it has any.
 squall_status *sq_read_shares(const squall_placement *placement, int count, const char *of_what, double *shares);
 

@@ -145,11 +145,7 @@ static squall_status *report(sq_split *split, sq_member *asked, sq_command quest
   squall_status *failure = NULL;
   FOR_SERVING(m, split) {
     if (!(due >> (m - split->members) & 1)) continue;
-    squall_status *status = sq_receive_reply(&m->station.replies, answer, m == asked ? question.bytes : 0);
-    if (failure)
-      squall_status_free(status);
-    else
-      failure = status;
+    failure = sq_first_failure(failure, sq_receive_reply(&m->station.replies, answer, m == asked ? question.bytes : 0));
   }
   return failure;
 }

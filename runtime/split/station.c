@@ -35,17 +35,10 @@ static squall_status *act(shift *s, squall_plan *plan, const sq_command *c, cons
   }
 }
 
-static void note(shift *s, squall_status *status) {
-  if (s->failure)
-    squall_status_free(status);
-  else
-    s->failure = status;
-}
-
 // A split plan's own stations take the turns of its devices.
 static void act_in_turn(shift *s, squall_plan *plan, const sq_command *c, const void *data) {
   if (!plan->split) pthread_mutex_lock(&plan->device->turn);
-  note(s, act(s, plan, c, data));
+  s->failure = sq_first_failure(s->failure, act(s, plan, c, data));
   if (!plan->split) pthread_mutex_unlock(&plan->device->turn);
 }
 
