@@ -20,7 +20,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
                     -Wno-missing-field-initializers -Wno-format-nonliteral $<$<BOOL:${SQUALL_WERROR}>:-Werror>)
 if(SQUALL_FUZZ)
   add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=undefined
-                      -fno-sanitize=pointer-overflow) # an empty list is NULL, and ends at NULL + 0
+                      -fsanitize-recover=pointer-overflow) # scripts/fuzz judges these
   add_link_options(-fsanitize=address,undefined)
   # The kernels' every access is checked, but their branches are no guide, and take minutes to instrument.
   file(GLOB kernel_units runtime/cpu/native_*.c)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+
 from model_edits import draw_selection_bias
 
 
