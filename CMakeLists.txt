@@ -53,6 +53,9 @@ target_link_libraries(squall_objects PUBLIC ${library_dependencies})
 
 add_library(squall_shared SHARED)
 target_link_libraries(squall_shared PRIVATE squall_objects)
+set(version_script ${PROJECT_SOURCE_DIR}/cmake/libsquall.map)
+target_link_options(squall_shared PRIVATE LINKER:--version-script=${version_script},--no-undefined-version)
+set_target_properties(squall_shared PROPERTIES LINK_DEPENDS ${version_script})
 
 # Plug-ins call the program that loads them. So the static library is a single object, which gives a program the whole
 # API and not only the part that it calls, and programs export that API.

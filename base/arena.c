@@ -1,8 +1,9 @@
 // An arena as a list of zeroed blocks.
 #include "base/arena.h"
 
+#include "base/plain.h"
+
 #include <stdalign.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,7 +47,7 @@ char *sq_arena_format(sq_arena *arena, const char *format, ...) {
   char *text;
   va_list arguments;
   va_start(arguments, format);
-  const int size = vasprintf(&text, format, arguments);
+  const int size = sq_plain_format(&text, format, arguments);
   va_end(arguments);
   if (size < 0) return NULL;
   char *copy = sq_arena_copy(arena, text, (size_t)size);

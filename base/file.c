@@ -1,6 +1,8 @@
 // Files, through POSIX.
 #include "base/file.h"
 
+#include "base/limits.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -44,17 +46,23 @@ void sq_file_release(const void *data, size_t size) {
   if (size) madvise((char *)data - lead, size + lead, MADV_DONTNEED);
 }
 
-squall_status *sq_file_read(const char *path, sq_text *text) {
-  FILE *stream = fopen(path, "rbe");
-  if (!stream) return sq_fail_errno("cannot open %s", path);
+squall_status *sq_file_read_open(int descriptor, const char *name, sq_text *text) {
   char piece[16384];
-  size_t size;
-  do {
-    size = fread(piece, 1, sizeof piece, stream);
-    sq_text_append(text, piece, size);
-  } while (size == sizeof piece && !text->failed);
-  squall_status *status = ferror(stream) ? sq_fail_errno("cannot read %s", path) : sq_text_status(text);
-  fclose(stream);
+  for (ssize_t size = 1; size;) {
+    if ((size = TEMP_FAILURE_RETRY(read(descriptor, piece, sizeof piece))) < 0)
+      return sq_fail_errno("cannot read %s", name);
+    SQ_TRY(sq_annotate(sq_check_text_size(text->size + (size_t)size), "%s", name));
+    sq_text_append(text, piece, (size_t)size);
+    SQ_TRY(sq_text_status(text));
+  }
+  return NULL;
+}
+
+squall_status *sq_file_read(const char *path, sq_text *text) {
+  const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return sq_fail_errno("cannot open %s", path);
+  squall_status *status = sq_file_read_open(descriptor, path, text);
+  close(descriptor);
   return status;
 }
 
@@ -69,56 +77,5 @@ squall_status *sq_make_folders(const char *path) {
     prefix[end] = path[end];
   }
   free(prefix);
-  return status;
-}
-
-static squall_status *open_temporary(sq_new_file *file) {
-  for (unsigned attempt = 0;; attempt++) {
-    sq_text name = {0};
-    sq_text_format(&name, "%s.%ld-%u.tmp", file->path, (long)getpid(), attempt);
-    SQ_TRY(sq_text_status(&name));
-    file->stream = fopen(name.data, "wbxe");
-    if (file->stream) {
-      file->temporary = name.data;
-      return NULL;
-    }
-    squall_status *status = errno == EEXIST ? NULL : sq_fail_errno("cannot write %s", file->path);
-    sq_text_free(&name);
-    SQ_TRY(status);
-  }
-}
-
-squall_status *sq_new_file_open(const char *path, sq_new_file *file) {
-  *file = (sq_new_file){0};
-  struct stat facts;
-  const bool exists = stat(path, &facts) == 0, special = exists && !S_ISREG(facts.st_mode);
-  // Renaming onto a symbolic link would replace the link, and not the file that it names.
-  file->path = exists && !special ? realpath(path, NULL) : strdup(path);
-  if (!file->path) return sq_fail_errno("cannot write %s", path);
-  squall_status *status = NULL;
-  if (!special)
-    status = open_temporary(file);
-  else if (!(file->stream = fopen(path, "wbe")))
-    status = sq_fail_errno("cannot write %s", path);
-  return status ? sq_new_file_close(file, status) : NULL;
-}
-
-squall_status *sq_new_file_write(sq_new_file *file, const void *data, size_t size) {
-  return size && fwrite(data, 1, size, file->stream) != size ? sq_fail_errno("cannot write %s", file->path) : NULL;
-}
-
-squall_status *sq_new_file_close(sq_new_file *file, squall_status *status) {
-  if (file->stream) {
-    if (!status && (fflush(file->stream) != 0 || (file->temporary && fsync(fileno(file->stream)) != 0)))
-      status = sq_fail_errno("cannot write %s", file->path);
-    if (fclose(file->stream) != 0 && !status) status = sq_fail_errno("cannot write %s", file->path);
-  }
-  if (file->temporary) {
-    if (!status && rename(file->temporary, file->path) != 0) status = sq_fail_errno("cannot write %s", file->path);
-    if (status) unlink(file->temporary);
-  }
-  free(file->path);
-  free(file->temporary);
-  *file = (sq_new_file){0};
   return status;
 }

@@ -1,10 +1,8 @@
-// Files: mapping them, reading them, and writing them whole or not at all.
+// Files: mapping them, and reading them.
 #ifndef SQ_BASE_FILE_H
 #define SQ_BASE_FILE_H
 
 #include "base/text.h"
-
-#include <stdio.h>
 
 // A read-only map of a whole regular file. An empty file has no data.
 typedef struct {
@@ -19,22 +17,11 @@ void sq_file_release(const void *data, size_t size);
 // Maps such pages all at once, which is quicker than a fault for every few. It is only a hint.
 void sq_file_fetch(const void *data, size_t size);
 
-// Appends the contents of a file or pipe to `text`.
+// Appends the contents of a file or pipe to `text`, up to the limit on text.
 squall_status *sq_file_read(const char *path, sq_text *text);
+squall_status *sq_file_read_open(int descriptor, const char *name, sq_text *text);
 
 // Makes a folder and its parents.
 squall_status *sq_make_folders(const char *path);
-
-// A file that is written under a temporary name, and gets its own only when it is whole.
-// A path that names a device or a pipe is written directly.
-typedef struct {
-  FILE *stream;
-  char *path, *temporary;
-} sq_new_file;
-
-squall_status *sq_new_file_open(const char *path, sq_new_file *file);
-squall_status *sq_new_file_write(sq_new_file *file, const void *data, size_t size);
-// Renames the file into place if `status` is success, and deletes it otherwise. Returns the outcome.
-squall_status *sq_new_file_close(sq_new_file *file, squall_status *status);
 
 #endif

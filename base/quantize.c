@@ -107,6 +107,7 @@ static uint16_t round_to_half(float *value) {
 static uint8_t *put(uint8_t *to, const void *from, size_t bytes) { return (uint8_t *)memcpy(to, from, bytes) + bytes; }
 
 // Q4_0, Q4_1, Q5_0 and Q5_1: a scale, perhaps a minimum, perhaps the fifth bits, and the nibbles.
+// Byte i holds level i in its low nibble, and level i + 16 in its high one. Bit i of the fifth bits is above level i.
 static void encode_blocks(int bits, bool minimum, bool search, const float *values, uint8_t *to, size_t count) {
   const int lowest = minimum ? 0 : -(1 << (bits - 1));
   const sq_levels range = {BLOCK, lowest, lowest + (1 << bits) - 1, minimum ? SQ_ANY_OFFSET : SQ_NO_OFFSET};
@@ -198,6 +199,10 @@ static void pack_six_bit_scales(const int steps[SQ_RUNS], const int offsets[SQ_R
 }
 
 // Q4_K and Q5_K: two scales, their multiples, perhaps the fifth bits, and the nibbles.
+// 256 values in 8 runs of 32: value = scale * run's scale * level - minimum_scale * run's minimum, both of six bits.
+// For r < 4, bytes r and r + 4 of the multiples hold run r's scale and minimum, under the top two bits of run r + 4's,
+// and byte r + 8 holds the low nibbles of the latter. Runs 2k and 2k + 1 are the low and high nibbles of 32 bytes.
+// The fifth bit of level i of run r is bit r of byte i.
 static void encode_super_blocks(int bits, bool search, const float *values, uint8_t *to, size_t count) {
   enum { MOST = 63 };
   for (; count >= SUPER_BLOCK; values += SUPER_BLOCK, count -= SUPER_BLOCK) {

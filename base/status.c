@@ -2,8 +2,9 @@
 #define SQ_DEFINES_STATUSES
 #include "base/status.h"
 
+#include "base/plain.h"
+
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,7 +19,7 @@ squall_status *sq_out_of_memory(void) { return (squall_status *)&out_of_memory; 
 
 squall_status *sq_vfail(squall_code code, const char *format, va_list arguments) {
   squall_status *status = malloc(sizeof *status);
-  if (!status || vasprintf(&status->message, format, arguments) < 0) {
+  if (!status || sq_plain_format(&status->message, format, arguments) < 0) {
     free(status);
     return sq_out_of_memory();
   }
@@ -62,6 +63,11 @@ squall_status *sq_annotate(squall_status *status, const char *format, ...) {
   va_end(arguments);
   squall_status_free(status);
   return annotated;
+}
+
+squall_status *sq_recode(squall_status *status, squall_code from, squall_code to) {
+  if (status && status != &out_of_memory && status->code == from) status->code = to;
+  return status;
 }
 
 void sq_warn(const sq_warner *warner, const char *format, ...) {

@@ -27,6 +27,15 @@ __attribute__((returns_nonnull)) squall_status *sq_out_of_memory(void);
 // Puts "context: " before the message, taking ownership of `status`. Success passes through.
 squall_status *sq_annotate(squall_status *status, const char *format, ...) SQ_PRINTF(2);
 
+// Takes the status, and gives it the code `to` if it has the code `from`.
+squall_status *sq_recode(squall_status *status, squall_code from, squall_code to);
+
+// Takes both statuses, and gives the earlier failure.
+static inline squall_status *sq_first_failure(squall_status *earlier, squall_status *later) {
+  if (earlier) squall_status_free(later);
+  return earlier ? earlier : later;
+}
+
 // The analyzer does not read returns_nonnull, and would follow each failure as if it were a success.
 #if defined(__clang_analyzer__) && !defined(SQ_DEFINES_STATUSES)
 static inline squall_status *sq_never_null(squall_status *status) {

@@ -1,7 +1,8 @@
 // Spans and growing buffers.
 #include "base/text.h"
 
-#include <stdio.h>
+#include "base/plain.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,7 +35,7 @@ void sq_text_format(sq_text *text, const char *format, ...) {
   char *piece;
   va_list arguments;
   va_start(arguments, format);
-  const int size = vasprintf(&piece, format, arguments);
+  const int size = sq_plain_format(&piece, format, arguments);
   va_end(arguments);
   if (size < 0) {
     text->failed = true;
@@ -42,6 +43,14 @@ void sq_text_format(sq_text *text, const char *format, ...) {
   }
   sq_text_append(text, piece, (size_t)size);
   free(piece);
+}
+
+void sq_move_text(sq_text *from, size_t size, sq_text *to) {
+  if (!size) return;
+  if (to) sq_text_append(to, from->data, size);
+  from->size -= size;
+  memmove(from->data, from->data + size, from->size);
+  from->data[from->size] = '\0';
 }
 
 squall_status *sq_text_status(const sq_text *text) { return text->failed ? sq_out_of_memory() : NULL; }

@@ -23,6 +23,8 @@ typedef struct {
 
 void sq_text_append(sq_text *text, const void *data, size_t size);
 void sq_text_format(sq_text *text, const char *format, ...) SQ_PRINTF(2);
+// Moves the first `size` bytes of `from` to the end of `to`, or drops them if that is NULL.
+void sq_move_text(sq_text *from, size_t size, sq_text *to);
 squall_status *sq_text_status(const sq_text *text);
 void sq_text_free(sq_text *text);
 

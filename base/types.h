@@ -36,45 +36,11 @@ typedef struct __attribute__((packed)) {
   uint8_t nibbles[16];
 } sq_block_q4_0;
 
-// value = scale * nibble + minimum
-typedef struct __attribute__((packed)) {
-  uint16_t scale, minimum;
-  uint8_t nibbles[16];
-} sq_block_q4_1;
-
-// value = scale * (level - 16), where level i is nibble i with bit i of `high` above it.
-typedef struct __attribute__((packed)) {
-  uint16_t scale;
-  uint32_t high;
-  uint8_t nibbles[16];
-} sq_block_q5_0;
-
-// value = scale * level + minimum
-typedef struct __attribute__((packed)) {
-  uint16_t scale, minimum;
-  uint32_t high;
-  uint8_t nibbles[16];
-} sq_block_q5_1;
-
 // value = scale * byte
 typedef struct __attribute__((packed)) {
   uint16_t scale;
   int8_t bytes[32];
 } sq_block_q8_0;
-
-// 256 values in 8 runs of 32: value = scale * run's scale * level - minimum_scale * run's minimum, both of six bits.
-// For r < 4, bytes r and r + 4 of `scales` hold run r's scale and minimum, under the top two bits of run r + 4's, and
-// byte r + 8 holds the low nibbles of the latter. Runs 2k and 2k + 1 are the low and high nibbles of 32 bytes.
-typedef struct __attribute__((packed)) {
-  uint16_t scale, minimum_scale;
-  uint8_t scales[12], nibbles[128];
-} sq_block_q4_k;
-
-// The same with a fifth bit, which for level i of run r is bit r of high[i].
-typedef struct __attribute__((packed)) {
-  uint16_t scale, minimum_scale;
-  uint8_t scales[12], high[32], nibbles[128];
-} sq_block_q5_k;
 
 // 256 values: value i = scale * scales[i / 16] * (level i - 32), with levels of six bits.
 typedef struct __attribute__((packed)) {

@@ -1,6 +1,7 @@
 // UTF-8 as the Unicode standard's table of well-formed byte sequences defines it.
 #include "base/utf8.h"
 
+#include <string.h>
 #include <utf8proc.h>
 
 enum { REPLACEMENT_CHARACTER = 0xfffd };
@@ -66,4 +67,35 @@ size_t sq_utf8_mend(sq_text *text, sq_span bytes, bool last) {
     at = bad + (prefix ? prefix : 1);
   }
   return bytes.size;
+}
+
+sq_span sq_without_mark(sq_span text) {
+  const bool marked = text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0;
+  return marked ? (sq_span){text.data + 3, text.size - 3} : text;
+}
+
+size_t sq_utf8_count(sq_span text) {
+  size_t count = 0;
+  for (size_t i = 0; i < text.size; i++) count += !sq_utf8_is_continuation(text.data[i]);
+  return count;
+}
+
+void sq_append_quoted(sq_text *text, sq_span string) {
+  sq_text valid = {0};
+  sq_utf8_mend(&valid, string, true);
+  text->failed |= valid.failed;
+  sq_text_append(text, "\"", 1);
+  for (size_t i = 0; !valid.failed && i < valid.size; i += sq_utf8_size(valid.data[i])) {
+    const int32_t character = sq_utf8_decode(valid.data + i);
+    if (character == '"' || character == '\\')
+      sq_text_format(text, "\\%c", character);
+    else if (character == '\n' || character == '\r' || character == '\t')
+      sq_text_format(text, "\\%c", character == '\n' ? 'n' : character == '\r' ? 'r' : 't');
+    else if (character < ' ' || (character >= 0x7f && character < 0xa0))
+      sq_text_format(text, "\\u%04x", (unsigned)character);
+    else
+      sq_text_append(text, valid.data + i, sq_utf8_size(valid.data[i]));
+  }
+  sq_text_append(text, "\"", 1);
+  sq_text_free(&valid);
 }

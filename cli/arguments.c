@@ -208,8 +208,5 @@ squall_status *sq_parse_arguments(const sq_command *command, char *const *words,
 }
 
 squall_status *sq_blame_usage(squall_status *status) {
-  if (squall_status_code(status) != SQUALL_INVALID_ARGUMENT) return status;
-  squall_status *usage = sq_fail(SQ_WRONG_USAGE, "%s", squall_status_message(status));
-  squall_status_free(status);
-  return usage;
+  return sq_recode(status, SQUALL_INVALID_ARGUMENT, SQ_WRONG_USAGE);
 }

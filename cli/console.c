@@ -125,19 +125,13 @@ void sq_table_add(sq_table *table, const char *const *cells, size_t count) {
     SQ_APPEND(table->arena, &table->cells, sq_plain_line(table->arena, cells[i] ? cells[i] : ""));
 }
 
-static int count_characters(const char *text) {
-  int count = 0;
-  for (; *text; text++) count += !sq_utf8_is_continuation(*text);
-  return count;
-}
-
 void sq_table_print(const sq_table *table, const char *indent) {
   enum { WIDEST = 64, GAP = 2 }; // a wider cell overflows, and does not stretch every row
   FILE *stream = table->stream ? table->stream : stdout;
   int *widths = SQ_ARRAY(table->arena, int, table->columns);
   for (size_t i = 0; i < table->cells.count; i++) {
     int *width = &widths[i % table->columns];
-    *width = (int)sq_max(*width, sq_min(count_characters(table->cells.items[i]), WIDEST));
+    *width = (int)sq_max(*width, sq_min((int)sq_utf8_count(sq_span_of(table->cells.items[i])), WIDEST));
   }
   for (size_t row = 0; row < table->cells.count; row += table->columns) {
     fputs(indent, stream);
@@ -145,7 +139,7 @@ void sq_table_print(const sq_table *table, const char *indent) {
     for (size_t column = 0; column < table->columns; column++) {
       const char *cell = table->cells.items[row + column];
       if (*cell) fprintf(stream, "%*s%s", padding, "", cell);
-      padding = (*cell ? 0 : padding) + (int)sq_max(widths[column] - count_characters(cell), 0) + GAP;
+      padding = (*cell ? 0 : padding) + (int)sq_max(widths[column] - (int)sq_utf8_count(sq_span_of(cell)), 0) + GAP;
     }
     fputc('\n', stream);
   }

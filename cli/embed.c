@@ -1,4 +1,5 @@
 // The embed and rerank commands. Each line of the input, even an empty one, gives one line of output.
+#include "base/new_file.h"
 #include "base/numbers.h"
 #include "cli/commands.h"
 #include "cli/console.h"

@@ -201,7 +201,7 @@ const sq_flag sq_flags[] = {
     {EMBEDS, "-c", "--ctx-size", "N", "the most tokens of an input (default: the model's limit, at most 8192)",
      SQ_INTEGER, AT(context.context_size), 0, 1 << 20},
     {SQ_FLAGS_EMBED | SQ_FLAGS_SERVE, NULL, "--pooling", "auto|none|mean|cls|last|rank",
-     "how tokens become a vector (default: the model's)", SQ_CHOICE, AT(embed.pooling)},
+     "how tokens become a vector (default: the model's); none is for embed alone", SQ_CHOICE, AT(embed.pooling)},
     {SQ_FLAGS_EMBED, NULL, "--normalize", "auto|on|off", "scale vectors to a length of 1 (default: as the model does)",
      SQ_CHOICE, AT(embed.options.normalize)},
     {SQ_FLAGS_EMBED, NULL, "--dimensions", "N", "keep only the start of each vector",

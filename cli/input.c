@@ -7,28 +7,15 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool starts_with(const sq_text *text, const char *mark) {
-  return text->data && strncmp(text->data, mark, strlen(mark)) == 0;
-}
-
-// Reads the descriptor itself: /dev/stdin cannot be opened for a socket, or for another user's pipe.
-static squall_status *read_standard_input(sq_text *text) {
-  char piece[16384];
-  ssize_t size;
-  while ((size = read(STDIN_FILENO, piece, sizeof piece)) > 0 && !text->failed)
-    sq_text_append(text, piece, (size_t)size);
-  return size < 0 ? sq_fail_errno("cannot read standard input") : sq_text_status(text);
-}
-
 squall_status *sq_read_text_file(sq_arena *arena, const char *path, sq_span *text) {
-  static const char utf8_mark[] = "\xef\xbb\xbf";
   const bool piped = strcmp(path, "-") == 0;
   sq_text bytes = {0};
-  squall_status *status = piped ? read_standard_input(&bytes) : sq_file_read(path, &bytes);
+  // /dev/stdin cannot be opened for a socket, or for another user's pipe.
+  squall_status *status =
+      piped ? sq_file_read_open(STDIN_FILENO, "standard input", &bytes) : sq_file_read(path, &bytes);
   if (!status && sq_is_utf16((sq_span){bytes.data, bytes.size}))
     status = sq_fail(SQUALL_BAD_FILE, "%s is UTF-16; save it as UTF-8", piped ? "standard input" : path);
-  const size_t skipped = starts_with(&bytes, utf8_mark) ? strlen(utf8_mark) : 0;
-  if (!status) *text = (sq_span){SQ_COPY(arena, bytes.data, bytes.size) + skipped, bytes.size - skipped};
+  if (!status) *text = sq_without_mark((sq_span){SQ_COPY(arena, bytes.data, bytes.size), bytes.size});
   sq_text_free(&bytes);
   return status;
 }

@@ -1,4 +1,5 @@
 // The logits command, which writes a .npy file.
+#include "base/new_file.h"
 #include "cli/commands.h"
 #include "cli/npy_writer.h"
 #include "cli/session.h"

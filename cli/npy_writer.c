@@ -1,6 +1,8 @@
 // A header is the magic, the version, a length in two bytes, and a Python dictionary padded to align the data.
 #include "cli/npy_writer.h"
 
+#include "base/new_file.h"
+
 #include <inttypes.h>
 #include <string.h>
 

@@ -76,9 +76,9 @@ squall_status *sq_session_open_model(sq_session *session) {
 squall_status *sq_session_summarize(sq_session *session) {
   session->summary.struct_size = sizeof session->summary;
   const squall_context_options *asked = &session->arguments->context;
-  return squall_model_summarize_for(
-      session->model, SQUALL_CONTEXT_OPTIONS(.key_type = asked->key_type, .value_type = asked->value_type),
-      &session->summary);
+  return squall_model_summarize(session->model,
+                                SQUALL_CONTEXT_OPTIONS(.key_type = asked->key_type, .value_type = asked->value_type),
+                                &session->summary);
 }
 
 static void announce_device(const sq_session *session) {
@@ -159,7 +159,8 @@ squall_context_options sq_session_context_options(const sq_session *session, int
   return options;
 }
 
-squall_status *sq_session_fall_back(sq_session *session, squall_status *failure) {
+// Takes the failure of a load. If the device is to blame and may be left, opens the CPU for another try, and succeeds.
+static squall_status *fall_back(sq_session *session, squall_status *failure) {
   squall_device_describe(session->device, &session->device_info);
   if (!session->device_info.problem || !session->may_leave_device) return failure;
   const char *reason = squall_status_message(failure);
@@ -176,7 +177,7 @@ squall_status *sq_session_load(sq_session *session, int32_t context_size, int32_
   squall_device_describe(session->device, &session->device_info);
   if (!status && !session->quiet) sq_note_placement(session, context_size);
   if (!status) return squall_sequence_create(session->context, &session->sequence);
-  SQ_TRY(sq_session_fall_back(session, status));
+  SQ_TRY(fall_back(session, status));
   return sq_session_load(session, context_size, batch_size);
 }
 
@@ -191,14 +192,8 @@ squall_status *sq_session_load_embedder(sq_session *session, squall_pooling pool
   squall_status *status =
       squall_embedder_create(session->model, session->tokenizer, session->device, options, &session->embedder);
   if (!status) return NULL;
-  SQ_TRY(sq_session_fall_back(session, status));
+  SQ_TRY(fall_back(session, status));
   return sq_session_load_embedder(session, pooling);
-}
-
-sq_integers sq_session_keep_tokens(sq_session *session, squall_token *tokens, size_t count) {
-  const sq_integers kept = {(int32_t *)SQ_COPY(session->arena, tokens, count * sizeof *tokens), count};
-  squall_free(tokens);
-  return kept;
 }
 
 squall_status *sq_session_tokenize(sq_session *session, sq_span text, sq_integers *tokens) {
@@ -208,7 +203,8 @@ squall_status *sq_session_tokenize(sq_session *session, sq_span text, sq_integer
   squall_token *items;
   size_t count;
   SQ_TRY(squall_tokenize(session->tokenizer, text.data, text.size, options, &items, &count));
-  *tokens = sq_session_keep_tokens(session, items, count);
+  *tokens = (sq_integers){(int32_t *)SQ_COPY(session->arena, items, count * sizeof *items), count};
+  squall_free(items);
   return NULL;
 }
 

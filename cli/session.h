@@ -58,13 +58,9 @@ squall_context_options sq_session_context_options(const sq_session *session, int
 squall_status *sq_session_load(sq_session *session, int32_t context_size, int32_t batch_size);
 // Loads them into an embedder. The tokenizer must be open.
 squall_status *sq_session_load_embedder(sq_session *session, squall_pooling pooling);
-// Takes the failure of a load. If the device is to blame and may be left, opens the CPU for another try, and succeeds.
-squall_status *sq_session_fall_back(sq_session *session, squall_status *failure);
 
 // Encodes raw text, heeding --no-bos and --no-parse-special. The tokens live in the arena.
 squall_status *sq_session_tokenize(sq_session *session, sq_span text, sq_integers *tokens);
-// Moves tokens that the library allocated into the arena.
-sq_integers sq_session_keep_tokens(sq_session *session, squall_token *tokens, size_t count);
 
 // Takes one logit for each token of the vocabulary: those that follow token `index`.
 typedef squall_status *sq_logits_fn(void *user, size_t index, const float *logits);

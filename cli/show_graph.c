@@ -1,5 +1,5 @@
 // The graph command: prints the tasks of a model or a graph file, or the launches that they become.
-#include "base/file.h"
+#include "base/new_file.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/graphs.h"

@@ -1,5 +1,5 @@
 // The vocode command: from WavTokenizer's codes to frames of a spectrum, and from those to a WAV file.
-#include "base/file.h"
+#include "base/new_file.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/session.h"
@@ -95,7 +95,7 @@ static squall_status *decode(sq_session *session, code_list codes, sq_new_file *
                    "the model gives no frames of a spectrum; 'vocode' takes a WavTokenizer decoder");
   squall_embeddings frames = {sizeof frames};
   SQ_TRY(squall_embed(session->embedder, &(squall_input){.tokens = codes.items, .size = codes.count}, 1,
-                      SQUALL_EMBED_OPTIONS(.normalize = SQUALL_NORMALIZE_OFF), &frames));
+                      SQUALL_EMBED_OPTIONS(.normalize = SQUALL_OFF), &frames));
   return write_wav(file, synthesize(session->arena, &frames, window / OVERLAP), frames.rows * (window / OVERLAP));
 }
 

@@ -148,11 +148,6 @@ squall_status *sq_plan_context(const squall_model *model, const squall_context_o
   return sq_plan_model(&source, limits, planner);
 }
 
-void sq_release_files(const squall_model *model) {
-  for (size_t i = 0; i < model->checkpoint->mapping_count; i++)
-    sq_file_release(model->checkpoint->mappings[i].data, model->checkpoint->mappings[i].size);
-}
-
 // Compiles decode and prompts now, so that no step pauses for it, and a driver that cannot do it fails early.
 static squall_status *compile(squall_context *c) {
   SQ_TRY(squall_plan_set_rows(c->plan, c->model.outputs, 1));
@@ -176,7 +171,7 @@ static squall_status *set_up(squall_context *c, const squall_model *model, squal
   squall_status *status =
       options->link ? sq_place_on_ranks(c, options, &ranks, &request) : sq_place(&request, &c->plan);
   if (!status && !options->plan_only) status = compile(c);
-  sq_release_files(model);
+  sq_checkpoint_release(model->checkpoint);
   if (squall_status_code(status) == SQUALL_OUT_OF_MEMORY)
     return sq_explain_no_room(&c->model, request.excess, request.cache_share, status);
   return status || options->plan_only ? status : allocate_tables(c);

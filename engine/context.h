@@ -79,9 +79,6 @@ squall_status *sq_context_source(const squall_model *model, const squall_context
 squall_status *sq_plan_context(const squall_model *model, const squall_context_options *options, sq_arena *overrides,
                                squall_planner *planner);
 
-// Drops the pages of a model's files. A fault maps those around it too, so uploading leaves some behind.
-void sq_release_files(const squall_model *model);
-
 static inline size_t sq_candidate_count(const squall_context *c) { return (size_t)squall_columns(c->candidates) / 2; }
 
 static inline int32_t sq_sequence_number(const squall_sequence *sequence) {

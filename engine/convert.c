@@ -170,7 +170,7 @@ static squall_status *convert(conversion *c, const char *path, const squall_conv
   SQ_TRY(refuse_requantizing(c));
   const sq_gguf_filler filler = {fill_rows, c, options->threads > 0 ? options->threads : sq_host_threads(),
                                  options->progress, options->progress_user};
-  return sq_gguf_write_with(path, &c->metadata, c->tensors, c->count, &filler);
+  return sq_gguf_write(path, &c->metadata, c->tensors, c->count, &filler);
 }
 
 squall_status *sq_convert(const squall_model *model, const char *path, const squall_convert_options *options,

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -23,8 +24,8 @@ static uint64_t hash_text(const char *text, uint64_t seed) {
   return text ? XXH3_64bits_withSeed(text, strlen(text), seed) : seed;
 }
 
-// The state of the regular files in a folder whose names have a prefix, in any order. A file's change time moves with
-// every write, and cannot be set back.
+// The state, in any order, of a folder's files with a prefix, or else of its JSON and safetensors. A file's change time
+// moves with every write, and cannot be set back.
 static squall_status *hash_files(const char *folder, sq_span prefix, uint64_t *hash) {
   DIR *listing = opendir(folder);
   if (!listing) return sq_fail_errno("cannot list %s", folder);

@@ -1,4 +1,7 @@
-// A planned model in a few words, for lists and messages.
+// A planned model in a few words and numbers.
+#include "base/api.h"
+#include "engine/context.h"
+#include "engine/pages.h"
 #include "engine/planner.h"
 
 #include <stdio.h>
@@ -47,4 +50,39 @@ void sq_model_description(const squall_planner *planner, char *text, size_t size
   format_count(sq_count_parameters(planner), parameters, sizeof parameters);
   snprintf(text, size, "%.*s%s%s %s %s%s", (int)name.size, name.size ? name.data : "", name.size ? " (" : "",
            planner->source.descriptor->architecture, parameters, main_type(planner), name.size ? ")" : "");
+}
+
+squall_status *squall_model_summarize(const squall_model *model, const squall_context_options *options,
+                                      squall_model_summary *summary) {
+  squall_context_options context;
+  SQ_STRUCT_READ(&context, options);
+  sq_arena overrides = {0};
+  squall_planner p;
+  squall_status *status = sq_plan_context(model, &context, &overrides, &p);
+  sq_arena_free(&overrides);
+  SQ_TRY(status);
+  p.source.settings = (sq_metadata){0};
+  squall_model_summary ours = {
+      .architecture = p.source.descriptor->architecture,
+      .layers = squall_key_count(&p, "block_count", 0),
+      .embedding_size = squall_key_count(&p, "embedding_length", 0),
+      .vocabulary_size = p.vocabulary_size,
+      .trained_context = p.trained_context,
+      .default_context = p.context_size,
+      .parameters = sq_count_parameters(&p),
+      .bidirectional = p.step.lengths != NULL,
+      .encoder_decoder = p.encoded != NULL,
+  };
+  sq_model_description(&p, ours.description, sizeof ours.description);
+  for (size_t i = 0; i < p.requested_count; i++) ours.weight_bytes += p.requested[i]->tensor.bytes;
+  for (size_t i = 0; i < p.graph->buffer_count; i++) {
+    const sq_buffer *buffer = p.graph->buffers[i];
+    if (buffer->cache.pages == sq_context_pages(&p))
+      ours.cache_bytes_per_token += sq_buffer_bytes(buffer, 1);
+    else if (sq_buffer_is_cache(buffer))
+      ours.window_cache_bytes += sq_buffer_bytes(buffer, buffer->rows);
+  }
+  squall_graph_free(p.graph);
+  SQ_STRUCT_WRITE(summary, &ours);
+  return NULL;
 }

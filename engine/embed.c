@@ -153,7 +153,8 @@ static squall_status *run_inputs(call *c, squall_embeddings *result) {
   for (size_t i = 0; i < rows * columns; i++)
     if (!isfinite(e->values[i]))
       return sq_fail(SQUALL_DEVICE_ERROR,
-                     "the results are not finite: the weights are damaged, or the device miscomputed them");
+                     "the results are not finite: the weights are damaged, or the device miscomputed them; "
+                     "`squall diff` names the first task that goes wrong");
   *result = (squall_embeddings){sizeof *result, e->values, rows, columns, e->token_counts, tokens, c->inputs.truncated};
   return NULL;
 }
@@ -186,13 +187,13 @@ squall_status *squall_embed(squall_embedder *embedder, const squall_input *input
   const int32_t size = squall_embedder_size(embedder), kept = c.options.dimensions ? c.options.dimensions : size;
   if (kept < 1 || kept > size)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "cannot keep %d dimensions: the model's vectors have %d", kept, size);
-  if ((unsigned)c.options.normalize > SQUALL_NORMALIZE_OFF)
+  if ((unsigned)c.options.normalize > SQUALL_OFF)
     return sq_fail(SQUALL_INVALID_ARGUMENT, "there is no normalisation %d", c.options.normalize);
   squall_embeddings ours = {0};
   SQ_TRY(run(&c, NULL, inputs, count, &ours));
 
   const bool usually = embedder->normalizes && embedder->pooling != SQUALL_POOLING_RANK;
-  const bool normalizes = c.options.normalize ? c.options.normalize == SQUALL_NORMALIZE_ON : usually;
+  const bool normalizes = c.options.normalize ? c.options.normalize == SQUALL_ON : usually;
   ours.columns = (size_t)kept;
   for (size_t row = 0; row < ours.rows; row++) {
     float *to = embedder->values + row * ours.columns;

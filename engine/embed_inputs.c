@@ -3,6 +3,7 @@
 #include "base/utf8.h"
 #include "engine/embedder.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>

@@ -226,8 +226,7 @@ static squall_status *set_up(squall_embedder *e, const squall_model *model, squa
       e, device,
       SQUALL_PLAN_OPTIONS(.memory_limit = o->memory_limit,
                           .placement = context.placement ? context.placement : SQUALL_PLACEMENT(.share_count = 0)));
-  for (size_t i = 0; i < checkpoint->mapping_count; i++)
-    sq_file_release(checkpoint->mappings[i].data, checkpoint->mappings[i].size);
+  sq_checkpoint_release(checkpoint);
   if (squall_status_code(status) == SQUALL_OUT_OF_MEMORY)
     return sq_annotate(status, "the model does not fit with inputs of up to %d tokens", e->max_tokens);
   SQ_TRY(status);
@@ -259,8 +258,7 @@ void squall_embedder_free(squall_embedder *embedder) {
   squall_graph_free(embedder->head.graph);
   free(embedder->values);
   free(embedder->token_counts);
-  sq_arena arena = embedder->arena;
-  sq_arena_free(&arena);
+  sq_arena_free(&embedder->arena);
 }
 
 int32_t squall_embedder_size(const squall_embedder *embedder) { return (int32_t)embedder->head_output->columns; }

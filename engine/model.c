@@ -2,16 +2,16 @@
 #include "engine/model.h"
 
 #include "base/api.h"
+#include "base/plain.h"
+#include "base/utf8.h"
 #include "engine/convert.h"
 #include "models/tokenizer/tokenizer.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <utf8proc.h>
 
 static squall_status *open_files(squall_model *model, const char *path, const squall_model_options *options) {
   SQ_TRY(sq_checkpoint_open(path, &model->original));
@@ -55,44 +55,10 @@ const char *squall_model_key(const squall_model *model, size_t index) {
   return index < metadata->count ? metadata->entries[index].key : NULL;
 }
 
-// Vocabularies hold pieces that are not UTF-8, which Jansson refuses; here their bad bytes become U+FFFD.
-// Every control character is escaped, so the result is safe on a terminal.
-static void append_string(sq_text *json, sq_span text) {
-  static const char *const escapes[128] = {
-      ['"'] = "\\\"", ['\\'] = "\\\\", ['\n'] = "\\n", ['\r'] = "\\r", ['\t'] = "\\t"};
-  sq_text_append(json, "\"", 1);
-  for (size_t position = 0; position < text.size;) {
-    utf8proc_int32_t character;
-    const utf8proc_ssize_t size =
-        utf8proc_iterate((const uint8_t *)text.data + position, (utf8proc_ssize_t)(text.size - position), &character);
-    if (size < 0)
-      sq_text_format(json, "\\ufffd");
-    else if (character < 128 && escapes[character])
-      sq_text_append(json, escapes[character], 2);
-    else if (utf8proc_category(character) == UTF8PROC_CATEGORY_CC)
-      sq_text_format(json, "\\u%04x", (unsigned)character);
-    else
-      sq_text_append(json, text.data + position, (size_t)size);
-    position += size < 0 ? 1 : (size_t)size;
-  }
-  sq_text_append(json, "\"", 1);
-}
-
-// The fewest digits that give the value back, as a float if it is one: 1e-5, and not 9.9999997473787516e-6.
-static int digits_needed(double value) {
-  const bool is_float = (float)value == value;
-  for (int digits = FLT_DIG; digits < DBL_DECIMAL_DIG; digits++) {
-    char text[32];
-    snprintf(text, sizeof text, "%.*g", digits, value);
-    if ((is_float ? strtof(text, NULL) : strtod(text, NULL)) == value) return digits;
-  }
-  return DBL_DECIMAL_DIG;
-}
-
 // Jansson writes a decimal point whatever the locale. JSON has no infinity or NaN, so those become null.
 static void append_real(sq_text *json, double value) {
   json_t *real = isfinite(value) ? json_real(value) : json_null();
-  char *text = json_dumps(real, JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits_needed(value)));
+  char *text = json_dumps(real, JSON_ENCODE_ANY | JSON_REAL_PRECISION(sq_digits_needed(value, (float)value == value)));
   if (text) sq_text_append(json, text, strlen(text));
   json->failed |= !text;
   free(text);
@@ -107,7 +73,7 @@ static void append_value(sq_text *json, const sq_meta *entry) {
     case SQ_META_INTEGER: sq_text_format(json, "%" PRId64, entry->integers[i]); break;
     case SQ_META_BOOL: sq_text_format(json, "%s", entry->integers[i] ? "true" : "false"); break;
     case SQ_META_REAL: append_real(json, entry->reals[i]); break;
-    case SQ_META_STRING: append_string(json, entry->strings[i]); break;
+    case SQ_META_STRING: sq_append_quoted(json, entry->strings[i]); break;
     }
   }
   if (entry->is_array) sq_text_append(json, "]", 1);

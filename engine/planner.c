@@ -1,19 +1,13 @@
-// Choosing a planner, and framing the graph that it builds with a step's inputs and outputs.
+// Framing the graph that a planner builds with a step's inputs and outputs.
 #include "engine/planner.h"
 
-#include "base/api.h"
 #include "base/numbers.h"
 #include "engine/adapt.h"
-#include "engine/context.h"
-#include "engine/model.h"
 #include "engine/pages.h"
 #include "engine/planner_states.h"
-#include "engine/plugin.h"
 #include "engine/synth_metadata.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
-#include <string.h>
 
 enum {
   DEFAULT_CONTEXT = 32768, // at most: a longer one is rarely used, and its cache is large
@@ -74,73 +68,6 @@ void squall_planner_set_stack(squall_planner *planner, const char *name) { plann
 void squall_planner_leave_layer(squall_planner *planner) {
   squall_graph_leave(planner->graph);
   planner->layer = -1;
-}
-
-const squall_alias *sq_next_alias(const squall_alias *own, const squall_alias *usual, sq_span gguf, size_t *cursor) {
-  size_t own_count = 0;
-  while (own && own[own_count].gguf) own_count++;
-  for (;;) {
-    if (*cursor == own_count && !usual) return NULL;
-    const squall_alias *alias = *cursor < own_count ? &own[*cursor] : &usual[*cursor - own_count];
-    if (!alias->gguf) return NULL;
-    ++*cursor;
-    if (sq_span_is(gguf, alias->gguf)) return alias;
-  }
-}
-
-static bool serves(const squall_planner_descriptor *descriptor, sq_format format, sq_span name) {
-  if (format == SQ_FORMAT_GGUF) return sq_span_is(name, descriptor->architecture);
-  for (const char *const *type = descriptor->model_types; type && *type; type++)
-    if (sq_span_is(name, *type)) return true;
-  return false;
-}
-
-static bool has_mark(const sq_metadata *config, const char *mark) {
-  char key[128];
-  const size_t size = strcspn(mark, "=");
-  snprintf(key, sizeof key, "%.*s", (int)size, mark);
-  const sq_meta *entry = sq_metadata_find(config, key);
-  if (!entry || !entry->count) return false;
-  if (entry->kind != SQ_META_STRING) return !mark[size] && entry->integers[0];
-  return mark[size] && fnmatch(mark + size + 1, entry->strings[0].data, 0) == 0;
-}
-
-// One whose mark the folder has comes before one without a mark.
-static const squall_planner_descriptor *find_planner(const squall_model *model, sq_span name) {
-  const sq_checkpoint *checkpoint = model->checkpoint;
-  const squall_planner_descriptor *descriptor, *unmarked = NULL;
-  for (size_t i = 0; (descriptor = sq_planner_at(model->plugins, i)); i++) {
-    if (!serves(descriptor, checkpoint->format, name)) continue;
-    const char *mark = descriptor->folder_mark;
-    if (checkpoint->format == SQ_FORMAT_GGUF || (mark && has_mark(&checkpoint->metadata, mark))) return descriptor;
-    if (!mark && !unmarked) unmarked = descriptor;
-  }
-  return unmarked;
-}
-
-squall_status *sq_model_source_of(const squall_model *model, sq_model_source *source) {
-  const sq_checkpoint *checkpoint = model->checkpoint;
-  *source = (sq_model_source){.checkpoint = checkpoint};
-  SQ_TRY(sq_checkpoint_require_weights(checkpoint));
-  const char *key = checkpoint->format == SQ_FORMAT_GGUF ? "general.architecture" : "model_type";
-  sq_span name = {0};
-  SQ_TRY(sq_annotate(sq_metadata_string(&checkpoint->metadata, key, &name), "%s", checkpoint->path));
-  if (!name.size || !sq_is_printable(name))
-    return sq_fail(SQUALL_BAD_FILE, "%s does not name its architecture in %s", checkpoint->path, key);
-  if ((source->descriptor = find_planner(model, name))) return NULL;
-  if (sq_span_is(name, "clip"))
-    return sq_fail(SQUALL_UNSUPPORTED,
-                   "%s is an encoder of images or sound (an mmproj file), which Squall does not run; "
-                   "give the language model's file",
-                   checkpoint->path);
-  for (size_t i = 0; (source->descriptor = sq_planner_at(model->plugins, i)); i++)
-    if (!source->descriptor->model_types && sq_span_is(name, source->descriptor->architecture))
-      return sq_fail(SQUALL_UNSUPPORTED, "%s: the %s planner reads GGUF files, and no Hugging Face folders",
-                     checkpoint->path, source->descriptor->architecture);
-  return sq_fail(SQUALL_UNSUPPORTED,
-                 "%s: no planner serves the architecture \"%.*s\"; `squall planners` lists them, and "
-                 "docs/planners.md shows how to add one as a plug-in",
-                 checkpoint->path, (int)sq_min((int64_t)name.size, 80), name.data);
 }
 
 squall_status *sq_planner_defaults(const squall_planner_descriptor *descriptor, bool gguf, sq_arena *arena,
@@ -219,43 +146,4 @@ squall_status *sq_plan_model(const sq_model_source *source, sq_step_limits limit
   squall_graph_free(planner->graph);
   planner->graph = NULL;
   return source->checkpoint ? sq_annotate(status, "%s", source->checkpoint->path) : status;
-}
-
-squall_status *squall_model_summarize(const squall_model *model, squall_model_summary *summary) {
-  return squall_model_summarize_for(model, NULL, summary);
-}
-
-squall_status *squall_model_summarize_for(const squall_model *model, const squall_context_options *options,
-                                          squall_model_summary *summary) {
-  squall_context_options context;
-  SQ_STRUCT_READ(&context, options);
-  sq_arena overrides = {0};
-  squall_planner p;
-  squall_status *status = sq_plan_context(model, &context, &overrides, &p);
-  sq_arena_free(&overrides);
-  SQ_TRY(status);
-  p.source.settings = (sq_metadata){0};
-  squall_model_summary ours = {
-      .architecture = p.source.descriptor->architecture,
-      .layers = squall_key_count(&p, "block_count", 0),
-      .embedding_size = squall_key_count(&p, "embedding_length", 0),
-      .vocabulary_size = p.vocabulary_size,
-      .trained_context = p.trained_context,
-      .default_context = p.context_size,
-      .parameters = sq_count_parameters(&p),
-      .bidirectional = p.step.lengths != NULL,
-      .encoder_decoder = p.encoded != NULL,
-  };
-  sq_model_description(&p, ours.description, sizeof ours.description);
-  for (size_t i = 0; i < p.requested_count; i++) ours.weight_bytes += p.requested[i]->tensor.bytes;
-  for (size_t i = 0; i < p.graph->buffer_count; i++) {
-    const sq_buffer *buffer = p.graph->buffers[i];
-    if (buffer->cache.pages == sq_context_pages(&p))
-      ours.cache_bytes_per_token += sq_buffer_bytes(buffer, 1);
-    else if (sq_buffer_is_cache(buffer))
-      ours.window_cache_bytes += sq_buffer_bytes(buffer, buffer->rows);
-  }
-  squall_graph_free(p.graph);
-  SQ_STRUCT_WRITE(summary, &ours);
-  return NULL;
 }

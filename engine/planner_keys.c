@@ -1,4 +1,5 @@
 // A planner's view of metadata: the same keys for GGUF and for a Hugging Face folder, a layer at a time.
+#include "base/plain.h"
 #include "engine/planner.h"
 #include "engine/synth_metadata.h"
 #include "planners/registry.h"
@@ -79,7 +80,9 @@ void squall_key_derive(squall_planner *planner, const char *format, ...) {
   char settings[KEY_BYTES];
   va_list arguments;
   va_start(arguments, format);
+  const locale_t callers = sq_enter_plain_locale();
   vsnprintf(settings, sizeof settings, format, arguments);
+  sq_leave_plain_locale(callers);
   va_end(arguments);
   sq_arena *arena = &planner->graph->arena;
   sq_model_source parsed = {0};

@@ -2,13 +2,14 @@
 #include "engine/planner_states.h"
 
 #include "base/api.h"
+#include "models/sentence_transformers.h"
 
 #include <squall/blocks.h>
 
 #include <stdio.h>
 #include <string.h>
 
-enum { FIRST_DENSE = 2, MOST_DENSE = 8, NAME_BYTES = 64 }; // GGUF counts modules as sentence-transformers does
+enum { NAME_BYTES = 64 };
 
 bool squall_planner_takes_states(squall_planner *planner, squall_value *states) {
   planner->states = states;
@@ -105,7 +106,7 @@ static squall_value *activate_dense(squall_planner *p, int number, squall_value 
 }
 
 squall_value *sq_plan_dense_modules(squall_planner *p, squall_value *x) {
-  for (int i = FIRST_DENSE; i < FIRST_DENSE + MOST_DENSE; i++) {
+  for (int i = SQ_FIRST_DENSE; i < SQ_FIRST_DENSE + SQ_MOST_DENSE; i++) {
     const char *weight = DENSE(i, ".weight"), *outputs = DENSE(i, "_feat_out");
     if (p->source.checkpoint ? !squall_tensor_exists(p, weight) : !sq_planner_entry(p, outputs)) continue;
     squall_key_size(p, DENSE(i, "_feat_in"), (int32_t)squall_columns(x)); // other engines want it stated
@@ -126,18 +127,19 @@ void sq_account_for_heads(squall_planner *p) {
     sq_plan_dense_modules(p, p->states);
   }
   for (size_t i = 0; i < SQ_COUNT(tensors); i++) squall_tensor_skip(p, tensors[i]);
-  for (int i = FIRST_DENSE; i < FIRST_DENSE + MOST_DENSE; i++) {
+  for (int i = SQ_FIRST_DENSE; i < SQ_FIRST_DENSE + SQ_MOST_DENSE; i++) {
     squall_tensor_skip(p, DENSE(i, ".weight"));
     squall_tensor_skip(p, DENSE(i, ".bias"));
   }
 }
 
-const char *sq_rerank_prompt(const squall_planner_descriptor *descriptor, const char *instruction, sq_arena *arena) {
+// With the usual instruction in its place. NULL without memory.
+static const char *rerank_prompt(const squall_planner_descriptor *descriptor, sq_arena *arena) {
   static const char mark[] = "{instruction}";
   const char *prompt = descriptor->rerank_prompt, *place = strstr(prompt, mark);
   if (!place) return prompt;
-  return sq_arena_format(arena, "%.*s%s%s", (int)(place - prompt), prompt,
-                         instruction ? instruction : descriptor->rerank_instruction, place + strlen(mark));
+  return sq_arena_format(arena, "%.*s%s%s", (int)(place - prompt), prompt, descriptor->rerank_instruction,
+                         place + strlen(mark));
 }
 
 static void put_labels(squall_planner *p, const char *key, sq_metadata_builder *builder) {
@@ -168,7 +170,7 @@ void sq_put_embedding_keys(squall_planner *p, sq_metadata_builder *builder) {
   if (p->label_count)
     put_labels(p, sq_arena_format(arena, "%s.classifier.output_labels", descriptor->architecture), builder);
   if (p->label_count && descriptor->rerank_prompt)
-    sq_put_text(builder, "tokenizer.chat_template.rerank", sq_rerank_prompt(descriptor, NULL, arena));
+    sq_put_text(builder, "tokenizer.chat_template.rerank", rerank_prompt(descriptor, arena));
   const sq_tensor_view *types = sq_names_find(&p->requests, "token_types.weight");
   if (descriptor->encoder)
     sq_put_integer(builder, "tokenizer.ggml.token_type_count", types ? types->tensor.shape[0] : 1);

@@ -19,9 +19,6 @@ squall_value *sq_plan_dense_modules(squall_planner *p, squall_value *x);
 // Asks for the tensors of both where a file is to be written. Otherwise it skips them: they have a graph of their own.
 void sq_account_for_heads(squall_planner *planner);
 
-// The descriptor's prompt for reranking, with an instruction in its place: NULL for the usual one. NULL without memory.
-const char *sq_rerank_prompt(const squall_planner_descriptor *descriptor, const char *instruction, sq_arena *arena);
-
 // Writes the keys about embeddings that are no answer to a planner's question.
 void sq_put_embedding_keys(squall_planner *planner, sq_metadata_builder *builder);
 

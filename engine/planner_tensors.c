@@ -1,6 +1,7 @@
 // A planner's view of tensors: asked for by GGUF's name and by shape, checked against the file, and accounted for.
 #include "base/numbers.h"
 #include "engine/planner.h"
+#include "engine/tensor_lookup.h"
 #include "planners/registry.h"
 
 #include <fnmatch.h>
@@ -9,114 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { NAME_BYTES = 320 };
-
-typedef struct {
-  char gguf[NAME_BYTES];              // "blk.3.attn_q.weight"
-  char stored[NAME_BYTES];            // as this file would spell it, with # for the index in a stack
-  const squall_transform *transforms; // from that to GGUF's form
-  const sq_tensor *tensor, *scales;   // NULL if it is not there; the first of a stack
-} lookup;
-
-static const char *outside_layer(const char *name) { return name + (*name == '/'); }
-
-static bool starts_with(const char *text, const char *start) { return strncmp(text, start, strlen(start)) == 0; }
-
-// Copies `pattern`, with a number in place of `mark`.
-static void fill_in(const char *pattern, char mark, int64_t number, const char *ending, char *name) {
-  const char *place = strchr(pattern, mark);
-  if (place)
-    snprintf(name, NAME_BYTES, "%.*s%" PRId64 "%s%s", (int)(place - pattern), pattern, number, place + 1, ending);
-  else
-    snprintf(name, NAME_BYTES, "%s%s", pattern, ending);
-}
-
-// A model that was saved without its head lacks the first part of its names, and one that also sees or hears has more.
-static const sq_tensor *find_stored(const squall_planner *p, const char *pattern, int64_t index, const char *ending) {
-  static const struct {
-    const char *usual, *other;
-  } prefixes[] = {{"", ""},
-                  {"model.", ""},
-                  {"transformer.", ""},
-                  {"", "language_model."},
-                  {"model.", "model.language_model."},
-                  {"model.", "language_model."}};
-  char name[NAME_BYTES], respelled[NAME_BYTES + 32];
-  fill_in(pattern, '#', index, ending, name);
-  for (size_t i = 0; i < (squall_planner_reads_hugging_face(p) ? SQ_COUNT(prefixes) : 1); i++) {
-    if (!starts_with(name, prefixes[i].usual)) continue;
-    snprintf(respelled, sizeof respelled, "%s%s", prefixes[i].other, name + strlen(prefixes[i].usual));
-    const sq_tensor *tensor = sq_checkpoint_tensor(p->source.checkpoint, respelled);
-    if (tensor) return tensor;
-  }
-  for (const char *const *prefix = p->source.descriptor->stored_prefixes; prefix && *prefix; prefix++) {
-    snprintf(respelled, sizeof respelled, "%s%s", *prefix, name);
-    const sq_tensor *tensor = sq_checkpoint_tensor(p->source.checkpoint, respelled);
-    if (tensor) return tensor;
-  }
-  return NULL;
-}
-
-static void try_spelling(const squall_planner *p, const squall_alias *alias, const char *ending, lookup *found) {
-  char pattern[NAME_BYTES];
-  if (found->tensor) return;
-  fill_in(alias->stored, '*', p->layer, ending, pattern);
-  found->tensor = find_stored(p, pattern, 0, "");
-  if (found->tensor || !*found->stored) memcpy(found->stored, pattern, sizeof pattern);
-  if (found->tensor) found->transforms = alias->transforms;
-}
-
-// A parameter that is no module of its own has no ".weight", and is joined to its bias and its blocks by "_".
-static void try_alias(const squall_planner *p, const squall_alias *alias, const char *suffix, lookup *found) {
-  try_spelling(p, alias, suffix, found);
-  if (strcmp(suffix, ".bias") == 0) try_spelling(p, alias, "_bias", found);
-  if (strcmp(suffix, ".weight") != 0) return;
-  try_spelling(p, alias, "", found);
-  if (found->tensor) return;
-  char pattern[NAME_BYTES];
-  fill_in(alias->stored, '*', p->layer, "_scales", pattern);
-  if (!strchr(pattern, '#') && (found->scales = find_stored(p, pattern, 0, "")))
-    try_spelling(p, alias, "_blocks", found);
-}
-
-// Tries the aliases of the whole name, and then of its stem. If none is there, the first is the one to report.
-static void try_aliases(const squall_planner *p, const squall_alias *own, const squall_alias *usual, const char *name,
-                        lookup *found) {
-  const char *end = name + strlen(name), *dot = strrchr(name, '.');
-  for (const char *suffix = end; suffix; suffix = suffix == end ? dot : NULL) {
-    const squall_alias *alias;
-    size_t cursor = 0;
-    while (!found->tensor && (alias = sq_next_alias(own, usual, (sq_span){name, (size_t)(suffix - name)}, &cursor)))
-      try_alias(p, alias, suffix, found);
-  }
-}
-
-static lookup look_up(const squall_planner *p, const char *name) {
-  static const squall_transform none[SQUALL_MAX_TRANSFORMS];
-  const squall_planner_descriptor *descriptor = p->source.descriptor;
-  lookup found = {.transforms = none};
-  char in_stack[NAME_BYTES];
-  if (p->layer < 0 || *name == '/') {
-    snprintf(found.gguf, sizeof found.gguf, "%s", outside_layer(name));
-  } else if (p->stack) {
-    snprintf(found.gguf, sizeof found.gguf, "%s.blk.%d.%s", p->stack, p->layer, name);
-    snprintf(in_stack, sizeof in_stack, "%s.%s", p->stack, name);
-    name = in_stack;
-  } else {
-    snprintf(found.gguf, sizeof found.gguf, "blk.%d.%s", p->layer, name);
-  }
-  if (squall_planner_reads_hugging_face(p)) {
-    try_aliases(p, descriptor->tensors, sq_usual_tensors, outside_layer(name), &found);
-    if (starts_with(name, "dense_")) found.tensor = sq_checkpoint_tensor(p->source.checkpoint, name); // as it was read
-  } else if (p->source.checkpoint) {
-    memcpy(found.stored, found.gguf, sizeof found.gguf);
-    found.tensor = sq_checkpoint_tensor(p->source.checkpoint, found.gguf);
-    try_aliases(p, descriptor->older_tensors, sq_usual_older_tensors, outside_layer(name), &found);
-  }
-  if (!*found.stored) memcpy(found.stored, found.gguf, sizeof found.gguf);
-  return found;
-}
 
 static bool is_listed(const char *list, const char *name) {
   for (const char *item = list; *item; item += *item == ',') {
@@ -128,25 +21,25 @@ static bool is_listed(const char *list, const char *name) {
 }
 
 bool squall_tensor_exists(squall_planner *planner, const char *name) {
-  if (!planner->source.checkpoint) return is_listed(planner->source.optional_tensors, outside_layer(name));
-  return look_up(planner, name).tensor != NULL;
+  if (!planner->source.checkpoint) return is_listed(planner->source.optional_tensors, sq_outside_layer(name));
+  return sq_look_up(planner, name).tensor != NULL;
 }
 
-static void fail_missing(squall_planner *p, const lookup *found, int64_t index) {
-  char name[NAME_BYTES];
-  fill_in(found->stored, '#', index, "", name);
+static void fail_missing(squall_planner *p, const sq_lookup *found, int64_t index) {
+  char name[SQ_TENSOR_NAME_BYTES];
+  sq_fill_in(found->stored, '#', index, "", name);
   squall_graph_fail(p->graph, SQUALL_NOT_FOUND, "the tensor %s is missing", name);
 }
 
 int64_t squall_tensor_rows(squall_planner *planner, const char *name) {
-  const lookup found = look_up(planner, name);
+  const sq_lookup found = sq_look_up(planner, name);
   if (!found.tensor && planner->source.checkpoint) fail_missing(planner, &found, 0);
   if (found.tensor && found.tensor->rank < 2) return 1;
   return found.tensor ? sq_min(found.tensor->shape[found.transforms[0] == SQUALL_TRANSPOSE], SQ_MAX_DIMENSION) : 0;
 }
 
 int64_t squall_tensor_columns(squall_planner *planner, const char *name) {
-  const lookup found = look_up(planner, name);
+  const sq_lookup found = sq_look_up(planner, name);
   if (!squall_tensor_rows(planner, name)) return 0;
   return sq_min(found.transforms[0] == SQUALL_TRANSPOSE ? sq_tensor_rows(found.tensor)
                                                         : sq_tensor_columns(found.tensor),
@@ -164,13 +57,13 @@ static void mark_used(squall_planner *p, const sq_tensor *tensor, size_t bytes) 
 }
 
 // The stored tensor that holds a stack's matrix, if each has its own.
-static const sq_tensor *part_at(const squall_planner *p, const lookup *found, int64_t index) {
+static const sq_tensor *part_at(const squall_planner *p, const sq_lookup *found, int64_t index) {
   if (index == 0) return found->tensor;
-  return strchr(found->stored, '#') ? find_stored(p, found->stored, index, "") : NULL;
+  return strchr(found->stored, '#') ? sq_find_stored(p, found->stored, index, "") : NULL;
 }
 
 void squall_tensor_skip(squall_planner *planner, const char *name) {
-  const lookup found = look_up(planner, name);
+  const sq_lookup found = sq_look_up(planner, name);
   const sq_tensor *part;
   for (int64_t i = 0; (part = part_at(planner, &found, i)); i++) mark_used(planner, part, part->bytes);
   if (found.scales) mark_used(planner, found.scales, found.scales->bytes);
@@ -187,13 +80,13 @@ void squall_tensor_skip_layers(squall_planner *planner, int32_t first, int32_t c
   }
 }
 
-static bool has_transform(const lookup *found, squall_transform transform) {
+static bool has_transform(const sq_lookup *found, squall_transform transform) {
   for (int i = 0; i < SQUALL_MAX_TRANSFORMS; i++)
     if (found->transforms[i] == transform) return true;
   return false;
 }
 
-static sq_head_sizes head_sizes(squall_planner *p, const lookup *found, const sq_tensor_view *view) {
+static sq_head_sizes head_sizes(squall_planner *p, const sq_lookup *found, const sq_tensor_view *view) {
   sq_head_sizes sizes = {1, 1, 1, 1};
   if (!has_transform(found, SQUALL_INTERLEAVE_ROPE) && !has_transform(found, SQUALL_REGROUP_QKV)) return sizes;
   sizes.heads = squall_key_size(p, "attention.head_count", 0);
@@ -211,7 +104,7 @@ static sq_head_sizes head_sizes(squall_planner *p, const lookup *found, const sq
   return sizes;
 }
 
-static void find_parts(squall_planner *p, const lookup *found, sq_tensor_view *view) {
+static void find_parts(squall_planner *p, const sq_lookup *found, sq_tensor_view *view) {
   const bool stacked = strchr(found->stored, '#') && view->tensor.rank == (view->is_vector ? 2 : 3);
   for (int64_t i = 0; i < (stacked ? view->tensor.shape[0] : 1) && !squall_graph_failed(p->graph); i++) {
     const sq_tensor *part = part_at(p, found, i);
@@ -226,7 +119,7 @@ static void find_parts(squall_planner *p, const lookup *found, sq_tensor_view *v
   view->order = sq_names_find(&p->orders, found->gguf);
 }
 
-static void bind_to_file(squall_planner *p, const lookup *found, sq_tensor_view *view) {
+static void bind_to_file(squall_planner *p, const sq_lookup *found, sq_tensor_view *view) {
   find_parts(p, found, view);
   view->factors = sq_names_find(&p->factors, found->gguf);
   const sq_head_sizes sizes = head_sizes(p, found, view);
@@ -243,7 +136,7 @@ static void bind_to_file(squall_planner *p, const lookup *found, sq_tensor_view 
 bool sq_view_of_change(squall_planner *planner, const sq_checkpoint *changes, const char *name, sq_tensor_view *view) {
   squall_planner reader = *planner;
   reader.source.checkpoint = changes;
-  const lookup found = look_up(&reader, name);
+  const sq_lookup found = sq_look_up(&reader, name);
   if (!found.tensor) return false;
   squall_transform transforms[SQUALL_MAX_TRANSFORMS] = {0};
   const size_t skipped = found.transforms[0] == SQUALL_TRANSPOSE;
@@ -273,7 +166,7 @@ static sq_tensor_view *add_request(squall_planner *p, const char *name, sq_tenso
   return p->requested[p->requested_count++] = view;
 }
 
-static bool check_size(squall_planner *p, const lookup *found, int64_t size) {
+static bool check_size(squall_planner *p, const sq_lookup *found, int64_t size) {
   if (size >= 1 && size <= SQ_MAX_DIMENSION) return true;
   squall_graph_fail(p->graph, SQUALL_BAD_FILE, "the metadata gives the tensor %s the size %" PRId64, found->gguf, size);
   return false;
@@ -286,14 +179,14 @@ static bool is_part_of_a_whole(const squall_planner *p, const char *name) {
   if (!is_writing(p) || !suffix) return false;
   const squall_alias *alias =
       sq_next_alias(p->source.descriptor->older_tensors, NULL, (sq_span){name, (size_t)(suffix - name)}, &(size_t){0});
-  char whole[NAME_BYTES];
-  if (alias) fill_in(alias->stored, '*', p->layer, suffix, whole);
+  char whole[SQ_TENSOR_NAME_BYTES];
+  if (alias) sq_fill_in(alias->stored, '*', p->layer, suffix, whole);
   return alias && sq_names_find(&p->requests, whole);
 }
 
 // Records the request, and binds it to the file if there is one. NULL after a failure.
 static const sq_tensor_view *request(squall_planner *p, const char *name, sq_tensor wanted, bool as_floats) {
-  const lookup found = look_up(p, name);
+  const sq_lookup found = sq_look_up(p, name);
   if (squall_graph_failed(p->graph)) return NULL;
   for (int axis = 0; axis < wanted.rank; axis++)
     if (!check_size(p, &found, wanted.shape[axis])) return NULL;
@@ -384,7 +277,7 @@ void squall_tensor_floats(squall_planner *planner, const char *name, const int64
 }
 
 int32_t *squall_tensor_order(squall_planner *planner, const char *name, int64_t count) {
-  const lookup found = look_up(planner, name);
+  const sq_lookup found = sq_look_up(planner, name);
   if (squall_graph_failed(planner->graph) || !check_size(planner, &found, count)) return NULL;
   sq_arena *arena = &planner->graph->arena;
   const char *whole = sq_arena_format(arena, "%s", found.gguf);
@@ -399,7 +292,7 @@ int32_t *squall_tensor_order(squall_planner *planner, const char *name, int64_t 
 
 void squall_tensor_scale(squall_planner *planner, const char *name, int64_t first, float factor) {
   sq_arena *arena = &planner->graph->arena;
-  const char *whole = sq_arena_format(arena, "%s", look_up(planner, name).gguf);
+  const char *whole = sq_arena_format(arena, "%s", sq_look_up(planner, name).gguf);
   sq_row_factor *made = SQ_NEW(arena, sq_row_factor, 1), *last = whole ? sq_names_find(&planner->factors, whole) : NULL;
   if (!whole || !made || (!last && !sq_names_add(&planner->factors, arena, whole, made))) {
     sq_graph_record(planner->graph, sq_out_of_memory());
@@ -411,13 +304,13 @@ void squall_tensor_scale(squall_planner *planner, const char *name, int64_t firs
 }
 
 float squall_tensor_number(squall_planner *planner, const char *name) {
-  const lookup found = look_up(planner, name);
+  const sq_lookup found = sq_look_up(planner, name);
   const sq_tensor *tensor = found.tensor;
   float value = 1;
   if (!tensor) {
     fail_missing(planner, &found, 0);
-  } else if (tensor->bytes != sq_type_bytes(tensor->type, 1) || !sq_type(tensor->type) ||
-             sq_type_is_quantized(tensor->type) || !sq_type(tensor->type)->decode) {
+  } else if (tensor->bytes != sq_type_bytes(tensor->type, 1) || sq_type_is_quantized(tensor->type) ||
+             !sq_type(tensor->type)->decode) {
     squall_graph_fail(planner->graph, SQUALL_BAD_FILE, "the tensor %s must hold one real number", tensor->name);
   } else {
     sq_type(tensor->type)->decode(tensor->data, &value, 1);
@@ -429,7 +322,7 @@ float squall_tensor_number(squall_planner *planner, const char *name) {
 void squall_tensor_derive(squall_planner *planner, const char *name, int64_t rows, int64_t columns,
                           const float *values) {
   if (!planner->source.converting || squall_graph_failed(planner->graph)) return;
-  const lookup found = look_up(planner, name);
+  const sq_lookup found = sq_look_up(planner, name);
   if (sq_names_find(&planner->requests, found.gguf) || !check_size(planner, &found, rows) ||
       !check_size(planner, &found, columns))
     return;
@@ -456,8 +349,8 @@ static bool differ(const sq_tensor *a, const sq_tensor *b) {
 squall_status *sq_settle_tying(squall_planner *planner) {
   static const int64_t no = 0;
   if (!squall_planner_reads_hugging_face(planner)) return NULL;
-  const sq_tensor *table = look_up(planner, "token_embd.weight").tensor,
-                  *output = look_up(planner, "output.weight").tensor;
+  const sq_tensor *table = sq_look_up(planner, "token_embd.weight").tensor,
+                  *output = sq_look_up(planner, "output.weight").tensor;
   if (!table || !output || !differ(table, output)) return NULL;
   return sq_metadata_set(&planner->source.settings, &planner->graph->arena,
                          (sq_meta){"tie_word_embeddings", SQ_META_BOOL, .count = 1, .integers = &no});

@@ -199,7 +199,7 @@ static squall_status *load_assigned(const servant *s, assignment *a, const uint8
   SQ_TRY(sq_split_create(c->model.graph, owners, own->link->ranks, own->link, split));
   sq_place_request request = {NULL, s->device, own->memory_limit, own->placement, o->plan_only};
   squall_status *status = load_own(*split, own->link, &request, station);
-  sq_release_files(s->model);
+  sq_checkpoint_release(s->model->checkpoint);
   return squall_status_code(status) == SQUALL_OUT_OF_MEMORY
              ? sq_explain_no_room(&c->model, request.excess, request.cache_share, status)
              : status;

@@ -35,11 +35,3 @@ sq_stop sq_find_stop(const sq_text *text, const char *const *stops) {
   }
   return whole.size ? whole : (sq_stop){begun};
 }
-
-void sq_move_text(sq_text *from, size_t size, sq_text *to) {
-  if (!size) return;
-  if (to) sq_text_append(to, from->data, size);
-  from->size -= size;
-  memmove(from->data, from->data + size, from->size);
-  from->data[from->size] = '\0';
-}

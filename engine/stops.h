@@ -18,7 +18,4 @@ typedef struct {
 // Finds the stop that ends first, and of those the longest, so that it makes no difference how the text was cut.
 sq_stop sq_find_stop(const sq_text *text, const char *const *stops);
 
-// Moves the first `size` bytes of `from` to the end of `to`, or drops them if that is NULL.
-void sq_move_text(sq_text *from, size_t size, sq_text *to);
-
 #endif

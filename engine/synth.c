@@ -24,12 +24,6 @@ static const squall_shape *shape_at(const squall_plugins *plugins, size_t index,
   return NULL;
 }
 
-const char *squall_synth_name(const squall_plugins *plugins, size_t index) {
-  const squall_planner_descriptor *descriptor;
-  const squall_shape *shape = shape_at(plugins, index, &descriptor);
-  return shape ? shape->name : NULL;
-}
-
 static squall_status *find_shape(const squall_plugins *plugins, const char *name,
                                  const squall_planner_descriptor **descriptor, const squall_shape **shape) {
   sq_text names = {0};
@@ -92,7 +86,7 @@ static squall_status *write_model(squall_planner *p, const char *name, const cha
   sq_put_embedding_keys(p, &builder);
   SQ_TRY(sq_mix_apply(mix, p->requested, p->requested_count, &builder, &tensors));
   const sq_gguf_filler filler = {fill_rows, &(invention){p, seed}, sq_host_threads()};
-  return sq_gguf_write_with(path, &metadata, tensors, p->requested_count, &filler);
+  return sq_gguf_write(path, &metadata, tensors, p->requested_count, &filler);
 }
 
 static squall_status *synth(const char *name, const char *path, const squall_synth_options *options, sq_arena *arena) {

@@ -1,4 +1,6 @@
 // Chat templates: a JSON request to a prompt, as text or as tokens.
+#include "base/limits.h"
+#include "base/utf8.h"
 #include "engine/tokenizer.h"
 #include "models/jinja/jinja.h"
 #include "models/tokenizer/vocabulary.h"
@@ -51,9 +53,10 @@ void squall_template_free(squall_template *chat_template) {
 // Not sq_json_parse, which bends the numbers that Jansson cannot hold: a prompt would show the difference.
 static squall_status *parse_request(const char *request, json_t **variables) {
   if (!request) return sq_fail(SQUALL_INVALID_ARGUMENT, "a chat template needs a request");
-  if (strncmp(request, "\xef\xbb\xbf", 3) == 0) request += 3;
+  const sq_span text = sq_without_mark(sq_span_of(request));
+  SQ_TRY(sq_annotate(sq_check_json_size(text), "the request"));
   json_error_t error;
-  *variables = json_loads(request, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
+  *variables = json_loads(text.data, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
   if (!*variables) return sq_fail(SQUALL_INVALID_ARGUMENT, "the request's JSON: line %d: %s", error.line, error.text);
   return json_is_object(*variables) ? NULL : sq_fail(SQUALL_INVALID_ARGUMENT, "the request is not a JSON object");
 }

@@ -95,8 +95,7 @@ static squall_status *give_text(squall_detokenizer *detokenizer, bool last, cons
   whole->size = 0;
   const size_t taken = sq_utf8_mend(whole, (sq_span){bytes->data, bytes->size}, last);
   SQ_TRY(sq_text_status(whole));
-  bytes->size -= taken;
-  if (taken) memmove(bytes->data, bytes->data + taken, bytes->size);
+  sq_move_text(bytes, taken, NULL);
   *text = whole->size ? whole->data : "";
   *size = whole->size;
   return NULL;

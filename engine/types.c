@@ -4,9 +4,11 @@
 #include "base/api.h"
 #include "base/status.h"
 
+#include <squall/kernel.h>
 #include <squall/types.h>
 
 #include <math.h>
+#include <string.h>
 
 bool squall_type_describe(squall_type type, squall_type_info *info) {
   const sq_type_info *found = sq_type(type);
@@ -42,4 +44,18 @@ squall_status *squall_dequantize(squall_type type, const void *blocks, size_t co
   if (!sq_type(type)->decode) return sq_fail(SQUALL_UNSUPPORTED, "Squall cannot read %s", sq_type(type)->name);
   sq_type(type)->decode(blocks, values, count);
   return NULL;
+}
+
+void squall_unpack(squall_type type, const void *weight, size_t first, size_t count, float *values) {
+  const sq_type_info *info = sq_type(type);
+  const size_t size = (size_t)info->block_size;
+  for (float block[256]; count > 0;) {
+    // Whole blocks go straight to the result, and a part of one goes through `block`.
+    const char *from = (const char *)weight + first / size * (size_t)info->block_bytes;
+    const size_t skip = first % size, part = count < size - skip ? count : size - skip;
+    const size_t done = part == size ? count - count % size : part;
+    info->decode(from, part == size ? values : block, part == size ? done : size);
+    if (part != size) memcpy(values, block + skip, part * sizeof *block);
+    first += done, count -= done, values += done;
+  }
 }

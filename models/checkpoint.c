@@ -10,6 +10,7 @@
 
 // Far beyond any real tensor, and small enough that sizes in bytes cannot overflow.
 #define MAX_TENSOR_VALUES ((int64_t)1 << 48)
+enum { MAX_TENSORS = 1 << 20 }; // the largest folders, with a tensor for each expert, have some 200,000
 
 squall_status *sq_checkpoint_map(sq_checkpoint *checkpoint, const char *path, sq_mapping *file) {
   sq_mapping *mappings =
@@ -22,11 +23,10 @@ squall_status *sq_checkpoint_map(sq_checkpoint *checkpoint, const char *path, sq
 }
 
 squall_status *sq_tensor_measure(sq_tensor *tensor) {
-  int64_t values = 1;
-  for (int axis = 0; axis < tensor->rank; axis++) {
+  int64_t values = 1, bound = 1; // the second also holds for the other axes of an empty tensor
+  for (int axis = 0; axis < tensor->rank; values *= tensor->shape[axis++]) {
     const int64_t size = tensor->shape[axis];
-    if (size < 0 || size > MAX_TENSOR_VALUES || __builtin_mul_overflow(values, size, &values) ||
-        values > MAX_TENSOR_VALUES)
+    if (size < 0 || __builtin_mul_overflow(bound, size ? size : 1, &bound) || bound > MAX_TENSOR_VALUES)
       return sq_fail(SQUALL_BAD_FILE, "tensor %s has an impossible shape", tensor->name);
   }
   const sq_type_info *type = sq_type(tensor->type);
@@ -36,6 +36,11 @@ squall_status *sq_tensor_measure(sq_tensor *tensor) {
                    tensor->name, columns, type->name, type->block_size);
   tensor->bytes = sq_type_bytes(tensor->type, values);
   return NULL;
+}
+
+squall_status *sq_checkpoint_expect_tensors(const sq_checkpoint *checkpoint, uint64_t count) {
+  if (count <= MAX_TENSORS - checkpoint->tensor_count) return NULL;
+  return sq_fail(SQUALL_BAD_FILE, "the model has more than the limit of %d tensors", MAX_TENSORS);
 }
 
 squall_status *sq_tensor_list_add(sq_tensor_list *list, sq_arena *arena, sq_tensor tensor, uint64_t offset) {
@@ -131,6 +136,11 @@ squall_status *sq_checkpoint_open(const char *path, sq_checkpoint **checkpoint) 
     *checkpoint = NULL;
   }
   return status;
+}
+
+void sq_checkpoint_release(const sq_checkpoint *checkpoint) {
+  for (size_t i = 0; i < checkpoint->mapping_count; i++)
+    sq_file_release(checkpoint->mappings[i].data, checkpoint->mappings[i].size);
 }
 
 void sq_checkpoint_free(sq_checkpoint *checkpoint) {

@@ -37,6 +37,7 @@ typedef struct {
   sq_metadata metadata;
   sq_tensor *tensors; // in file order
   size_t tensor_count;
+  uint64_t value_count; // of all GGUF keys so far
 
   const sq_tensor **by_name; // sorted
   sq_mapping *mappings;
@@ -48,6 +49,8 @@ typedef struct {
 // A file or a folder that holds only a vocabulary opens, with no tensors.
 squall_status *sq_checkpoint_open(const char *path, sq_checkpoint **checkpoint);
 void sq_checkpoint_free(sq_checkpoint *checkpoint);
+// Drops the pages of its files. A fault maps those around it too, so uploading leaves some behind.
+void sq_checkpoint_release(const sq_checkpoint *checkpoint);
 
 // Fails, saying what is missing, if the checkpoint holds only a vocabulary.
 squall_status *sq_checkpoint_require_weights(const sq_checkpoint *checkpoint);

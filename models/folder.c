@@ -130,6 +130,12 @@ static squall_status *read_weights_file(sq_checkpoint *checkpoint, const char *n
   return path ? sq_safetensors_read(checkpoint, path) : sq_out_of_memory();
 }
 
+static squall_status *read_shard(sq_checkpoint *checkpoint, const char *name) {
+  squall_status *status = read_weights_file(checkpoint, name);
+  if (squall_status_code(status) != SQUALL_NOT_FOUND) return status;
+  return sq_annotate(status, "a shard that " INDEX_FILE " names is missing; download it into the folder");
+}
+
 // Fills `shards` with the file of each tensor. Only names are checked: in the hub's cache they are links that lead out.
 static squall_status *list_shards(json_t *weight_map, const char **shards) {
   if (json_object_size(weight_map) == 0) return sq_fail(SQUALL_BAD_FILE, "its weight_map is missing or empty");
@@ -152,12 +158,13 @@ static int compare_strings(const void *a, const void *b) {
 
 static squall_status *add_shards(sq_checkpoint *checkpoint, json_t *weight_map) {
   const size_t count = json_object_size(weight_map);
+  SQ_TRY(sq_annotate(sq_checkpoint_expect_tensors(checkpoint, count), "%s", checkpoint->path));
   const char **shards = SQ_NEW(&checkpoint->arena, const char *, count);
   if (!shards) return sq_out_of_memory();
   SQ_TRY(sq_annotate(list_shards(weight_map, shards), "%s/" INDEX_FILE, checkpoint->path));
   qsort(shards, count, sizeof *shards, compare_strings);
   for (size_t i = 0; i < count; i++)
-    if (i == 0 || strcmp(shards[i - 1], shards[i]) != 0) SQ_TRY(read_weights_file(checkpoint, shards[i]));
+    if (i == 0 || strcmp(shards[i - 1], shards[i]) != 0) SQ_TRY(read_shard(checkpoint, shards[i]));
   SQ_TRY(sq_checkpoint_index(checkpoint));
 
   const char *name;

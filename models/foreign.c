@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+enum { MOST_BLANKS = 256 };
+
 typedef struct {
   size_t offset;
   const char *mark; // in either case
@@ -33,6 +35,9 @@ static const signature signatures[] = {
 
 static const signature *recognize(const char *data, size_t size) {
   if (size == 0) return &empty;
+  size_t blanks = 0;
+  while (blanks < size && blanks < MOST_BLANKS && data[blanks] && strchr(" \t\r\n", data[blanks])) blanks++;
+  if (blanks < size && data[blanks] == '<') data += blanks, size -= blanks; // as many a web page starts
   for (const signature *known = signatures; known < signatures + SQ_COUNT(signatures); known++) {
     const size_t length = strlen(known->mark);
     if (size >= known->offset + length && strncasecmp(data + known->offset, known->mark, length) == 0) return known;

@@ -24,6 +24,9 @@ typedef struct {
   size_t count;
 } sq_tensor_list;
 
+// Fails if so many more tensors would be too many.
+squall_status *sq_checkpoint_expect_tensors(const sq_checkpoint *checkpoint, uint64_t count);
+
 // Measures the tensor, and adds it to the list.
 squall_status *sq_tensor_list_add(sq_tensor_list *list, sq_arena *arena, sq_tensor tensor, uint64_t offset);
 

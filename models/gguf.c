@@ -7,13 +7,15 @@
 #include "models/formats.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
   DEFAULT_ALIGNMENT = 32,
   MAX_ALIGNMENT = 1 << 30,
-  MAX_ARRAY_COUNT = 1 << 24, // some thirty times the largest vocabulary or list of merges
+  MAX_KEYS = 1 << 16,
+  MAX_VALUES = 1 << 24, // of all keys together: over ten times those of the largest tokenizer
   MAX_PARTS = 99999,
   SMALLEST_KEY_BYTES = 14,
   SMALLEST_TENSOR_BYTES = 25,
@@ -71,6 +73,8 @@ static squall_status *read_header(sq_reader *reader, uint64_t *tensor_count, uin
     return sq_fail(SQUALL_BAD_FILE,
                    "truncated or damaged: %zu bytes cannot hold %" PRIu64 " keys and %" PRIu64 " tensors", reader->size,
                    *key_count, *tensor_count);
+  if (*key_count > MAX_KEYS)
+    return sq_fail(SQUALL_BAD_FILE, "it has %" PRIu64 " keys, beyond the limit of %d", *key_count, MAX_KEYS);
   return NULL;
 }
 
@@ -105,7 +109,8 @@ static squall_status *read_values(sq_reader *reader, sq_arena *arena, sq_gguf_va
   return check_whole(reader, "the value of ", entry->key);
 }
 
-static squall_status *read_key(sq_reader *reader, sq_arena *arena, sq_metadata *metadata) {
+static squall_status *read_key(sq_reader *reader, sq_checkpoint *checkpoint, sq_metadata *metadata) {
+  sq_arena *arena = &checkpoint->arena;
   sq_meta entry = {0};
   SQ_TRY(read_name(reader, arena, "key", &entry.key));
   uint64_t type = sq_read_unsigned(reader, 4), count = 1;
@@ -117,9 +122,10 @@ static squall_status *read_key(sq_reader *reader, sq_arena *arena, sq_metadata *
   if (type == SQ_GGUF_ARRAY) return sq_fail(SQUALL_UNSUPPORTED, "the key %s holds nested arrays", entry.key);
   if (type >= SQ_GGUF_VALUE_TYPE_COUNT)
     return sq_fail(SQUALL_BAD_FILE, "the key %s has the unknown value type %" PRIu64, entry.key, type);
-  if (count > MAX_ARRAY_COUNT)
-    return sq_fail(SQUALL_BAD_FILE, "the key %s claims %" PRIu64 " values, beyond the limit of %d", entry.key, count,
-                   MAX_ARRAY_COUNT);
+  if (count > MAX_VALUES - checkpoint->value_count)
+    return sq_fail(SQUALL_BAD_FILE, "the key %s claims %" PRIu64 " values, beyond the limit of %d for all keys",
+                   entry.key, count, MAX_VALUES);
+  checkpoint->value_count += count;
   reader->failed |= count * sq_gguf_values[type].bytes > sq_reader_left(reader);
   SQ_TRY(check_whole(reader, "the value of ", entry.key));
   entry.count = (size_t)count;
@@ -168,7 +174,8 @@ static squall_status *parse_file(sq_checkpoint *checkpoint, sq_mapping file, sq_
   sq_reader reader = {file.data, file.size};
   uint64_t tensor_count = 0, key_count = 0;
   SQ_TRY(read_header(&reader, &tensor_count, &key_count));
-  for (uint64_t i = 0; i < key_count; i++) SQ_TRY(read_key(&reader, arena, metadata));
+  SQ_TRY(sq_checkpoint_expect_tensors(checkpoint, tensor_count));
+  for (uint64_t i = 0; i < key_count; i++) SQ_TRY(read_key(&reader, checkpoint, metadata));
   SQ_TRY(sq_metadata_index(metadata, arena));
   SQ_TRY(read_part_keys(metadata, place));
 
@@ -203,7 +210,8 @@ static squall_status *read_later_part(sq_checkpoint *checkpoint, part wanted) {
   const char *path = "";
   SQ_TRY(part_path(checkpoint, (part){1, wanted.count}, wanted.number, &path));
   if (access(path, F_OK) != 0)
-    return sq_fail_errno("part %" PRId64 " of the split set is missing: %s", wanted.number, path);
+    return sq_fail_errno("part %" PRId64 " of the split set is missing; download it beside the first: %s",
+                         wanted.number, path);
   sq_metadata metadata = {0};
   part found = {0};
   SQ_TRY(read_file(checkpoint, path, &metadata, &found));

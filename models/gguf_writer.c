@@ -1,6 +1,7 @@
 // Writing GGUF. The header is built in memory; tensor data streams through a small buffer for each thread.
 #include "models/gguf_writer.h"
 
+#include "base/new_file.h"
 #include "base/numbers.h"
 #include "models/formats.h"
 #include "models/gguf.h"
@@ -197,8 +198,8 @@ static squall_status *write_tensors(writing *w) {
   return w->status;
 }
 
-squall_status *sq_gguf_write_with(const char *path, const sq_metadata *metadata, const sq_tensor *tensors, size_t count,
-                                  const sq_gguf_filler *filler) {
+squall_status *sq_gguf_write(const char *path, const sq_metadata *metadata, const sq_tensor *tensors, size_t count,
+                             const sq_gguf_filler *filler) {
   sq_text header = {0};
   writing w = {filler, .lock = PTHREAD_MUTEX_INITIALIZER, .turned = PTHREAD_COND_INITIALIZER, .tensor = tensors,
                .end = count ? tensors + count : tensors};
@@ -209,9 +210,4 @@ squall_status *sq_gguf_write_with(const char *path, const sq_metadata *metadata,
   if (!status) status = write_padding(&w.file, (int64_t)header.size, w.alignment);
   sq_text_free(&header);
   return sq_new_file_close(&w.file, status ? status : write_tensors(&w));
-}
-
-squall_status *sq_gguf_write(const char *path, const sq_metadata *metadata, const sq_tensor *tensors, size_t count,
-                             sq_gguf_rows_fn *rows, void *user) {
-  return sq_gguf_write_with(path, metadata, tensors, count, &(sq_gguf_filler){rows, user});
 }

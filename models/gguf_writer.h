@@ -7,12 +7,6 @@
 // Fills `data` with `count` rows of `tensor`, one of the caller's, from row `first`.
 typedef squall_status *sq_gguf_rows_fn(void *user, const sq_tensor *tensor, int64_t first, int64_t count, void *data);
 
-// Writes the file whole or not at all. Of each tensor it reads the name, type, rank and shape.
-// Values get the types that llama.cpp expects: reals are f32, and integers are u32 alone and i32 in arrays, if they
-// fit.
-squall_status *sq_gguf_write(const char *path, const sq_metadata *metadata, const sq_tensor *tensors, size_t count,
-                             sq_gguf_rows_fn *rows, void *user);
-
 typedef struct {
   sq_gguf_rows_fn *rows;
   void *user;
@@ -22,8 +16,10 @@ typedef struct {
   void *progress_user;
 } sq_gguf_filler;
 
-// The same, with threads and progress.
-squall_status *sq_gguf_write_with(const char *path, const sq_metadata *metadata, const sq_tensor *tensors, size_t count,
-                                  const sq_gguf_filler *filler);
+// Writes the file whole or not at all. Of each tensor it reads the name, type, rank and shape.
+// Values get the types that llama.cpp expects: reals are f32, and integers are u32 alone and i32 in arrays, if they
+// fit.
+squall_status *sq_gguf_write(const char *path, const sq_metadata *metadata, const sq_tensor *tensors, size_t count,
+                             const sq_gguf_filler *filler);
 
 #endif

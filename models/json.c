@@ -2,6 +2,8 @@
 #include "models/json.h"
 
 #include "base/file.h"
+#include "base/limits.h"
+#include "base/utf8.h"
 #include "models/foreign.h"
 
 #include <errno.h>
@@ -59,7 +61,8 @@ static squall_status *fail_parse(json_error_t *error) {
 static squall_status *parse(sq_span text, size_t flags, json_type type, json_t **object) {
   *object = NULL;
   if (sq_is_failed_download(text.data, text.size)) return sq_fail_foreign(text.data, text.size, "JSON");
-  if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0) text = (sq_span){text.data + 3, text.size - 3};
+  text = sq_without_mark(text);
+  SQ_TRY(sq_check_json_size(text));
 
   json_error_t error;
   flags |= JSON_ALLOW_NUL | JSON_DECODE_ANY;

@@ -7,8 +7,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MAX_HEADER_BYTES = 100 * 1000 * 1000 }; // the format's own limit
-
 static squall_status *fail_field(const sq_tensor *tensor, const char *field) {
   return sq_fail(SQUALL_BAD_FILE, "tensor %s has no valid \"%s\"", tensor->name, field);
 }
@@ -66,11 +64,12 @@ static squall_status *read_tensor(sq_arena *arena, sq_span name, const json_t *f
   return sq_tensor_list_add(list, arena, tensor, (uint64_t)range[0]);
 }
 
-static squall_status *read_tensors(sq_arena *arena, json_t *header, sq_tensor_list *list) {
+static squall_status *read_tensors(sq_checkpoint *checkpoint, json_t *header, sq_tensor_list *list) {
+  SQ_TRY(sq_checkpoint_expect_tensors(checkpoint, json_object_size(header)));
   const char *name;
   json_t *fields;
   json_object_foreach(header, name, fields) {
-    if (strcmp(name, "__metadata__") != 0) SQ_TRY(read_tensor(arena, sq_span_of(name), fields, list));
+    if (strcmp(name, "__metadata__") != 0) SQ_TRY(read_tensor(&checkpoint->arena, sq_span_of(name), fields, list));
   }
   return NULL;
 }
@@ -80,15 +79,14 @@ static squall_status *parse_file(sq_checkpoint *checkpoint, sq_mapping file) {
   const uint64_t header_size = sq_read_unsigned(&reader, 8);
   if (file.size == 0 || (file.size > 8 && file.data[8] != '{'))
     return sq_fail_foreign(file.data, file.size, "a safetensors file");
-  if (header_size > MAX_HEADER_BYTES)
-    return sq_fail(SQUALL_BAD_FILE, "damaged: its header claims %" PRIu64 " bytes", header_size);
   const sq_span text = sq_read_bytes(&reader, header_size);
-  if (reader.failed) return sq_fail(SQUALL_BAD_FILE, "truncated or damaged: the file ends inside its header");
+  if (reader.failed)
+    return sq_fail(SQUALL_BAD_FILE, "truncated or damaged: its header claims %" PRIu64 " bytes", header_size);
 
   json_t *header;
   SQ_TRY(sq_annotate(sq_json_parse(text, JSON_REJECT_DUPLICATES, &header), "in its header"));
   sq_tensor_list list = {0};
-  squall_status *status = read_tensors(&checkpoint->arena, header, &list);
+  squall_status *status = read_tensors(checkpoint, header, &list);
   json_decref(header);
   return status ? status : sq_checkpoint_add_tensors(checkpoint, list, file, reader.position);
 }

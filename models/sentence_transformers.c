@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FIRST_DENSE = 2, MOST_DENSE = 8, LONGEST_LIMIT = 1 << 24 };
+enum { LONGEST_LIMIT = 1 << 24 };
 
 typedef struct {
   sq_checkpoint *checkpoint;
@@ -81,10 +81,10 @@ static squall_status *read_dense(reading *r, json_t *config) {
   if (!path) return sq_out_of_memory();
   if (!r->pooled || r->normalized) return refuse(r, "a Dense module", "before pooling or after Normalize");
   if (json_is_true(json_object_get(config, "use_residual"))) return refuse(r, "a Dense module", "with a residual");
-  if (r->dense_count == MOST_DENSE) return refuse(r, "a Dense module", "after eight others");
+  if (r->dense_count == SQ_MOST_DENSE) return refuse(r, "a Dense module", "after eight others");
   if (access(path, F_OK) != 0) return refuse(r, "a Dense module", "without model.safetensors");
 
-  const int number = FIRST_DENSE + r->dense_count++;
+  const int number = SQ_FIRST_DENSE + r->dense_count++;
   const size_t first = checkpoint->tensor_count;
   SQ_TRY(sq_safetensors_read(checkpoint, path));
   bool has_weight = false;

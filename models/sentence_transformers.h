@@ -7,6 +7,8 @@
 // The values of GGUF's pooling_type.
 enum { SQ_GGUF_POOL_NONE, SQ_GGUF_POOL_MEAN, SQ_GGUF_POOL_CLS, SQ_GGUF_POOL_LAST, SQ_GGUF_POOL_RANK, SQ_GGUF_POOLS };
 
+enum { SQ_FIRST_DENSE = 2, SQ_MOST_DENSE = 8 }; // GGUF counts modules as sentence-transformers does
+
 // Adds these keys to a folder's configuration, as far as its files call for them:
 //
 //   pooling_type                        as in GGUF

@@ -44,8 +44,7 @@ static squall_value *plan(squall_planner *p) {
   if (squall_key_real(p, "attention.temperature_scale", 0) != 0)
     return squall_graph_fail(squall_planner_graph(p), SQUALL_UNSUPPORTED,
                              "attention.temperature_scale is not supported");
-  squall_value *x = squall_layers(p, squall_embedding(p), layer);
-  return squall_logits(p, squall_rms_norm(p, "output_norm", x), SQUALL_ABSENT);
+  return squall_decoder(p, layer, SQUALL_RMS_NORM);
 }
 
 static const squall_alias keys[] = {

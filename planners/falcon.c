@@ -26,8 +26,7 @@ static squall_value *layer(squall_planner *p, squall_value *x) {
 static squall_value *plan(squall_planner *p) {
   squall_require_flag(p, "alibi", false);
   squall_require_flag(p, "parallel_attn", true);
-  squall_value *x = squall_layers(p, squall_embedding(p), layer);
-  return squall_logits(p, squall_layer_norm(p, "output_norm", x), SQUALL_ABSENT);
+  return squall_decoder(p, layer, SQUALL_LAYER_NORM);
 }
 
 static const squall_alias keys[] = {

@@ -25,8 +25,7 @@ static squall_value *plan(squall_planner *p) {
   if (squall_key_real(p, "swiglu_limit", 7) != 7 || squall_key_real(p, "swiglu_alpha", 1.702F) != 1.702F)
     return squall_graph_fail(squall_planner_graph(p), SQUALL_UNSUPPORTED,
                              "swiglu_limit must be 7, and swiglu_alpha 1.702");
-  squall_value *x = squall_layers(p, squall_embedding(p), layer);
-  return squall_logits(p, squall_rms_norm(p, "output_norm", x), SQUALL_ABSENT);
+  return squall_decoder(p, layer, SQUALL_RMS_NORM);
 }
 
 static const squall_alias tensors[] = {

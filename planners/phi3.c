@@ -14,10 +14,7 @@ static squall_value *layer(squall_planner *p, squall_value *x) {
   return squall_residual(p, "ffn_residual", x, h);
 }
 
-static squall_value *plan(squall_planner *p) {
-  squall_value *x = squall_layers(p, squall_embedding(p), layer);
-  return squall_logits(p, squall_rms_norm(p, "output_norm", x), SQUALL_ABSENT);
-}
+static squall_value *plan(squall_planner *p) { return squall_decoder(p, layer, SQUALL_RMS_NORM); }
 
 static const squall_alias tensors[] = {
     {"attn_qkv", "model.layers.*.self_attn.qkv_proj"},

@@ -14,10 +14,7 @@ static squall_value *layer(squall_planner *p, squall_value *x) {
   return squall_residual(p, "ffn_residual", x, h);
 }
 
-static squall_value *plan(squall_planner *p) {
-  squall_value *x = squall_layers(p, squall_embedding(p), layer);
-  return squall_logits(p, squall_rms_norm(p, "output_norm", x), SQUALL_ABSENT);
-}
+static squall_value *plan(squall_planner *p) { return squall_decoder(p, layer, SQUALL_RMS_NORM); }
 
 static const squall_shape shapes[] = {
     {"qwen", "vocab_size=300 context_length=256 block_count=2 embedding_length=96 feed_forward_length=320 "

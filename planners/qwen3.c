@@ -14,10 +14,7 @@ static squall_value *layer(squall_planner *p, squall_value *x) {
   return squall_residual(p, "ffn_residual", x, h);
 }
 
-static squall_value *plan(squall_planner *p) {
-  squall_value *x = squall_layers(p, squall_embedding(p), layer);
-  return squall_logits(p, squall_rms_norm(p, "output_norm", x), SQUALL_ABSENT);
-}
+static squall_value *plan(squall_planner *p) { return squall_decoder(p, layer, SQUALL_RMS_NORM); }
 
 #define QWEN_3                                                                                                         \
   "vocab_size=151936 context_length=40960 attention.head_count_kv=8 attention.key_length=128 "                         \

@@ -52,10 +52,11 @@ static delta_heads read_heads(squall_planner *p, bool tiled) {
   const int64_t keys = squall_key_size(p, "ssm.group_count", 0), values = squall_key_size(p, "ssm.time_step_rank", 0);
   const int32_t size = squall_key_size(p, "ssm.state_size", 0);
   const int64_t inner = values * squall_key_size(p, "linear_value_head_dim", size);
-  if (values % keys || squall_key_size(p, "ssm.inner_size", (int32_t)inner) != values * size)
-    squall_graph_fail(squall_planner_graph(p), SQUALL_UNSUPPORTED,
-                      "the value heads must share the key heads evenly, and have their size");
-  return (delta_heads){keys, values / keys, size, keys * size, values * size, tiled};
+  if (values % keys == 0 && squall_key_size(p, "ssm.inner_size", (int32_t)inner) == values * size)
+    return (delta_heads){keys, values / keys, size, keys * size, values * size, tiled};
+  squall_graph_fail(squall_planner_graph(p), SQUALL_UNSUPPORTED,
+                    "the value heads must share the key heads evenly, and have their size");
+  return (delta_heads){1, 1, 1, 1, 1, tiled};
 }
 
 static squall_value *two_maps(squall_planner *p, const char *name, squall_value *x, const char *first,

@@ -40,8 +40,7 @@ static squall_value *qwen3_layer(squall_planner *p, squall_value *x) {
 }
 
 static squall_value *plan(squall_planner *p, squall_layer_fn *layer) {
-  squall_value *x = squall_layers(p, squall_embedding(p), layer);
-  return squall_logits(p, squall_rms_norm(p, "output_norm", x), SQUALL_ABSENT);
+  return squall_decoder(p, layer, SQUALL_RMS_NORM);
 }
 
 static squall_value *plan_qwen2(squall_planner *p) { return plan(p, qwen2_layer); }

@@ -19,10 +19,7 @@ static squall_value *layer(squall_planner *p, squall_value *x) {
   return squall_residual(p, "ffn_residual", x, squall_ffn(p, h, SQUALL_FFN(.activation = SQUALL_SILU)));
 }
 
-static squall_value *plan(squall_planner *p) {
-  squall_value *x = squall_layers(p, squall_embedding(p), layer);
-  return squall_logits(p, squall_layer_norm(p, "output_norm", x), SQUALL_ABSENT);
-}
+static squall_value *plan(squall_planner *p) { return squall_decoder(p, layer, SQUALL_LAYER_NORM); }
 
 static const squall_alias tensors[] = {
     {"attn_q_norm", "model.layers.*.self_attn.q_layernorm.norms.#"},

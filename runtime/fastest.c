@@ -54,8 +54,7 @@ squall_status *squall_device_open_fastest(const squall_graph *graph, const squal
     const bool wins = !status && seconds < best;
     squall_device_free(wins ? *device : candidate);
     if (wins) *device = candidate, best = seconds;
-    squall_status_free(failure ? status : NULL);
-    if (!failure) failure = status;
+    failure = sq_first_failure(failure, status);
   }
   squall_device_list_free(list);
   if (!*device) return sq_annotate(failure, "no device can run the graph");

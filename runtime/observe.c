@@ -19,7 +19,8 @@ static squall_status *show(squall_device *device, const sq_launch *launch, const
   if (!data) return sq_out_of_memory();
   squall_status *status = device->executor->read(device, sq_launch_operand(launch, buffer)->memory, 0, data, bytes);
   const squall_task_result result = {sizeof result, name, buffer->type, count, buffer->columns, data};
-  if (!status) status = device->observer(device->observer_user, &result);
+  if (!status && !device->observer(device->observer_user, &result))
+    status = sq_fail(SQUALL_INVALID_ARGUMENT, "the observer ended the run at %s", name);
   free(data);
   return status;
 }

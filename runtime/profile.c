@@ -12,6 +12,7 @@ struct squall_profile {
   size_t count;
   double origin;
   bool out_of_memory;
+  squall_profile *next; // that of the next device of a list
   sq_names texts;
   sq_arena arena;
 };
@@ -97,19 +98,35 @@ squall_status *sq_profile_launch(squall_device *device, const sq_launch *launch,
   return record(device->profile, event);
 }
 
-squall_status *squall_profile_begin(squall_device *device) {
+static squall_profile *take_profiles(squall_device *device) {
+  squall_profile *first = NULL;
+  for (squall_profile **link = &first; device; device = device->next) {
+    sq_device_settle(device);
+    if ((*link = device->profile)) link = &device->profile->next;
+    device->profile = NULL;
+  }
+  return first;
+}
+
+static squall_status *begin_one(squall_device *device, double origin) {
   sq_device_settle(device);
-  if (device->profile) return sq_fail(SQUALL_INVALID_ARGUMENT, "%s is being profiled already", device->info.id);
   SQ_TRY(device->executor->flush(device, true));
   if (!(device->profile = calloc(1, sizeof *device->profile))) return sq_out_of_memory();
-  device->profile->origin = sq_seconds();
+  device->profile->origin = origin;
   return NULL;
 }
 
+squall_status *squall_profile_begin(squall_device *device) {
+  if (device->profile) return sq_fail(SQUALL_INVALID_ARGUMENT, "%s is being profiled already", device->info.id);
+  const double origin = sq_seconds();
+  squall_status *status = NULL;
+  for (squall_device *each = device; each && !status; each = each->next) status = begin_one(each, origin);
+  if (status) squall_profile_free(take_profiles(device));
+  return status;
+}
+
 squall_status *squall_profile_end(squall_device *device, squall_profile **profile) {
-  sq_device_settle(device);
-  *profile = device->profile;
-  device->profile = NULL;
+  *profile = take_profiles(device);
   return *profile ? NULL : sq_fail(SQUALL_INVALID_ARGUMENT, "%s is not being profiled", device->info.id);
 }
 
@@ -153,12 +170,16 @@ squall_status *squall_graph_launches(const squall_graph *graph, squall_device *d
 }
 
 bool squall_profile_event(const squall_profile *profile, size_t index, squall_event *event) {
-  if (index >= profile->count) return false;
+  for (; profile && index >= profile->count; profile = profile->next) index -= profile->count;
+  if (!profile) return false;
   SQ_STRUCT_WRITE(event, &profile->events[index]);
   return true;
 }
 
 void squall_profile_free(squall_profile *profile) {
-  if (profile) sq_arena_free(&profile->arena);
-  free(profile);
+  for (squall_profile *next; profile; profile = next) {
+    next = profile->next;
+    sq_arena_free(&profile->arena);
+    free(profile);
+  }
 }

@@ -7,7 +7,9 @@ build=$root/build
 build_packages=(build-essential cmake pkg-config opencl-c-headers libjansson-dev libpcre2-dev libutf8proc-dev
   libxxhash-dev libcurl4-openssl-dev libedit-dev nettle-dev libmicrohttpd-dev ca-certificates ocl-icd-libopencl1)
 test_packages=("${build_packages[@]}" libcriterion-dev pocl-opencl-icd libclblast1 oclgrind ocl-icd-opencl-dev
-  libopenmpi-dev openmpi-bin)
+  libopenmpi-dev openmpi-bin abigail-tools curl locales python3)
+# shellcheck disable=SC2034  # for the scripts that source this one
+clang_packages=(clang libclang-rt-14-dev llvm)
 # shellcheck disable=SC2034  # for the scripts that source this one
 lint_packages=("${test_packages[@]}" git clang-format clang-tidy shellcheck python3-venv chromium-driver)
 

@@ -6,18 +6,12 @@
 
 enum { DEFAULT_TOKENS = 16 }; // as OpenAI has it
 
-static size_t count_characters(sq_span text) {
-  size_t count = 0;
-  for (size_t i = 0; i < text.size; i++) count += !sq_utf8_is_continuation(text.data[i]);
-  return count;
-}
-
 // A token that is part of a character is spelled as in "bytes:\xe2\x80".
 static squall_status *spell(const sq_generation *g, squall_token token, json_t **spelling, size_t *characters) {
   char *bytes;
   size_t size;
   SQ_TRY(squall_token_bytes(g->x->service->options.tokenizer, token, &bytes, &size));
-  *characters += count_characters((sq_span){bytes, size});
+  *characters += sq_utf8_count((sq_span){bytes, size});
   if (!(*spelling = json_stringn(bytes, size))) {
     sq_text text = {0};
     for (size_t i = 0; i < size; i++) sq_text_format(&text, "%s\\x%02x", i ? "" : "bytes:", (uint8_t)bytes[i]);
@@ -61,7 +55,7 @@ static const sq_dialect dialect = {"cmpl", "text_completion", "text_completion",
 
 // Notes the prompt's text in the answers that it has just added.
 static void begin_answers(sq_generation *g, sq_span prompt, bool echoes) {
-  const size_t end = g->x->job.choice_count, characters = count_characters(prompt);
+  const size_t end = g->x->job.choice_count, characters = sq_utf8_count(prompt);
   for (size_t i = end - (size_t)g->choices_each; i < end; i++) {
     g->answers[i].characters = characters;
     if (echoes) sq_text_append(&g->answers[i].parsed.content, prompt.data, prompt.size);

@@ -99,12 +99,6 @@ static void put_floats(sq_text *output, const float *values, size_t count) {
   sq_text_append(output, "]", 1);
 }
 
-static squall_status *check_finite(const squall_embeddings *result) {
-  for (size_t i = 0; i < result->rows * result->columns; i++)
-    if (!isfinite(result->values[i])) return sq_fail(SQUALL_DEVICE_ERROR, "the model's output is not finite");
-  return NULL;
-}
-
 // Millions of numbers are written as text, without a JSON value for each.
 static void send_vectors(sq_exchange *x, const work *w, bool base64) {
   const squall_embeddings *result = &w->result;
@@ -133,7 +127,6 @@ squall_status *sq_route_embed(sq_exchange *x) {
   SQ_TRY(sq_read_integer(body, "dimensions", 1, squall_embedder_size(x->service->options.embedder),
                          &w->options.dimensions));
   SQ_TRY(run(w, "input"));
-  SQ_TRY(check_finite(&w->result));
   send_vectors(x, w, base64);
   return NULL;
 }
@@ -179,7 +172,6 @@ squall_status *sq_route_rerank(sq_exchange *x) {
   SQ_TRY(sq_read_integer(sq_body_fields(x), "top_n", 1, INT32_MAX, &most));
   SQ_TRY(sq_read_switch(sq_body_fields(x), "return_documents", &with_documents));
   SQ_TRY(run(w, "documents"));
-  SQ_TRY(check_finite(&w->result));
 
   ranked *order = SQ_NEW(&x->arena, ranked, w->count);
   if (!order) return sq_out_of_memory();

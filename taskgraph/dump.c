@@ -68,12 +68,6 @@ static bool writes_input(const sq_task *task, size_t i) {
 
 enum { COLUMNS = 4, MAX_CELL_WIDTH = 48 };
 
-static size_t width_of(const char *cell, size_t size) {
-  size_t width = 0;
-  for (size_t i = 0; i < size; i++) width += !sq_utf8_is_continuation(cell[i]);
-  return width;
-}
-
 // Appends the rows with their cells lined up, and frees them.
 static void append_table(sq_text *text, sq_text *rows) {
   size_t widths[COLUMNS] = {0};
@@ -82,7 +76,7 @@ static void append_table(sq_text *text, sq_text *rows) {
     size_t column = 0, size;
     for (const char *cell = rows->data; *cell; cell += size + 1) {
       size = strcspn(cell, "\t\n");
-      const size_t width = width_of(cell, size);
+      const size_t width = sq_utf8_count((sq_span){cell, size});
       const bool last = cell[size] == '\n';
       if (width > widths[column] && width <= MAX_CELL_WIDTH) widths[column] = width;
       const int padding = 2 + (int)(widths[column] > width ? widths[column] - width : 0);

@@ -43,10 +43,13 @@ static bool is_twin(draft *d, const squall_value *second, const sq_buffer *first
                  "%s and %s must have one shape", first->name, second->buffer->name);
 }
 
-// Kernels number the products of all rows together, in 32 bits.
+// Kernels number the products of all rows together in 32 bits, and likewise the bytes of a few rows of a matrix.
 static bool has_countable_products(draft *d, const squall_value *x) {
-  const int64_t rows = x->buffer->rows, choices = sq_choice_count(&d->task);
-  return REQUIRE(d, rows * choices <= SQ_MAX_DIMENSION,
+  enum { MAX_COLUMNS = 1 << 22 };
+  const int64_t rows = x->buffer->rows, choices = sq_choice_count(&d->task), columns = d->task.inputs[1]->columns;
+  return REQUIRE(d, columns <= MAX_COLUMNS, "matrices of %" PRId64 " columns pass the limit of %d", columns,
+                 MAX_COLUMNS) &&
+         REQUIRE(d, rows * choices <= SQ_MAX_DIMENSION,
                  "%" PRId64 " rows of %" PRId64 " products each pass the limit of %d in all", rows, choices,
                  SQ_MAX_DIMENSION);
 }

@@ -32,10 +32,7 @@ squall_status *squall_graph_check(const squall_graph *graph) {
 bool squall_graph_failed(const squall_graph *graph) { return graph->failure; }
 
 void *sq_graph_record(squall_graph *graph, squall_status *status) {
-  if (graph->failure)
-    squall_status_free(status);
-  else
-    graph->failure = status;
+  graph->failure = sq_first_failure(graph->failure, status);
   return NULL;
 }
 

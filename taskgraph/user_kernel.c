@@ -138,17 +138,3 @@ squall_value *squall_scratch(squall_graph *graph, const char *name, const squall
 squall_extent *squall_value_extent(const squall_value *value) { return value ? value->buffer->extent : NULL; }
 
 squall_type squall_value_type(const squall_value *value) { return value ? value->buffer->type : SQUALL_F32; }
-
-void squall_unpack(squall_type type, const void *weight, size_t first, size_t count, float *values) {
-  const sq_type_info *info = sq_type(type);
-  const size_t size = (size_t)info->block_size;
-  for (float block[256]; count > 0;) {
-    // Whole blocks go straight to the result, and a part of one goes through `block`.
-    const char *from = (const char *)weight + first / size * (size_t)info->block_bytes;
-    const size_t skip = first % size, part = count < size - skip ? count : size - skip;
-    const size_t done = part == size ? count - count % size : part;
-    info->decode(from, part == size ? values : block, part == size ? done : size);
-    if (part != size) memcpy(values, block + skip, part * sizeof *block);
-    first += done, count -= done, values += done;
-  }
-}

@@ -25,8 +25,18 @@ add_dependencies(test_server squall)
 
 target_link_options(test_faults PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free)
 
+add_subdirectory(disk)
 add_subdirectory(fuzz)
 add_subdirectory(layer)
 
 # scripts/test-arm64 has a build of its own. This gives clang-tidy its flags.
 add_library(arm64_selftest OBJECT EXCLUDE_FROM_ALL arm64/selftest.c)
+
+# scripts/test-threads runs it under ThreadSanitizer, where Criterion cannot run.
+add_executable(test_threads threads/contexts.c)
+target_link_libraries(test_threads PRIVATE squall_static)
+add_test(NAME threads COMMAND test_threads cpu cpu,cpu)
+
+add_test(NAME abi COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/abi/check ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+add_test(NAME limits COMMAND ${PROJECT_SOURCE_DIR}/bench/refusals.py --squall $<TARGET_FILE:squall>)
+add_test(NAME manual COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/manual/check.py ${PROJECT_BINARY_DIR})

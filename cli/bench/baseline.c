@@ -1,6 +1,7 @@
 // Reads a baseline, pairs its rows with ours, and tells slowdowns from noise.
 #include "cli/bench/baseline.h"
 
+#include "base/limits.h"
 #include "cli/console.h"
 #include "cli/input.h"
 
@@ -23,6 +24,7 @@ static squall_status *check_row(const json_t *row) {
 static squall_status *read_rows(sq_arena *arena, sq_baseline *baseline) {
   sq_span text;
   SQ_TRY(sq_read_text_file(arena, baseline->path, &text));
+  SQ_TRY(sq_annotate(sq_check_json_size(text), "%s", baseline->path));
   json_error_t error;
   baseline->rows = json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, &error);
   if (!baseline->rows)

@@ -1,5 +1,5 @@
 // The bench command: checks the options, runs the tests, writes the files, and judges the results by the baseline.
-#include "base/file.h"
+#include "base/new_file.h"
 #include "cli/bench/bench.h"
 #include "cli/commands.h"
 #include "cli/graphs.h"

@@ -24,11 +24,7 @@ static const char *escape_markdown(sq_arena *arena, const char *text) {
   return escaped;
 }
 
-static int width_of(const char *text) {
-  int width = 0;
-  for (; *text; text++) width += !sq_utf8_is_continuation(*text);
-  return width;
-}
+static int width_of(const char *text) { return (int)sq_utf8_count(sq_span_of(text)); }
 
 static const char *markdown_cell(sq_arena *arena, const sq_column *column, const json_t *row) {
   return row ? escape_markdown(arena, column->spell(arena, row, column->field)) : column->title;

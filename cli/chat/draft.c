@@ -52,7 +52,7 @@ squall_status *sq_draft_model_open(sq_session *session, sq_draft_model *draft) {
 squall_status *sq_draft_model_load(const sq_session *session, sq_draft_model *draft) {
   if (!draft->model) return NULL;
   squall_model_summary summary = {.struct_size = sizeof summary};
-  SQ_TRY(sq_annotate(squall_model_summarize(draft->model, &summary), "the draft model"));
+  SQ_TRY(sq_annotate(squall_model_summarize(draft->model, NULL, &summary), "the draft model"));
   const int32_t size = squall_context_size(session->context), trained = summary.trained_context;
   const squall_context_options *options =
       SQUALL_CONTEXT_OPTIONS(.context_size = trained && trained < size ? trained : size,

@@ -2,6 +2,7 @@
 #include "cli/chat/editor.h"
 
 #include "base/file.h"
+#include "base/new_file.h"
 #include "cli/console.h"
 #include "cli/input.h"
 
@@ -131,7 +132,7 @@ static squall_status *save_history(const sq_editor *editor) {
   sq_new_file file;
   HistEvent event;
   SQ_TRY(sq_new_file_open(editor->history_path, &file));
-  const bool saved = (!file.temporary || fchmod(fileno(file.stream), S_IRUSR | S_IWUSR) == 0) &&
+  const bool saved = (file.direct || fchmod(fileno(file.stream), S_IRUSR | S_IWUSR) == 0) &&
                      history(editor->history, &event, H_SAVE_FP, file.stream) >= 0;
   return sq_new_file_close(&file, saved ? NULL : sq_fail_errno("cannot write %s", editor->history_path));
 }

@@ -1,6 +1,7 @@
 // Reads and writes folders of results.
 #include "cli/diff/folder.h"
 
+#include "base/new_file.h"
 #include "base/npy.h"
 #include "cli/npy_writer.h"
 

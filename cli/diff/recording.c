@@ -24,9 +24,9 @@ static sq_result *find_or_add(sq_arena *arena, sq_recording *recording, const ch
   return result;
 }
 
-static squall_status *observe(void *user, const squall_task_result *seen) {
+static bool observe(void *user, const squall_task_result *seen) {
   const recorder *r = user;
-  if (r->run > 1 && !sq_names_find(&r->recording->by_name, seen->name)) return NULL; // a task that a pass added
+  if (r->run > 1 && !sq_names_find(&r->recording->by_name, seen->name)) return true; // a task that a pass added
   sq_result *result = find_or_add(r->session->arena, r->recording, seen->name);
   const squall_type type = seen->type == SQUALL_I32 ? SQUALL_I32 : SQUALL_F32;
   if (result->run != r->run) {
@@ -40,7 +40,7 @@ static squall_status *observe(void *user, const squall_task_result *seen) {
   sq_text_append(&result->values, decoded ? decoded : seen->data, count * sizeof *decoded);
   free(decoded);
   result->rows += seen->rows;
-  return sq_text_status(&result->values);
+  return sq_allocated(result->values.failed ? NULL : result);
 }
 
 static void note_launch(const recorder *r, const squall_event *launch) {

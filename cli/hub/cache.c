@@ -2,6 +2,7 @@
 #include "cli/hub/cache.h"
 
 #include "base/file.h"
+#include "base/new_file.h"
 #include "cli/hub/folders.h"
 #include "cli/hub/names.h"
 

@@ -1,6 +1,8 @@
 // Requests: tokens, ranges, retries, and the words for each failure.
 #include "cli/hub/http.h"
 
+#include "base/limits.h"
+
 #include <ctype.h>
 #include <curl/curl.h>
 #include <inttypes.h>
@@ -12,7 +14,6 @@ enum {
   MOST_ATTEMPTS = 5, // in a row that bring no new byte
   FIRST_PAUSE_MICROSECONDS = 200000,
   MOST_REDIRECTS = 10,
-  LARGEST_DOCUMENT = 64 << 20,
 };
 
 typedef struct {
@@ -159,7 +160,7 @@ squall_status *sq_http_stream(sq_http *http, const char *url, uint64_t start, sq
 
 static squall_status *collect(void *user, uint64_t offset, const void *data, size_t size) {
   sq_text *body = user;
-  if (offset + size > LARGEST_DOCUMENT) return sq_fail(SQUALL_BAD_FILE, "the server's answer is too long");
+  SQ_TRY(sq_annotate(sq_check_text_size(offset + size), "the server's answer"));
   body->size = (size_t)offset;
   sq_text_append(body, data, size);
   return sq_text_status(body);

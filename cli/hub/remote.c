@@ -1,6 +1,7 @@
 // The hub's API: the commit behind a revision, and the files in it.
 #include "cli/hub/remote.h"
 
+#include "base/limits.h"
 #include "cli/hub/names.h"
 
 #include <jansson.h>
@@ -11,6 +12,7 @@ enum { MOST_PAGES = 1000 };
 static squall_status *get_json(sq_http *http, const char *url, json_t **document) {
   sq_text body = {0};
   squall_status *status = sq_http_read(http, url, &body);
+  if (!status) status = sq_annotate(sq_check_json_size((sq_span){body.data, body.size}), "the hub's answer");
   *document = status || !body.size ? NULL : json_loadb(body.data, body.size, 0, NULL);
   sq_text_free(&body);
   if (status || *document) return status;

@@ -1,5 +1,7 @@
 // Which files of a repository a model in safetensors needs.
+#include "base/limits.h"
 #include "cli/hub/files.h"
+#include "cli/input.h"
 
 #include <fnmatch.h>
 #include <jansson.h>
@@ -61,8 +63,11 @@ squall_status *sq_choose_safetensors(sq_arena *arena, sq_hub_files files, const 
   if (choose(arena, files, WEIGHTS, chosen)) return NULL;
 
   choose(arena, files, SQ_WEIGHT_INDEX, chosen);
+  sq_span text;
+  SQ_TRY(sq_read_text_file(arena, index, &text));
+  SQ_TRY(sq_annotate(sq_check_json_size(text), SQ_WEIGHT_INDEX));
   json_error_t error;
-  json_t *document = json_load_file(index, 0, &error);
+  json_t *document = json_loadb(text.data, text.size, 0, &error);
   if (!document) return sq_fail(SQUALL_BAD_FILE, SQ_WEIGHT_INDEX " is not JSON: %s", error.text);
   squall_status *status = choose_shards(arena, files, json_object_get(document, "weight_map"), chosen);
   json_decref(document);

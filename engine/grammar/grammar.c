@@ -13,7 +13,7 @@ static squall_status *create(sq_span text, const sq_gbnf_part *parts, size_t cou
   *grammar = NULL;
   if (!text.size) text = sq_span_of("");
   SQ_TRY(sq_utf8_check(text));
-  if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0) text = (sq_span){text.data + 3, text.size - 3};
+  text = sq_without_mark(text);
   squall_grammar *made = calloc(1, sizeof *made);
   if (!made) return sq_out_of_memory();
   squall_status *status =

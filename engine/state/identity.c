@@ -33,7 +33,7 @@ uint64_t sq_hash_model(const sq_model_source *source) {
   uint64_t hash = XXH3_64bits(source->descriptor->architecture, strlen(source->descriptor->architecture));
   for (size_t i = 0; i < files->metadata.count; i++) hash += hash_setting(&files->metadata.entries[i]);
   for (size_t i = 0; i < files->tensor_count; i++) hash += hash_tensor(&files->tensors[i]);
-  for (size_t i = 0; i < files->mapping_count; i++) sq_file_release(files->mappings[i].data, files->mappings[i].size);
+  sq_checkpoint_release(files);
   return hash;
 }
 

@@ -1,5 +1,6 @@
 // Writing sequences out, to a file or to memory.
 #include "base/api.h"
+#include "base/new_file.h"
 #include "base/numbers.h"
 #include "engine/state/state.h"
 #include "engine/variant.h"

@@ -12,8 +12,9 @@
 #define SQUALL_API __attribute__((visibility("default")))
 #endif
 
-// Every public struct starts with its own size, and zero is the default of each field, so that fields can be added.
-// A NULL options pointer means all defaults. The caller sets `struct_size` in structs that the library fills, too.
+// A struct that starts with its own size can gain fields at its end, and zero is the default of each. The caller sets
+// `struct_size`, in structs that the library fills too. A NULL options pointer means all defaults.
+// A struct without a size never changes. Enums are ints, and can gain values.
 #define SQUALL_STRUCT(type, ...) (&(type){.struct_size = sizeof(type), __VA_ARGS__})
 
 #ifdef __cplusplus

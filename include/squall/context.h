@@ -59,9 +59,24 @@ typedef struct {
 } squall_context_options;
 #define SQUALL_CONTEXT_OPTIONS(...) SQUALL_STRUCT(squall_context_options, __VA_ARGS__)
 
-// As squall_model_summarize, with the cache that these options would give.
-SQUALL_API squall_status *squall_model_summarize_for(const squall_model *model, const squall_context_options *options,
-                                                     squall_model_summary *summary);
+typedef struct {
+  size_t struct_size;
+  const char *architecture; // GGUF's name for it, for a Hugging Face folder too
+  int32_t layers, embedding_size, vocabulary_size;
+  int32_t trained_context; // 0 if the file does not state it
+  int32_t default_context; // the context that is used when none is asked for
+  uint64_t parameters, weight_bytes;
+  // The cache of a default context takes the first for each token, and the second once, for its sliding layers.
+  uint64_t cache_bytes_per_token, window_cache_bytes;
+  char description[128]; // its name if it has one, architecture, size and main type: "Tiny (qwen2 494M Q4_K)"
+  bool bidirectional;    // its tokens see both ways: an encoder, or a diffusion model
+  bool encoder_decoder;  // a sequence starts with an encoder's input
+} squall_model_summary;
+
+// Plans the model without reading weights, so it fails on an unknown architecture, a missing tensor or a wrong shape.
+// The cache is the one that the options would give.
+SQUALL_API squall_status *squall_model_summarize(const squall_model *model, const squall_context_options *options,
+                                                 squall_model_summary *summary);
 
 // Plans the model and loads its weights onto the device.
 SQUALL_API squall_status *squall_context_create(const squall_model *model, squall_device *device,

@@ -57,16 +57,11 @@ typedef struct {
   size_t size; // bytes or tokens
 } squall_input;
 
-typedef enum {
-  SQUALL_NORMALIZE_DEFAULT, // as a sentence-transformers model says; otherwise on, except without pooling
-  SQUALL_NORMALIZE_ON,      // to a length of 1
-  SQUALL_NORMALIZE_OFF,
-} squall_normalize;
-
 typedef struct {
   size_t struct_size;
   bool truncate; // cut an overlong input short. By default the call fails with SQUALL_CONTEXT_FULL, before any work
-  squall_normalize normalize;
+  // To a length of 1. By default as a sentence-transformers model says; otherwise on, except without pooling.
+  squall_switch normalize;
   int32_t dimensions; // keep only the start of each vector, and normalise that; default all
   // Text to put before each text, or the name of one of the model's own, such as "query". Default: the model's default.
   // In reranking, it is the instruction of a model that takes one.

@@ -32,7 +32,8 @@ typedef struct {
 } squall_event;
 
 // Records all that plans and contexts do on the device until squall_profile_end. Launches no longer overlap, and the
-// host waits for each, so time a whole run without it.
+// host waits for each, so time a whole run without it. The devices of a list give their events in turn. Nothing may be
+// running at either call.
 SQUALL_API squall_status *squall_profile_begin(squall_device *device);
 SQUALL_API squall_status *squall_profile_end(squall_device *device, squall_profile **profile);
 
@@ -62,11 +63,12 @@ typedef struct {
   const void *data; // lives until the observer returns
 } squall_task_result;
 
-// A failure that it returns ends the run.
-typedef squall_status *squall_observer_fn(void *user, const squall_task_result *result);
+// If it returns false, the run fails.
+typedef bool squall_observer_fn(void *user, const squall_task_result *result);
 
 // From now on, passes each task's result to `observer` as soon as it is in memory; NULL stops that. Results that fusion
-// keeps out of memory are not seen: open the device with no_fuse for those. Caches are never seen.
+// keeps out of memory are not seen: open the device with no_fuse for those. Caches are never seen, and nor is what
+// runs on any but the first device of a list.
 SQUALL_API void squall_device_observe(squall_device *device, squall_observer_fn *observer, void *user);
 
 #endif

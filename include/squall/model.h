@@ -60,23 +60,6 @@ SQUALL_API bool squall_model_find_tensor(const squall_model *model, const char *
 
 typedef struct {
   size_t struct_size;
-  const char *architecture; // GGUF's name for it, for a Hugging Face folder too
-  int32_t layers, embedding_size, vocabulary_size;
-  int32_t trained_context; // 0 if the file does not state it
-  int32_t default_context; // the context that is used when none is asked for
-  uint64_t parameters, weight_bytes;
-  // The cache of a default context takes the first for each token, and the second once, for its sliding layers.
-  uint64_t cache_bytes_per_token, window_cache_bytes;
-  char description[128]; // its name if it has one, architecture, size and main type: "Tiny (qwen2 494M Q4_K)"
-  bool bidirectional;    // its tokens see both ways: an encoder, or a diffusion model
-  bool encoder_decoder;  // a sequence starts with an encoder's input
-} squall_model_summary;
-
-// Plans the model without reading weights, so it fails on an unknown architecture, a missing tensor or a wrong shape.
-SQUALL_API squall_status *squall_model_summarize(const squall_model *model, squall_model_summary *summary);
-
-typedef struct {
-  size_t struct_size;
   const char *architecture;       // a value of GGUF's general.architecture
   const char *description;        // one line
   const char *const *model_types; // Hugging Face model_type values; ends with NULL
@@ -105,8 +88,7 @@ typedef struct {
 #define SQUALL_SYNTH_OPTIONS(...) SQUALL_STRUCT(squall_synth_options, __VA_ARGS__)
 
 // Writes a GGUF file of random weights. `name` is an architecture, for a tiny model, or a real shape.
+// The failure for any other name lists them.
 SQUALL_API squall_status *squall_synth(const char *name, const char *path, const squall_synth_options *options);
-// A name that squall_synth takes; NULL past the last index.
-SQUALL_API const char *squall_synth_name(const squall_plugins *plugins, size_t index);
 
 #endif

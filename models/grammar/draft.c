@@ -5,12 +5,7 @@
 
 enum { MAX_SYMBOLS = 1 << 21, MAX_BYTES = 256 << 20 };
 
-void sq_draft_fail(sq_draft *draft, squall_status *status) {
-  if (draft->status)
-    squall_status_free(status);
-  else
-    draft->status = status;
-}
+void sq_draft_fail(sq_draft *draft, squall_status *status) { draft->status = sq_first_failure(draft->status, status); }
 
 static bool has_room(sq_draft *draft) {
   if (!draft->status && (draft->symbol_count > MAX_SYMBOLS || draft->arena.total > MAX_BYTES))

@@ -67,9 +67,7 @@ static bool is_among(sq_terms *t, const json_t *value, const json_t *array, size
 }
 
 static bool accepts_string(sq_terms *t, const sq_schema *schema, sq_span text) {
-  size_t length = 0;
-  for (size_t i = 0; i < text.size; i++) length += !sq_utf8_is_continuation(text.data[i]);
-  return within(schema->length, length) && sq_term_matches(t, schema->text, text);
+  return within(schema->length, sq_utf8_count(text)) && sq_term_matches(t, schema->text, text);
 }
 
 static __attribute__((noinline)) bool accepts_number(sq_terms *t, const sq_schema *schema, const json_t *number) {

@@ -1,6 +1,7 @@
 // Schemas to rules. A rule stands for a list of nodes that must all hold, so allOf and $ref only lengthen the list, and
 // anyOf makes a list for each branch.
 #include "base/numbers.h"
+#include "base/plain.h"
 #include "models/grammar/schema.h"
 #include "models/json.h"
 
@@ -74,12 +75,7 @@ static sq_count_range remaining(sq_count_range range, size_t done) {
 // ---- Given values
 
 static void put_scalar(writer *w, sq_rule rule, const json_t *value) {
-  // A real gets the fewest digits that read back as it.
-  int digits = json_is_real(value) ? 15 : 17;
-  for (char text[32]; digits < 17; digits++) {
-    snprintf(text, sizeof text, "%.*g", digits, json_real_value(value));
-    if (strtod(text, NULL) == json_real_value(value)) break;
-  }
+  const int digits = sq_digits_needed(json_real_value(value), false);
   char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
   if (text)
     sq_draft_put_text(w->draft, rule, sq_span_of(text));

@@ -1,7 +1,7 @@
 // The limits on a run, and its failures.
 #include "models/jinja/run.h"
 
-#include <locale.h>
+#include "base/plain.h"
 #include <string.h>
 
 enum { MAX_WORK = 300 * 1000 * 1000, MAX_DEPTH = 600, MAX_MEMORY = 256 << 20 };
@@ -12,12 +12,9 @@ static squall_status *catch_failure(jinja_run *run, void (*job)(jinja_run *run, 
 }
 
 squall_status *sq_jinja_attempt(jinja_run *run, void (*job)(jinja_run *run, void *state), void *state) {
-  const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-  if (!plain) return sq_out_of_memory();
-  const locale_t callers = uselocale(plain);
+  const locale_t callers = sq_enter_plain_locale();
   squall_status *status = catch_failure(run, job, state);
-  uselocale(callers);
-  freelocale(plain);
+  sq_leave_plain_locale(callers);
   return status;
 }
 

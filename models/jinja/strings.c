@@ -101,9 +101,7 @@ bool sq_jinja_is_space(int32_t code) {
 
 size_t sq_jinja_count_characters(jinja_run *run, jinja_string string) {
   sq_jinja_spend(run, string.size * JINJA_BYTE_COST);
-  size_t count = 0;
-  for (size_t i = 0; i < string.size; i++) count += !sq_utf8_is_continuation(string.data[i]);
-  return count;
+  return sq_utf8_count((sq_span){string.data, string.size});
 }
 
 static size_t offset_of_character(jinja_run *run, jinja_string string, size_t index) {

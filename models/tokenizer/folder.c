@@ -1,4 +1,5 @@
 // Loads a tokenizer from a Hugging Face folder: tokenizer.json, as the files beside it amend it.
+#include "base/limits.h"
 #include "base/utf8.h"
 #include "models/tokenizer/json_parts.h"
 #include "models/tokenizer/json_walk.h"
@@ -34,9 +35,9 @@ static void leave_out(sq_span member, sq_span *rest, sq_text *outline) {
 
 static squall_status *parse_outline(loading *l) {
   sq_span rest = {(const char *)l->mapping.data, l->mapping.size};
+  SQ_TRY(sq_check_text_size(rest.size));
   SQ_TRY(sq_utf8_check_file(rest));
-  const sq_span byte_order_mark = sq_span_of("\ufeff");
-  if (sq_starts_with(rest, byte_order_mark)) rest = sq_slice(rest, byte_order_mark.size, rest.size);
+  rest = sq_without_mark(rest);
   const sq_span model = sq_json_member(rest, "model");
   const sq_span vocabulary = sq_json_member(model, "vocab"), merges = sq_json_member(model, "merges");
   const bool merges_first = merges.data && vocabulary.data && merges.data < vocabulary.data;

@@ -1,12 +1,7 @@
 // Typed fields of the parts of tokenizer.json.
 #include "models/tokenizer/json_parts.h"
 
-void sq_part_note(sq_part *part, squall_status *status) {
-  if (part->status)
-    squall_status_free(status);
-  else
-    part->status = status;
-}
+void sq_part_note(sq_part *part, squall_status *status) { part->status = sq_first_failure(part->status, status); }
 
 // NULL if the field is absent, null, or fails.
 static const json_t *field(sq_part *part, const char *key, json_type type, const char *wanted) {

@@ -28,11 +28,8 @@ static size_t take_piece(const wordpiece *model, sq_span prefix, sq_span rest, s
 
 static squall_status *encode(const sq_word_model *base, sq_span word, sq_word_output *output) {
   const wordpiece *model = (const wordpiece *)base;
-  size_t characters = 0;
-  for (size_t at = 0; at < word.size; at++) characters += !sq_utf8_is_continuation(word.data[at]);
-
   const size_t tokens_before = output->tokens.size;
-  bool known = characters <= model->options.max_characters;
+  bool known = sq_utf8_count(word) <= model->options.max_characters;
   for (size_t at = 0, size; known && at < word.size; at += size) {
     const sq_span prefix = at ? model->options.later_prefix : model->options.first_prefix;
     size = take_piece(model, prefix, sq_slice(word, at, word.size), output);

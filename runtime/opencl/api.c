@@ -34,10 +34,21 @@ static const char *const error_names[] = {
     NAMED(CL_INVALID_BUFFER_SIZE),     NAMED(CL_INVALID_GLOBAL_WORK_SIZE),
 };
 
+enum { NVIDIA_FAULT = -9999 };
+
+// OpenCL has no error for a device that was reset or removed. These are what drivers then give for work on a queue.
+static bool tells_of_loss(const char *function, cl_int error) {
+  const bool on_queue = strstr(function, "clEnqueue") || strstr(function, "clFinish") || strstr(function, "clFlush");
+  return on_queue &&
+         (error == CL_OUT_OF_RESOURCES || error == CL_DEVICE_NOT_AVAILABLE || error == CL_INVALID_COMMAND_QUEUE ||
+          error == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST || error == NVIDIA_FAULT);
+}
+
 squall_status *sq_cl_status(const char *function, cl_int error) {
   if (error == CL_SUCCESS) return NULL;
   const bool memory = error == CL_MEM_OBJECT_ALLOCATION_FAILURE || error == CL_OUT_OF_HOST_MEMORY;
   const char *name = error < 0 && error > -(int)SQ_COUNT(error_names) ? error_names[-error] : NULL;
-  return sq_fail(memory ? SQUALL_OUT_OF_MEMORY : SQUALL_DEVICE_ERROR, "%s failed with %s (%d)", function,
-                 name ? name : "an error", error);
+  return sq_fail(memory ? SQUALL_OUT_OF_MEMORY : SQUALL_DEVICE_ERROR, "%s failed with %s (%d)%s", function,
+                 name ? name : "an error", error,
+                 tells_of_loss(function, error) ? ": the device was lost, or ran out of resources" : "");
 }

@@ -2,6 +2,7 @@
 #include "runtime/opencl/disk_cache.h"
 
 #include "base/file.h"
+#include "base/new_file.h"
 
 #include <inttypes.h>
 #include <stdio.h>

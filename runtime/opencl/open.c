@@ -109,10 +109,8 @@ static squall_status *choose_dialect(sq_cl_device *cl) {
   const sq_dialect **best = cl->suited[cl->device.target.gpu_shape];
   squall_status *first = NULL, *status;
   for (cl->dialects = best; (status = try_dialect(cl, cl->dialects[0], cl->dialects[1])) && cl->dialects[1];
-       cl->dialects++) {
-    squall_status_free(first ? status : NULL);
-    first = first ? first : status;
-  }
+       cl->dialects++)
+    first = sq_first_failure(first, status);
   if (first && !status && cl->device.info.kind != SQUALL_DEVICE_CPU) {
     const char *reason = squall_status_message(first);
     sq_warn(&cl->warner, "the dialect %s fails on %s (%.*s); using %s", best[0]->name, cl->device.info.id,

@@ -1,6 +1,8 @@
 // Putting a program's source together.
 #include "runtime/opencl/source.h"
 
+#include "base/utf8.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -80,9 +82,8 @@ static void append_kernel(sq_text *source, const char *name, const char *suffix)
 
 // The compiler's messages then give the user's own file and lines.
 static void append_user_kernel(sq_text *source, const squall_kernel_options *kernel) {
-  static const char helper[] = "#include <squall/unpack.cl>", byte_order_mark[] = "\xef\xbb\xbf";
-  const char *text = kernel->source;
-  if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0) text += strlen(byte_order_mark);
+  static const char helper[] = "#include <squall/unpack.cl>";
+  const char *text = sq_without_mark(sq_span_of(kernel->source)).data;
   if (strstr(text, helper)) append_kernel(source, "unpack", "");
   sq_text_format(source, "#line 1 \"");
   for (const char *c = kernel->source_name ? kernel->source_name : kernel->entry; *c; c++)

@@ -15,12 +15,6 @@ void sq_channel_free(sq_channel *channel);
 // To or from the rank `peer`. The link must outlive it.
 sq_channel sq_link_channel(const squall_link *link, int32_t peer, int32_t lane);
 
-// Takes both statuses, and gives the earlier failure.
-static inline squall_status *sq_first_failure(squall_status *earlier, squall_status *later) {
-  if (earlier) squall_status_free(later);
-  return earlier ? earlier : later;
-}
-
 // A status and, if it is success, some bytes. Sending takes the status.
 void sq_send_reply(const sq_channel *channel, squall_status *status, const void *data, size_t bytes);
 squall_status *sq_receive_reply(const sq_channel *channel, void *data, size_t bytes);

@@ -1,6 +1,8 @@
 // A recursive-descent parser that evaluates as it goes.
 #include "taskgraph/file/expression.h"
 
+#include "base/plain.h"
+
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
@@ -244,16 +246,9 @@ squall_status *sq_substitute(const char *pattern, const sq_variables *variables,
 }
 
 static void append_finite(sq_text *text, double value, bool as_float) {
-  char digits[40];
-  for (int precision = as_float ? 6 : 15; precision <= 17; precision++) {
-    snprintf(digits, sizeof digits, "%.*g", precision, value);
-    const double read = strtod(digits, NULL);
-    if (as_float ? (float)read == (float)value : read == value) break;
-  }
-  // Whatever the locale put between the whole part and the fraction becomes a point.
-  const size_t whole = strspn(digits, "-" DIGITS);
-  const char *rest = digits + whole + strcspn(digits + whole, "e" DIGITS);
-  sq_text_format(text, "%.*s%s%s", (int)whole, digits, !*rest ? ".0" : *rest == 'e' ? "" : ".", rest);
+  const size_t start = text->size;
+  sq_text_format(text, "%.*g", sq_digits_needed(value, as_float), value);
+  if (!text->failed && !strpbrk(text->data + start, ".e")) sq_text_format(text, ".0");
 }
 
 void sq_append_number(sq_text *text, sq_number number, bool as_float) {

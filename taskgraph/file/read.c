@@ -1,5 +1,7 @@
 // Reading a graph file: its text, its version, and then its parts in order.
 #include "base/api.h"
+#include "base/limits.h"
+#include "base/utf8.h"
 #include "taskgraph/file/file.h"
 
 #include <string.h>
@@ -10,17 +12,15 @@ const char *sq_path_beside(const squall_graph_file *file, const char *path) {
 }
 
 static squall_status *append_plain_text(sq_span bytes, sq_text *text) {
-  if (bytes.size >= 2 && (memcmp(bytes.data, "\xff\xfe", 2) == 0 || memcmp(bytes.data, "\xfe\xff", 2) == 0))
-    return sq_fail(SQUALL_BAD_FILE, "it is UTF-16; save it as UTF-8");
+  SQ_TRY(sq_check_text_size(bytes.size));
+  if (sq_is_utf16(bytes)) return sq_fail(SQUALL_BAD_FILE, "it is UTF-16; save it as UTF-8");
   if (memchr(bytes.data, '\0', bytes.size)) return sq_fail(SQUALL_BAD_FILE, "it is not text in UTF-8");
-  const size_t start = bytes.size >= 3 && memcmp(bytes.data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-  sq_text_append(text, "", 0);
-  for (size_t i = start; i < bytes.size; i++) {
-    if (bytes.data[i] != '\r')
-      sq_text_append(text, &bytes.data[i], 1);
-    else if (i + 1 == bytes.size || bytes.data[i + 1] != '\n')
-      sq_text_append(text, "\n", 1);
+  const char *rest = sq_without_mark(bytes).data, *end = bytes.data + bytes.size;
+  for (const char *cr; (cr = memchr(rest, '\r', (size_t)(end - rest))); rest = cr + 1) {
+    sq_text_append(text, rest, (size_t)(cr - rest));
+    if (cr + 1 == end || cr[1] != '\n') sq_text_append(text, "\n", 1);
   }
+  sq_text_append(text, rest, (size_t)(end - rest));
   return sq_text_status(text);
 }
 
@@ -40,13 +40,11 @@ squall_status *sq_annotate_item(squall_status *status, const char *what, const j
 squall_status *sq_take_graph_failure(squall_graph *graph) {
   squall_status *failure = graph->failure;
   graph->failure = NULL;
-  if (squall_status_code(failure) != SQUALL_INVALID_ARGUMENT) return failure;
-  squall_status *status = sq_fail(SQUALL_BAD_FILE, "%s", squall_status_message(failure));
-  squall_status_free(failure);
-  return status;
+  return sq_recode(failure, SQUALL_INVALID_ARGUMENT, SQUALL_BAD_FILE);
 }
 
 static squall_status *parse(const sq_text *text, json_t **root) {
+  SQ_TRY(sq_check_json_size((sq_span){text->data, text->size}));
   json_error_t error;
   if ((*root = json_loadb(text->data, text->size, JSON_REJECT_DUPLICATES, &error))) return NULL;
   if (json_error_code(&error) == json_error_out_of_memory) return sq_out_of_memory();

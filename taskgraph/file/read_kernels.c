@@ -1,4 +1,5 @@
 // Users' kernels in a graph file: their sources, arguments and work sizes.
+#include "base/utf8.h"
 #include "taskgraph/file/file.h"
 #include "taskgraph/user_kernel.h"
 

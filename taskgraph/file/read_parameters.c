@@ -17,10 +17,7 @@ static const char *override_of(const char *const *overrides, const char *name) {
 }
 
 static squall_status *blame_caller(squall_status *failure) {
-  if (squall_status_code(failure) != SQUALL_BAD_FILE) return failure;
-  squall_status *status = sq_fail(SQUALL_INVALID_ARGUMENT, "%s", squall_status_message(failure));
-  squall_status_free(failure);
-  return status;
+  return sq_recode(failure, SQUALL_BAD_FILE, SQUALL_INVALID_ARGUMENT);
 }
 
 static squall_status *check_choice(json_t *choices, const char *word) {

@@ -74,23 +74,3 @@ sq_form sq_task_form(const sq_task *task) {
   if (task->kind == SQ_EXPERTS && !task->inputs[SQ_EXPERTS_ROUTES]) return SQ_FORM_MATMUL_HEADS;
   return task->kind == SQ_ACTIVATE && task->inputs[1] ? SQ_FORM_GLU : forms[task->kind];
 }
-
-void sq_append_quoted(sq_text *text, sq_span name) {
-  sq_text valid = {0};
-  sq_utf8_mend(&valid, name, true);
-  text->failed |= valid.failed;
-  sq_text_append(text, "\"", 1);
-  for (size_t i = 0; !valid.failed && i < valid.size; i += sq_utf8_size(valid.data[i])) {
-    const int32_t character = sq_utf8_decode(valid.data + i);
-    if (character == '"' || character == '\\')
-      sq_text_format(text, "\\%c", character);
-    else if (character == '\n')
-      sq_text_format(text, "\\n");
-    else if (character < ' ' || (character >= 0x7f && character < 0xa0))
-      sq_text_format(text, "\\u%04x", (unsigned)character);
-    else
-      sq_text_append(text, valid.data + i, sq_utf8_size(valid.data[i]));
-  }
-  sq_text_append(text, "\"", 1);
-  sq_text_free(&valid);
-}

@@ -49,7 +49,4 @@ extern const char *const sq_operand_words[][SQ_MAX_OPERANDS + 1];
 // That of a store is attention.
 sq_form sq_task_form(const sq_task *task);
 
-// Appends `name` as a JSON string, with every control character escaped.
-void sq_append_quoted(sq_text *text, sq_span name);
-
 #endif

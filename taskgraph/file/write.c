@@ -1,6 +1,8 @@
 // JSON is written as text, and not through Jansson, for a layout that people can edit and for floats that stay short.
 #include "taskgraph/file/write.h"
 
+#include "base/utf8.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>

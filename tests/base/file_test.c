@@ -1,5 +1,6 @@
 // Files appear whole or not at all.
 #include "base/file.h"
+#include "base/new_file.h"
 #include "tests/support/check.h"
 
 #include <glob.h>

@@ -6,7 +6,6 @@
 #include <squall/model.h>
 
 #include <fcntl.h>
-#include <glob.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -38,14 +37,6 @@ static const char *llama_folder(void) {
                                 "\"pre_tokenizer\": {\"type\": \"ByteLevel\", \"add_prefix_space\": false}}");
   text_file("m/chat_template.jinja", "<{{ messages[0].content }}>");
   return scratch_path("m");
-}
-
-static size_t count_files(const char *pattern) {
-  glob_t found = {0};
-  glob(scratch_path("%s", pattern), 0, NULL, &found);
-  const size_t count = found.gl_pathc;
-  globfree(&found);
-  return count;
 }
 
 // "name=TYPE name=TYPE"
@@ -124,7 +115,7 @@ Test(convert, a_failure_names_its_cause_and_leaves_no_file) {
                "blk.1.ffn_down.weight holds the value nan");
   assert_exits(SQUALL("convert", patched_model(last, (const char *)(float[]){1e5F, 0}), "-o", out), 1, "only BF16");
   sq_checkpoint_free(file);
-  cr_assert_eq(count_files("out.gguf*"), 0);
+  cr_assert_eq(count_matches("out.gguf*"), 0);
 }
 
 static bool give_up(void *calls, uint64_t done, uint64_t total) {
@@ -139,7 +130,7 @@ Test(convert, progress_can_stop_the_work) {
   assert_fails(squall_convert(model, scratch_path("out.gguf"),
                               SQUALL_CONVERT_OPTIONS(.threads = 4, .progress = give_up, .progress_user = &calls)),
                SQUALL_IO_ERROR, "was stopped");
-  cr_assert(calls == 3 && count_files("out.gguf*") == 0);
+  cr_assert(calls == 3 && count_matches("out.gguf*") == 0);
   squall_model_free(model);
 }
 
@@ -167,7 +158,7 @@ Test(convert, quant_caches_until_the_source_changes) {
   cr_assert_eq(utimensat(AT_FDCWD, weights, (struct timespec[]){before.st_atim, before.st_mtim}, 0), 0);
   assert_exits(quantized_logits(folder, "third.npy", "--quant", "q4_0"), 0, "converting");
   cr_assert(!same_bytes(scratch_path("first.npy"), scratch_path("third.npy")));
-  cr_assert_eq(count_files("cache/squall/models/*"), 1);
+  cr_assert_eq(count_matches("cache/squall/models/*"), 1);
 
   // GGUF has no place for this tokenizer's Lowercase, so it must be the folder's that runs.
   assert_exits(SQUALL("run", folder, "--quant", "q4_0", "--raw", "-p", "AB", "-n", "1", ON_CPU), 0, "");
@@ -185,10 +176,10 @@ Test(convert, a_repository_of_safetensors_takes_a_quant_and_rm_deletes_it) {
   assert_exits(quantized_logits(REPOSITORY ":q4_0", "hub.npy", NULL, NULL), 0, "converting");
   cr_assert_eq(strlen(hub->log), requests);
 
-  cr_assert_eq(count_files("cache/squall/models/*"), 3);
+  cr_assert_eq(count_matches("cache/squall/models/*"), 3);
   output_of(SQUALL("rm", REPOSITORY ":Q4_0"));
-  cr_assert_eq(count_files("cache/squall/models/*"), 2);
+  cr_assert_eq(count_matches("cache/squall/models/*"), 2);
   assert_exits(SQUALL("rm", REPOSITORY ":Q4_0"), 1, "not in the cache");
   output_of(SQUALL("rm", REPOSITORY));
-  cr_assert_eq(count_files("cache/squall/models/*"), 1, "the local folder's file stays");
+  cr_assert_eq(count_matches("cache/squall/models/*"), 1, "the local folder's file stays");
 }

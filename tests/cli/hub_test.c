@@ -3,7 +3,6 @@
 #include "tests/cli/mock_hub.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -43,14 +42,6 @@ static mock_hub *start_sharded_hub(void) {
       hub, "model.safetensors.index.json",
       sq_span_of("{\"weight_map\": {\"x\": \"a.safetensors\", \"y\": \"b.safetensors\", \"z\": \"a.safetensors\"}}"));
   return hub;
-}
-
-static size_t count_matches(const char *pattern) {
-  glob_t found = {0};
-  glob(scratch_path("%s", pattern), 0, NULL, &found);
-  const size_t count = found.gl_pathc;
-  globfree(&found);
-  return count;
 }
 
 static void assert_pulls_weights(void) {
@@ -200,6 +191,26 @@ Test(hub, a_busy_server_is_tried_again_but_not_forever) {
   assert_pulls_weights();
   hub->busy = 100;
   assert_exits(SQUALL("pull", REPOSITORY), 1, "HTTP 503");
+}
+
+Test(hub, so_is_one_that_limits_the_rate) {
+  mock_hub *hub = start_gguf_hub();
+  hub->busy_code = 429;
+  hub->busy = 2;
+  assert_pulls_weights();
+  hub->busy = 100;
+  assert_exits(SQUALL("pull", REPOSITORY), 1, "(HTTP 429); try again later");
+}
+
+Test(hub, two_processes_can_pull_one_model) {
+  mock_hub *hub = start_gguf_hub();
+  hub->drop_after = 1000; // so that they overlap
+  const char *script = "\"$0\" pull " REPOSITORY " & \"$0\" pull " REPOSITORY " && wait $!";
+  const char *paths =
+      output_of(run_program((program_options){0}, (const char *[]){"bash", "-c", script, SQUALL_PROGRAM, NULL}));
+  cr_assert_str_eq(paths, scratch_path(SNAPSHOT "/" GGUF "\n%s", scratch_path(SNAPSHOT "/" GGUF "\n")));
+  assert_lacks(strstr(hub->log, "range=99000") + 1, "range=");
+  assert_pulls_weights();
 }
 
 Test(hub, a_mirror_may_know_only_the_branch) {

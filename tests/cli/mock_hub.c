@@ -164,7 +164,7 @@ static void serve(mock_hub *hub, mock_request *request) {
 
   if (hub->busy) {
     hub->busy--;
-    send_head(request, 503, "", 0);
+    send_head(request, hub->busy_code, "", 0);
   } else if (hub->token && strcmp(hub->token, request->token) != 0) {
     send_head(request, *request->token ? 403 : 401, "", 0);
   } else if (!route(hub, request)) {
@@ -184,6 +184,7 @@ mock_hub *mock_hub_start(void) {
   cr_assert(hub);
   hub->commit = FIRST_COMMIT;
   hub->revision = "main";
+  hub->busy_code = 503;
   hub->listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
   struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
   socklen_t size = sizeof address;

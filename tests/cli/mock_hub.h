@@ -34,7 +34,8 @@ typedef struct mock_hub {
   bool stall;        // sends the headers of the weights, and no more
   size_t drop_after; // closes the connection after this many bytes of weights
   size_t stop_at;    // never sends the weights beyond this offset
-  int busy;          // answers this many requests with 503
+  int busy;          // answers this many requests with
+  int busy_code;     // this, by default 503
 
   int listener;
   char url[32];

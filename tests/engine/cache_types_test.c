@@ -75,7 +75,7 @@ Test(cache_types, the_summary_counts_their_bytes) {
   squall_model *model;
   assert_ok(squall_model_open(tiny_file("qwen3", "f32", HEADS), NULL, &model));
   squall_model_summary summary = {sizeof summary};
-  assert_ok(squall_model_summarize_for(
+  assert_ok(squall_model_summarize(
       model, SQUALL_CONTEXT_OPTIONS(.key_type = SQUALL_CACHE_Q8_0, .value_type = SQUALL_CACHE_Q4_0), &summary));
   cr_assert_eq(summary.cache_bytes_per_token, TINY_LAYERS * 2 * (2 * 34 + 18));
   squall_model_free(model);

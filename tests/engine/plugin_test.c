@@ -130,14 +130,13 @@ Test(plugin, a_search_path_loads_in_order_and_the_first_planner_wins) {
 Test(plugin, replaces_a_built_in_planner_for_its_own_models_alone) {
   load_only(PLUGIN("replaces_qwen2"));
   cr_assert_str_eq(server_of("qwen2"), PLUGIN("replaces_qwen2"));
-  cr_assert_str_eq(squall_synth_name(plugins, 0), "qwen2");
 
   const char *path = synth("qwen2", "f32", NULL);
   squall_model *with = open_model(path), *without;
   assert_ok(squall_model_open(path, NULL, &without));
   squall_model_summary summary = {sizeof summary};
-  assert_ok(squall_model_summarize(with, &summary));
-  assert_fails(squall_model_summarize(without, &summary), SQUALL_NOT_FOUND, "attn_norm");
+  assert_ok(squall_model_summarize(with, NULL, &summary));
+  assert_fails(squall_model_summarize(without, NULL, &summary), SQUALL_NOT_FOUND, "attn_norm");
   squall_model_free(with);
   squall_model_free(without);
 }

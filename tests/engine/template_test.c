@@ -4,6 +4,8 @@
 
 #include <squall/text.h>
 
+#include <stdio.h>
+
 static const char *const controls[] = {"<unk>", "<s>", "</s>", "<|user|>", "<|end|>"};
 enum { CONTROLS = SQ_COUNT(controls), TOKENS = CONTROLS + '~' - '!' + 1, NORMAL_TYPE = 1, CONTROL_TYPE = 3 };
 
@@ -38,7 +40,8 @@ static void open_model(bool add_bos, const char *plain, const char *tool_use) {
       string_entry("tokenizer.chat_template.tool_use", strings + 2),
   };
   const char *path = scratch_path("model.gguf");
-  assert_ok(sq_gguf_write(path, &(sq_metadata){entries, SQ_COUNT(entries) - !plain - !tool_use}, NULL, 0, NULL, NULL));
+  assert_ok(sq_gguf_write(path, &(sq_metadata){entries, SQ_COUNT(entries) - !plain - !tool_use}, NULL, 0,
+                          &(sq_gguf_filler){NULL}));
   assert_ok(squall_model_open(path, NULL, &model));
   assert_ok(squall_tokenizer_create(model, &tokenizer));
 }

@@ -177,7 +177,7 @@ Test(transforms, an_older_file_s_quantised_tensor_is_split) {
                                          {"attn_v_b", "blk.*.attn_kv_b", {SQUALL_LAST_ROWS}},
                                          {0}};
   const sq_tensor tensor = {"blk.3.attn_kv_b.weight", SQUALL_Q8_0, 2, {6, 32}};
-  assert_ok(sq_gguf_write(scratch_path("m.gguf"), &(sq_metadata){0}, &tensor, 1, fill_latent, NULL));
+  assert_ok(sq_gguf_write(scratch_path("m.gguf"), &(sq_metadata){0}, &tensor, 1, &(sq_gguf_filler){fill_latent}));
   squall_planner *p = start(scratch_path("m.gguf"), aliases);
   float keys[2][32][2], values[2][32];
   squall_tensor_matrices(p, "attn_k_b.weight", 2, 32, 2);

@@ -177,7 +177,7 @@ Test(window, memory_stops_growing_and_the_advice_knows_it) {
   squall_context *context;
   assert_ok(squall_model_open(tiny_file("qwen2", "f32", SLIDING), NULL, &model));
   squall_model_summary summary = {sizeof summary};
-  assert_ok(squall_model_summarize(model, &summary));
+  assert_ok(squall_model_summarize(model, NULL, &summary));
   cr_assert_eq(summary.cache_bytes_per_token, LAYER_TOKEN_BYTES);
   cr_assert_eq(summary.window_cache_bytes, 35 * SQUALL_PAGE_TOKENS * LAYER_TOKEN_BYTES); // 21 + 512 tokens, anywhere
 

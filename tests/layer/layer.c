@@ -1,6 +1,7 @@
 // The layer's dealings with the loader and the environment, and the useless platforms that it can put first.
 #include "tests/layer/calls.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -21,7 +22,7 @@ layer_state *squall_test_layer(void) { return &layer; }
 
 cl_int injected_error(const char *function) {
   layer_fault *fault = &layer.fault;
-  if (!fault->function || strcmp(fault->function, function) != 0) return CL_SUCCESS;
+  if (!fault->function || fnmatch(fault->function, function, FNM_EXTMATCH) != 0) return CL_SUCCESS;
   const int64_t call = __atomic_add_fetch(&fault->calls_seen, 1, __ATOMIC_RELAXED);
   if (fault->call != 0 && (fault->persists ? call < fault->call : call != fault->call)) return CL_SUCCESS;
   __atomic_add_fetch(&layer.counts.faults, 1, __ATOMIC_RELAXED);

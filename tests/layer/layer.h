@@ -62,7 +62,7 @@ typedef struct {
 } layer_counts;
 
 typedef struct {
-  const char *function; // such as "clBuildProgram"; NULL fails nothing
+  const char *function; // "clBuildProgram", or a pattern such as "cl@(Flush|Finish)"; NULL fails nothing
   int64_t call;         // which of its calls, from 1; 0 is every call
   bool persists;        // later calls fail too, as on a lost device
   int32_t error;

@@ -2,6 +2,7 @@
 #include "models/checkpoint.h"
 #include "tests/support/check.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #define TENSOR(name, dtype, shape, offsets)                                                                            \

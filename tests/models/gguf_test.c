@@ -3,6 +3,7 @@
 #include "tests/support/check.h"
 #include "tests/support/sample.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #define INTEGER(name, value)                                                                                           \
@@ -34,7 +35,8 @@ Test(gguf, what_is_written_reads_back) {
   sq_checkpoint *sample, *copy;
   assert_ok(sq_checkpoint_open(SAMPLE_GGUF, &sample));
   const char *path = scratch_path("copy.gguf");
-  assert_ok(sq_gguf_write(path, &sample->metadata, sample->tensors, sample->tensor_count, copy_rows, NULL));
+  assert_ok(
+      sq_gguf_write(path, &sample->metadata, sample->tensors, sample->tensor_count, &(sq_gguf_filler){copy_rows}));
   assert_ok(sq_checkpoint_open(path, &copy));
 
   cr_assert(copy->metadata.count == sample->metadata.count && copy->tensor_count == sample->tensor_count);
@@ -67,10 +69,11 @@ static squall_status *count_up(void *user, const sq_tensor *tensor, int64_t firs
 Test(gguf, a_large_tensor_is_written_in_pieces_or_not_at_all) {
   const sq_tensor tensor = {"large", SQUALL_I32, 3, {3, 301, 1001}};
   const char *path = scratch_path("large.gguf");
-  assert_fails(sq_gguf_write(path, &(sq_metadata){0}, &tensor, 1, count_up, &(int64_t){900}), SQUALL_IO_ERROR, "dry");
+  assert_fails(sq_gguf_write(path, &(sq_metadata){0}, &tensor, 1, &(sq_gguf_filler){count_up, &(int64_t){900}}),
+               SQUALL_IO_ERROR, "dry");
   cr_assert(access(path, F_OK) != 0);
 
-  assert_ok(sq_gguf_write(path, &(sq_metadata){0}, &tensor, 1, count_up, &(int64_t){903}));
+  assert_ok(sq_gguf_write(path, &(sq_metadata){0}, &tensor, 1, &(sq_gguf_filler){count_up, &(int64_t){903}}));
   sq_checkpoint *checkpoint;
   assert_ok(sq_checkpoint_open(path, &checkpoint));
   int wrong = 0;
@@ -83,8 +86,10 @@ Test(gguf, the_writer_refuses_what_readers_would) {
   const char *path = scratch_path("bad.gguf");
   const sq_tensor ragged = {"ragged", SQUALL_Q4_0, 1, {33}};
   const sq_tensor wordy = {"a.name.of.sixty.four.bytes.which.is.one.more.than.llama.cpp.uses", SQUALL_F32, 1, {1}};
-  assert_fails(sq_gguf_write(path, &(sq_metadata){0}, &ragged, 1, NULL, NULL), SQUALL_BAD_FILE, "multiple of 32");
-  assert_fails(sq_gguf_write(path, &(sq_metadata){0}, &wordy, 1, NULL, NULL), SQUALL_INVALID_ARGUMENT, "longer than");
+  assert_fails(sq_gguf_write(path, &(sq_metadata){0}, &ragged, 1, &(sq_gguf_filler){NULL}), SQUALL_BAD_FILE,
+               "multiple of 32");
+  assert_fails(sq_gguf_write(path, &(sq_metadata){0}, &wordy, 1, &(sq_gguf_filler){NULL}), SQUALL_INVALID_ARGUMENT,
+               "longer than");
 }
 
 Test(gguf, version_2_and_a_vocabulary_without_padding_open) {
@@ -177,7 +182,7 @@ static const char *write_part(int number, int64_t index, const char *name, int64
   sq_meta keys[] = {INTEGER("split.no", index), INTEGER("split.count", 3), INTEGER("split.tensors.count", total)};
   const sq_tensor tensor = {name, SQUALL_I32, 1, {1}, &number};
   const char *path = scratch_path("m-%05d-of-00003.gguf", number);
-  assert_ok(sq_gguf_write(path, &(sq_metadata){keys, SQ_COUNT(keys)}, &tensor, 1, copy_rows, NULL));
+  assert_ok(sq_gguf_write(path, &(sq_metadata){keys, SQ_COUNT(keys)}, &tensor, 1, &(sq_gguf_filler){copy_rows}));
   return path;
 }
 

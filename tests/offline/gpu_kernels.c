@@ -1,6 +1,6 @@
 // Writes the programs that a described GPU would be given for a model, for bench/gpu_kernels.py to compile.
 // It needs no GPU, no driver and no weights: a planner runs on the model's shape alone.
-#include "base/file.h"
+#include "base/new_file.h"
 #include "bench/support.h"
 #include "engine/mix.h"
 #include "engine/plugin.h"

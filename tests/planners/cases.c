@@ -179,7 +179,7 @@ static double states_error(const model_case *c, squall_device *device, int32_t b
       &embedder));
   const squall_input inputs[] = {{.tokens = c->tokens, .size = c->token_count}, {.tokens = c->tokens + 3, .size = 9}};
   squall_embeddings states = {sizeof states};
-  assert_ok(squall_embed(embedder, inputs, 2, SQUALL_EMBED_OPTIONS(.normalize = SQUALL_NORMALIZE_OFF), &states));
+  assert_ok(squall_embed(embedder, inputs, 2, SQUALL_EMBED_OPTIONS(.normalize = SQUALL_OFF), &states));
   cr_assert_eq(states.columns, c->vocabulary);
   float *actual = calloc(c->rows * c->vocabulary, sizeof *actual);
   cr_assert(actual);

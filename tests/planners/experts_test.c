@@ -46,7 +46,7 @@ static squall_status *copy_rows(void *user, const sq_tensor *tensor, int64_t fir
 
 static void check_rewritten(rewrite *r) {
   const char *path = scratch_path("rewritten.gguf");
-  assert_ok(sq_gguf_write(path, &r->metadata, r->tensors, r->count, copy_rows, NULL));
+  assert_ok(sq_gguf_write(path, &r->metadata, r->tensors, r->count, &(sq_gguf_filler){copy_rows}));
   squall_model_free(r->c.model);
   assert_ok(squall_model_open(path, NULL, &r->c.model));
   squall_device *device = open_device(SQUALL_DEVICE_OPTIONS(.id = "cpu"));
@@ -172,7 +172,7 @@ Test(experts, sizes_that_do_not_fit_are_refused_by_name) {
     int64_t *stored = (int64_t *)sq_metadata_find(&model->checkpoint->metadata, key)->integers;
     const int64_t right = *stored;
     *stored = faults[i].value;
-    squall_status *status = squall_model_summarize(model, &(squall_model_summary){sizeof(squall_model_summary)});
+    squall_status *status = squall_model_summarize(model, NULL, &(squall_model_summary){sizeof(squall_model_summary)});
     cr_expect(status && strstr(squall_status_message(status), faults[i].words), "%s=%d gives: %s", key,
               (int)faults[i].value, squall_status_message(status));
     squall_status_free(status);
@@ -184,7 +184,7 @@ Test(experts, sizes_that_do_not_fit_are_refused_by_name) {
 static squall_status *summarize_folder(const char *name, const char *folder, const char *config) {
   json_t *fields = json_pack("{s:s, s:s, s:o}", "name", name, "folder", folder, "config", json_loads(config, 0, NULL));
   model_case c = open_case(fields);
-  squall_status *status = squall_model_summarize(c.model, &(squall_model_summary){sizeof(squall_model_summary)});
+  squall_status *status = squall_model_summarize(c.model, NULL, &(squall_model_summary){sizeof(squall_model_summary)});
   close_case(&c);
   json_decref(fields);
   return status;
@@ -212,7 +212,7 @@ Test(experts, deepseek_caches_rank_and_rope_values) {
   squall_model *model;
   assert_ok(squall_model_open(tiny_file("deepseek2", "f32", NULL), NULL, &model));
   squall_model_summary summary = {sizeof summary};
-  assert_ok(squall_model_summarize(model, &summary));
+  assert_ok(squall_model_summarize(model, NULL, &summary));
   cr_assert_eq(summary.cache_bytes_per_token, (uint64_t)LAYERS * (RANK + ROPE) * HALF_BYTES);
   squall_model_free(model);
 }

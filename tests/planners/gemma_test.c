@@ -52,7 +52,7 @@ Test(gemma, the_per_layer_table_takes_no_memory_on_the_device) {
   squall_model_summary summary = {sizeof summary};
   sq_memory_needs needs;
   assert_ok(squall_model_open(tiny_file("gemma3n", "f32", NULL), NULL, &model));
-  assert_ok(squall_model_summarize(model, &summary));
+  assert_ok(squall_model_summarize(model, NULL, &summary));
   assert_ok(squall_model_graph(model, SQUALL_CONTEXT_OPTIONS(.batch_size = 1), 0, &graph));
   assert_ok(sq_graph_needs(graph, device, &needs));
   const double table_bytes = 4.0 * TINY_VOCABULARY * LAYERS * 256;
@@ -82,7 +82,7 @@ Test(gemma, variants_that_are_not_computed_are_refused) {
     json_t *fields = json_pack("{ss+ ss so}", "name", variants[i].folder, "-folder", "folder", variants[i].folder,
                                "config", json_loads(text, 0, NULL));
     model_case c = open_case(fields);
-    assert_fails(squall_model_summarize(c.model, &(squall_model_summary){sizeof(squall_model_summary)}),
+    assert_fails(squall_model_summarize(c.model, NULL, &(squall_model_summary){sizeof(squall_model_summary)}),
                  variants[i].code, variants[i].words);
     close_case(&c);
     json_decref(fields);

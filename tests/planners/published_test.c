@@ -16,7 +16,7 @@ static squall_model *open_with(const char *path, const sq_meta *entry) {
 static squall_status *summarize_with(const char *path, const sq_meta *entry, squall_model_summary *summary) {
   squall_model *model = open_with(path, entry);
   *summary = (squall_model_summary){sizeof *summary};
-  squall_status *status = squall_model_summarize(model, summary);
+  squall_status *status = squall_model_summarize(model, NULL, summary);
   squall_model_free(model);
   return status;
 }

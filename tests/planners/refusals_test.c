@@ -59,7 +59,7 @@ Test(refusals, name_the_key_or_the_tensor) {
   for (size_t i = 0; i < SQ_COUNT(rows); i++) {
     model_case c = open_folder(rows[i].folder, rows[i].config);
     squall_model_summary summary = {sizeof summary};
-    assert_fails(squall_model_summarize(c.model, &summary), rows[i].code, rows[i].message);
+    assert_fails(squall_model_summarize(c.model, NULL, &summary), rows[i].code, rows[i].message);
     close_folder(&c);
   }
 }

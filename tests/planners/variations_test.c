@@ -36,7 +36,7 @@ static void close_edited(model_case *c) {
 static squall_model_summary summarize(const char *fields, edit_fn *edit) {
   model_case c = open_edited(fields, edit);
   squall_model_summary summary = {sizeof summary};
-  assert_ok(squall_model_summarize(c.model, &summary));
+  assert_ok(squall_model_summarize(c.model, NULL, &summary));
   close_edited(&c);
   return summary;
 }
@@ -103,6 +103,7 @@ Test(variations, a_tensor_of_an_unsupported_type_is_named) {
   assert_ok(squall_model_open(tiny_file("llama", "q4_0", NULL), NULL, &model));
   ((sq_tensor *)sq_checkpoint_tensor(model->checkpoint, "blk.0.ffn_down.weight"))->type = sq_type_named("Q8_1")->type;
   squall_model_summary summary = {sizeof summary};
-  assert_fails(squall_model_summarize(model, &summary), SQUALL_UNSUPPORTED, "blk.0.ffn_down.weight has the type Q8_1");
+  assert_fails(squall_model_summarize(model, NULL, &summary), SQUALL_UNSUPPORTED,
+               "blk.0.ffn_down.weight has the type Q8_1");
   squall_model_free(model);
 }

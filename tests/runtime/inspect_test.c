@@ -78,9 +78,9 @@ Test(launches, are_listed_with_their_source) {
   squall_device_free(device);
 }
 
-static squall_status *note(void *user, const squall_task_result *result) {
+static bool note(void *user, const squall_task_result *result) {
   sq_text_format(user, "%s[%d,%d] ", result->name, (int)result->rows, (int)result->columns);
-  return result->type == SQUALL_I32 ? sq_fail(SQUALL_IO_ERROR, "seen enough") : NULL;
+  return result->type != SQUALL_I32;
 }
 
 static void observes(bool no_fuse, const char *expected) {
@@ -91,7 +91,7 @@ static void observes(bool no_fuse, const char *expected) {
   assert_ok(squall_plan_create(t.g, device, NULL, &plan));
   assert_ok(squall_plan_set_rows(plan, t.rows, 3));
   squall_device_observe(device, note, &seen);
-  assert_fails(squall_plan_run(plan), SQUALL_IO_ERROR, "seen enough");
+  assert_fails(squall_plan_run(plan), SQUALL_INVALID_ARGUMENT, "the observer ended the run at best");
   cr_assert_str_eq(seen.data, expected);
   sq_text_free(&seen);
   squall_plan_free(plan);

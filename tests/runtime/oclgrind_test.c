@@ -5,6 +5,7 @@
 #include "runtime/executor.h"
 #include "tests/runtime/recurrent_trials.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 

@@ -3,8 +3,10 @@
 
 #include "base/arena.h"
 #include "base/file.h"
+#include "base/new_file.h"
 
 #include <ftw.h>
+#include <glob.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -45,4 +47,12 @@ const char *scratch_file(const char *name, const void *data, size_t size) {
   assert_ok(sq_new_file_open(path, &file));
   assert_ok(sq_new_file_close(&file, sq_new_file_write(&file, data, size)));
   return path;
+}
+
+size_t count_matches(const char *pattern) {
+  glob_t found = {0};
+  glob(scratch_path("%s", pattern), 0, NULL, &found);
+  const size_t count = found.gl_pathc;
+  globfree(&found);
+  return count;
 }

@@ -27,5 +27,7 @@
 const char *scratch_path(const char *format, ...) SQ_PRINTF(1);
 // Writes a file in that folder, making its parents, and returns its path.
 const char *scratch_file(const char *name, const void *data, size_t size);
+// The paths in that folder that match a shell pattern.
+size_t count_matches(const char *pattern);
 
 #endif

@@ -120,3 +120,10 @@ json_t *json_of(program_result result) {
   json_array_append_new(documents, document);
   return document;
 }
+
+void use_decimal_comma(void) {
+  output_of(run_program((program_options){0}, (const char *[]){"localedef", "-i", "de_DE", "-f", "ISO-8859-1",
+                                                               scratch_path("german"), NULL}));
+  setenv("LOCPATH", scratch_path("."), true);
+  setenv("LC_ALL", "german", true);
+}

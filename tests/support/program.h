@@ -30,6 +30,9 @@ program_result run_program(program_options options, const char *const *words);
 // run_program does it unasked; call it first to change the environment afterwards.
 void isolate_program(void);
 
+// Compiles a German locale, and names it in the environment.
+void use_decimal_comma(void);
+
 #define assert_holds(text, words)                                                                                      \
   do {                                                                                                                 \
     const char *whole = (text);                                                                                        \

@@ -50,9 +50,9 @@ Test(file_kernels, faults_name_their_cause) {
   assert_ok(check_kernel(fixed, WRITES_Y ", 'local': [8]"));
 }
 
-static squall_status *count_result(void *count, const squall_task_result *result) {
+static bool count_result(void *count, const squall_task_result *result) {
   *(int *)count += strcmp(result->name, "k:z") == 0;
-  return NULL;
+  return true;
 }
 
 Test(file_kernels, a_buffer_that_is_passed_twice_is_observed_once) {

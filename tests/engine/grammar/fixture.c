@@ -35,7 +35,7 @@ void open_vocabulary(void) {
       {"tokenizer.ggml.tokens", SQ_META_STRING, true, GRAMMAR_VOCABULARY, .strings = spellings},
   };
   const char *path = scratch_path("vocabulary.gguf");
-  assert_ok(sq_gguf_write(path, &(sq_metadata){entries, SQ_COUNT(entries)}, NULL, 0, NULL, NULL));
+  assert_ok(sq_gguf_write(path, &(sq_metadata){entries, SQ_COUNT(entries)}, NULL, 0, &(sq_gguf_filler){NULL}));
   assert_ok(squall_model_open(path, NULL, &model));
   assert_ok(squall_tokenizer_create(model, &tokenizer));
 }

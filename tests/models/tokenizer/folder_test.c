@@ -1,6 +1,7 @@
 // Tokenizers from Hugging Face folders: what the files beside tokenizer.json add, and what is refused.
 #include "tests/models/tokenizer/fixture.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 TestSuite(tokenizer_folder, .fini = close_tokenizers);

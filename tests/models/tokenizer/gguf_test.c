@@ -39,7 +39,7 @@ static const char *write_vocabulary(const sq_meta *entries) {
   sq_metadata metadata = {0};
   for (; entries->key; entries++) assert_ok(sq_metadata_set(&metadata, &arena, *entries));
   const char *path = scratch_path("%d.gguf", serial++);
-  assert_ok(sq_gguf_write(path, &metadata, NULL, 0, NULL, NULL));
+  assert_ok(sq_gguf_write(path, &metadata, NULL, 0, &(sq_gguf_filler){NULL}));
   sq_arena_free(&arena);
   return path;
 }

@@ -21,7 +21,7 @@ static const squall_tokenizer *written(const char *folder) {
   sq_metadata_builder builder = {&metadata, &arena};
   assert_ok(sq_tokenizer_to_gguf(source, source->vocabulary.count + 3, &(sq_warner){note, &warnings}, &builder));
   assert_ok(builder.status);
-  assert_ok(sq_gguf_write(scratch_path("t.gguf"), &metadata, NULL, 0, NULL, NULL));
+  assert_ok(sq_gguf_write(scratch_path("t.gguf"), &metadata, NULL, 0, &(sq_gguf_filler){NULL}));
   sq_arena_free(&arena);
   return open_tokenizer(scratch_path("t.gguf"));
 }
