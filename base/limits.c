@@ -1,7 +1,7 @@
 // Measuring text against its limits.
 #include "base/limits.h"
 
-enum { MAX_TEXT_MIB = 256, MAX_JSON_MIB = 32, MAX_JSON_VALUES = 1 << 21, MAX_JSON_DEPTH = 1024 };
+enum { MAX_TEXT_MIB = 256, MAX_JSON_MIB = 32, MAX_JSON_VALUES = 1 << 20, MAX_JSON_DEPTH = 1024 };
 
 static squall_status *check_bytes(size_t bytes, int most_mib, const char *what) {
   if (bytes <= (size_t)most_mib << 20) return NULL;

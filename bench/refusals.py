@@ -72,7 +72,7 @@ def config(**changes: object) -> list[str]:
 
 def files() -> Iterator[Case]:
     yield "GGUF keys", gguf(0, 65537, MIB), "limit of 65536"
-    yield "GGUF tensors", gguf(1 << 30, 0, 25 << 30), "limit of 1048576"
+    yield "GGUF tensors", gguf(MIB + 1, 0, 32 * MIB), "limit of 1048576"
     half = 1 << 23
     strings = [part for name in "abc" for part in (array(name, STRING, half), 8 * half)]
     yield "GGUF values", gguf(0, 3, *strings), "limit of 16777216"
@@ -84,7 +84,7 @@ def files() -> Iterator[Case]:
     yield "GGUF parts", gguf(0, 1, parts), "100000"
     yield "safetensors header", folder("model.safetensors", struct.pack("<Q", 1 << 30), "{", 1 << 30), "limit of 32 MiB"
     yield "JSON size", folder("config.json", "{", 1 << 30), "limit of 32 MiB"
-    yield "JSON values", folder("config.json", '{"a": [', "{}," * (10 * MIB), "{}]}"), "limit of 2097152"
+    yield "JSON values", folder("config.json", '{"a": [', "{}," * (10 * MIB), "{}]}"), "limit of 1048576"
     yield "JSON nesting", folder("config.json", " " * (30 * MIB), "[" * 1025), "limit of 1024"
     yield "flat configuration", config(**{"k" * 1000: [[]] * 1000000}), "too large"
     yield "text from a device", ["tokenize", "tiny.gguf", "-f", "/dev/zero"], "limit of 256 MiB"
@@ -102,12 +102,12 @@ def models() -> Iterator[Case]:
     yield "tokenizer.json", folder("tokenizer.json", "{", 1 << 30), "limit of 256 MiB"
     count = (1 << 22) + 1
     tokens = word("tokenizer.ggml.model", "llama"), array("tokenizer.ggml.tokens", STRING, count), 8 * count
-    yield "GGUF tokens", ["tokenize", "-p", "a", gguf(0, 2, *tokens)[-1]], "4194304"
+    yield "GGUF tokens", ["tokenize", "-p", "a", gguf(0, 2, *tokens)[-1]], "0 to 4194303"
     pieces = '{"model": {"type": "Unigram", "vocab": [', '["a",0],' * count, '["b",0]]}}'
-    yield "tokens of a folder", folder("tokenizer.json", *pieces), "4194304"
+    yield "tokens of a folder", folder("tokenizer.json", *pieces), "0 to 4194303"
     model = {"type": "BPE", "vocab": {"H": 0}, "merges": []}
     steps = {"type": "Sequence", "normalizers": [{"type": "NFC"}] * 33}
-    yield "a tokenizer's steps", folder("tokenizer.json", json.dumps({"model": model, "normalizer": steps})), "32"
+    yield "a tokenizer's steps", folder("tokenizer.json", json.dumps({"model": model, "normalizer": steps})), "32 steps"
 
 
 def languages() -> Iterator[Case]:
@@ -119,15 +119,16 @@ def languages() -> Iterator[Case]:
 
     endless = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
     yield "a template's nesting", template("{{" + "(" * 9999 + "1" + ")" * 9999 + "}}"), "nest"
-    yield "a template's work", template(endless), "too long"
-    yield "a template's source", template("{{1}}" * (40 * MIB)), "MiB"
+    yield "a template's work", template(endless), "too many steps"
+    yield "a template's source", template("{{1}}" * (40 * MIB)), "too many steps"
     yield "a template's string", template("{{ 'a' * 999999999 }}"), "MiB"
     yield "a template's range", template("{{ range(100001) | length }}"), "100000"
     yield "a grammar's nesting", grammar("--grammar-file", "root ::= " + "(" * 9999), "256"
-    yield "a grammar's size", grammar("--grammar-file", 'root ::= "' + "a" * (100 * MIB) + '"'), "too large"
-    yield "a schema's nesting", grammar("--json-schema-file", '{"items":' * 1000 + "{}" + "}" * 1000), "nest"
+    yield "a grammar's text", grammar("--grammar-file", "#" * (5 * MIB)), "limit of 4 MiB"
+    yield "a grammar's symbols", grammar("--grammar-file", 'root ::= "' + "a" * (3 * MIB) + '"'), "too large"
+    yield "a schema's nesting", grammar("--json-schema-file", '{"allOf":[' * 200 + "{}" + "]}" * 200), "128 deep"
     choices = [{"anyOf": [{"required": [f"a{i}"]}, {"required": [f"b{i}"]}]} for i in range(40)]
-    yield "a schema's work", grammar("--json-schema-file", json.dumps({"allOf": choices})), "too"
+    yield "a schema's work", grammar("--json-schema-file", json.dumps({"allOf": choices})), "too complex"
 
 
 def graphs() -> Iterator[Case]:
@@ -139,8 +140,8 @@ def graphs() -> Iterator[Case]:
 
     yield "a graph file", ["graph", write("g.json", "{", " " * (40 * MIB))], "limit of 32 MiB"
     yield "a buffer's columns", graph(columns=(1 << 30) + 1), "1073741824"
-    yield "a buffer's bytes", graph(columns=1 << 30, rows=1 << 30), "x"
-    yield "an expression's nesting", graph(columns="(" * 99 + "1" + ")" * 99), "32"
+    yield "a buffer's bytes", graph(columns=1 << 30, rows=1 << 30), "this machine has"
+    yield "an expression's nesting", graph(columns="(" * 99 + "1" + ")" * 99), "32 deep"
     yield "an expression's overflow", graph(columns="pow(2, 64)"), "overflow"
 
 

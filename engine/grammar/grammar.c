@@ -8,10 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MAX_SOURCE_MIB = 4 };
+
 // The text is GBNF if there is a list of parts, and otherwise a schema.
 static squall_status *create(sq_span text, const sq_gbnf_part *parts, size_t count, squall_grammar **grammar) {
   *grammar = NULL;
   if (!text.size) text = sq_span_of("");
+  if (text.size > MAX_SOURCE_MIB << 20)
+    return sq_fail(SQUALL_UNSUPPORTED, "the grammar is longer than the limit of %d MiB", MAX_SOURCE_MIB);
   SQ_TRY(sq_utf8_check(text));
   text = sq_without_mark(text);
   squall_grammar *made = calloc(1, sizeof *made);

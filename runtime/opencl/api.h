@@ -14,7 +14,7 @@
   X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram) X(GetProgramInfo) X(GetProgramBuildInfo) \
   X(ReleaseProgram) X(CreateKernel) X(SetKernelArg) X(ReleaseKernel) X(EnqueueNDRangeKernel) X(Flush) X(Finish) \
   X(GetKernelInfo) X(GetKernelArgInfo) X(GetKernelWorkGroupInfo) X(EnqueueBarrierWithWaitList) \
-  X(GetEventProfilingInfo) X(ReleaseEvent)
+  X(GetEventProfilingInfo) X(ReleaseEvent) X(SetMemObjectDestructorCallback)
 // clang-format on
 
 #define SQ_CL_POINTER(name) __typeof__(cl##name) *name; // NOLINT(bugprone-macro-parentheses)

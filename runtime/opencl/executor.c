@@ -11,12 +11,22 @@ static squall_status *barrier(const sq_cl_device *cl) {
   return cl->device.overlaps ? SQ_CL(&cl->api, EnqueueBarrierWithWaitList, cl->queue, 0, NULL, NULL) : NULL;
 }
 
+static void CL_CALLBACK free_block(cl_mem handle, void *user) {
+  (void)handle;
+  sq_cl_memory *block = user;
+  sq_pages_free(block->pages, block->bytes);
+  free(block);
+}
+
 static void cl_release(squall_device *device, sq_memory *memory) {
   const sq_cl_device *cl = (sq_cl_device *)device;
   sq_cl_memory *block = (sq_cl_memory *)memory;
-  if (block->handle) cl->api.ReleaseMemObject(block->handle);
-  sq_pages_free(block->pages, block->bytes);
-  free(block);
+  cl_mem handle = block->handle;
+  // After a wait that failed, the driver may still be working in our pages, so it says when they can go.
+  const bool later =
+      handle && block->pages && cl->api.SetMemObjectDestructorCallback(handle, free_block, block) == CL_SUCCESS;
+  if (handle) cl->api.ReleaseMemObject(handle);
+  if (!later) free_block(NULL, block);
 }
 
 static squall_status *create_buffer(const sq_cl_device *cl, sq_cl_memory *block) {

@@ -325,3 +325,25 @@ Test(bench_baseline, damage_is_named_before_anything_runs) {
   }
   assert_exits(GATE(scratch_path("absent.json"), "-o", "md"), 1, "absent.json");
 }
+
+Test(bench_baseline, a_stored_one_is_still_compared) {
+#define ATTENTION "bench", SQ_SOURCE_DIR "/examples/graphs/attention.json", ON_CPU, "-r", "2", "-o", "json"
+  json_t *stored = json_load_file(SAMPLES "baseline.json", 0, NULL),
+         *here = json_array_get(json_of(SQUALL(ATTENTION)), 0);
+  json_object_set(json_array_get(stored, 0), "cpu_info", json_object_get(here, "cpu_info"));
+  cr_assert(json_dump_file(stored, scratch_path("baseline.json"), 0) == 0);
+  const json_t *row = json_array_get(json_of(SQUALL(ATTENTION, "--baseline", scratch_path("baseline.json"))), 0);
+  cr_assert_gt(json_number_value(json_object_get(row, "baseline_median_ns")), 0);
+  cr_assert(json_equal(json_object_get(row, "graph_hash"), json_object_get(json_array_get(stored, 0), "graph_hash")));
+  json_decref(stored);
+}
+
+Test(bench_profile, every_device_of_a_list_counts) {
+#define LAYER                                                                                                          \
+  "bench", SQ_SOURCE_DIR "/examples/graphs/qwen2_layer.json", "-t", "1", "-r", "1", "--no-fuse", "-o", "json",         \
+      "--device"
+  const json_t *one = json_array_get(json_of(SQUALL(LAYER, "cpu")), 0),
+               *two = json_array_get(json_of(SQUALL(LAYER, "cpu,cpu")), 0);
+  cr_assert_gt(json_number_value(json_object_get(one, "operations")), 0);
+  cr_assert(json_equal(json_object_get(one, "operations"), json_object_get(two, "operations")));
+}

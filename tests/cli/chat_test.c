@@ -12,7 +12,9 @@
 #define UP "\033[A"
 #define LEFT "\033[D"
 #define PROMPT "\033[?2004h> "
-#define CHAT(...) open_chat((const char *const[]){"--temp", "0", "--ignore-eos", "-v", __VA_ARGS__, NULL})
+#define CHAT(...) CHAT_WITH(tiny_model(), __VA_ARGS__)
+#define CHAT_WITH(model, ...)                                                                                          \
+  open_chat(model, (const char *const[]){"--temp", "0", "--ignore-eos", "-v", __VA_ARGS__, NULL})
 
 enum { PATIENCE_MS = 60000 };
 
@@ -58,11 +60,11 @@ static const char *type(terminal *t, const char *keys) {
 }
 
 // The template refuses a message that ends with "?", and so shows the whole conversation.
-static terminal open_chat(const char *const *options) {
+static terminal open_chat(const char *model, const char *const *options) {
   const char *words[32] = {
       SQUALL_PROGRAM,
       "run",
-      tiny_model(),
+      model,
       ON_CPU,
       "--chat-template-file",
       text_file("chat.jinja",
@@ -187,6 +189,14 @@ Test(chat, a_saved_conversation_goes_on_in_the_next_chat_without_being_computed_
   assert_holds(type(&t, "/load nowhere\r"), "nowhere");
   snprintf(command, sizeof command, "/load %s\r", scratch_path("talk"));
   type(&t, command);
+  cr_assert_eq(computed(type(&t, "Hi\r")), (long)strlen("a|[user]Hi|[assistant]"));
+  leave(&t, "\004");
+}
+
+Test(chat, a_conversation_of_version_1_opens) {
+  terminal t = CHAT_WITH(SAMPLES "converted.gguf", "-n", "4");
+  type(&t, "/load " SAMPLES "chat_version_1.state\r");
+  assert_holds(type(&t, "?\r"), "[system]Brief|[user]0123456789|[assistant]aaaa|[user]?|");
   cr_assert_eq(computed(type(&t, "Hi\r")), (long)strlen("a|[user]Hi|[assistant]"));
   leave(&t, "\004");
 }

@@ -183,3 +183,9 @@ Test(convert, a_repository_of_safetensors_takes_a_quant_and_rm_deletes_it) {
   output_of(SQUALL("rm", REPOSITORY));
   cr_assert_eq(count_matches("cache/squall/models/*"), 1, "the local folder's file stays");
 }
+
+Test(convert, a_stored_conversion_gives_its_stored_logits) {
+  const program_result result =
+      SQUALL("diff", SAMPLES "converted.gguf", ON_CPU, "--against", SAMPLES "converted_results");
+  assert_holds(output_of(result), "agrees with");
+}

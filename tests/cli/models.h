@@ -6,6 +6,8 @@
 #include "tests/support/program.h"
 
 #define ON_CPU "--device", "cpu", "-t", "1"
+// Files as a release wrote them, which every later one must read.
+#define SAMPLES SQ_SOURCE_DIR "/tests/cli/data/"
 
 // A tiny qwen2 model with random weights.
 const char *tiny_model(void);

@@ -84,7 +84,7 @@ Test(ordinary, what_is_no_model_is_named_with_a_remedy) {
   assert_explained(text_file("a.gguf", "\r\n<!DOCTYPE html><title>404</title>"), "a web page",
                    "download the file itself");
   assert_explained(text_file("a.bin", "tjgg\3\1\1\1"), "old GGML format", "get a GGUF version");
-  assert_explained(SQ_SOURCE_DIR "/tests/cli/data/mmproj.gguf", "an mmproj file", "give the language model's file");
+  assert_explained(SAMPLES "mmproj.gguf", "an mmproj file", "give the language model's file");
 
   const char *folder = make_folder();
   text_file("m/tokenizer.json", pointer);

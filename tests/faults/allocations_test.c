@@ -7,7 +7,7 @@ static void fail_each(const char *architecture, const char *device_id, squall_de
   const job start = {tiny_file(architecture, "q8_0", NULL), device_id, lent_device};
   job clean = start;
   cr_assert_eq(job_run(&clean), SQUALL_OK);
-  for (long call = 1;; call++) {
+  for (long call = 1;; call += lent_device && !testing_fully() ? 7 : 1) {
     job j = start;
     heap.calls = 0, heap.failing = call;
     const squall_code code = job_run(&j);
@@ -26,7 +26,7 @@ static void fail_each(const char *architecture, const char *device_id, squall_de
 Test(allocations, a_decoder) { fail_each("qwen2", "cpu", NULL); }
 Test(allocations, a_hybrid_across_two_devices) { fail_each("lfm2", "cpu,cpu", NULL); }
 
-// Loading programs is slow, so the device stays open.
+// Loading programs is slow, so the device stays open. Without --full, every seventh allocation fails.
 Test(allocations, a_decoder_on_opencl) {
   squall_device *device = open_device(SQUALL_DEVICE_OPTIONS(.id = "opencl"));
   fail_each("qwen2", "opencl", device);

@@ -54,5 +54,5 @@ Test(opencl_faults, the_same_on_a_card) { fail_each((campaign){ANY_BUT_ARGUMENTS
 Test(opencl_faults, arguments) { fail_each((campaign){"clSetKernelArg", 29, true}); }
 Test(opencl_faults, finding_and_opening_the_device_and_loading_programs) {
   fail_each(
-      (campaign){"cl@(GetPlatform*|GetDevice*|Create@(SubDevices|Context|CommandQueue|Program*)|BuildProgram)", 3});
+      (campaign){"cl@(GetPlatform*|GetDevice*|Create@(SubDevices|Context|CommandQueue|Program*)|BuildProgram)", 1});
 }

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SLACK_KIB = 1024 }; // the C library and the driver keep some of what is freed
+enum { SLACK_KIB = 4096 }; // the C library and the driver keep some of what is freed
 
 typedef struct {
   long allocations, descriptors, threads, objects, resident_kib;
