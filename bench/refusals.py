@@ -86,7 +86,7 @@ def files() -> Iterator[Case]:
     yield "JSON size", folder("config.json", "{", 1 << 30), "limit of 32 MiB"
     yield "JSON values", folder("config.json", '{"a": [', "{}," * (10 * MIB), "{}]}"), "limit of 1048576"
     yield "JSON nesting", folder("config.json", " " * (30 * MIB), "[" * 1025), "limit of 1024"
-    yield "flat configuration", config(**{"k" * 1000: [[]] * 1000000}), "too large"
+    yield "flat configuration", config(**{"k" * 1000: [[]] * 500000}), "too large"
     yield "text from a device", ["tokenize", "tiny.gguf", "-f", "/dev/zero"], "limit of 256 MiB"
     header = "{'descr': '<f4', 'fortran_order': False, 'shape': (1,1,1,1,1,1,1,1,1)}"
     write("dump/tokens.npy", b"\x93NUMPY\1\0", struct.pack("<H", len(header)), header, 4)

@@ -6,7 +6,7 @@ A binding may declare only the first fields of a struct of options, since each c
 
 import ctypes
 import sys
-from ctypes import POINTER, byref, c_char_p, c_int32, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_bool, c_char_p, c_int32, c_size_t, c_void_p
 
 STEPS = 32
 
@@ -22,6 +22,7 @@ class Batch(ctypes.Structure):
 def main(library: str, path: str, text: str) -> None:
     squall = ctypes.CDLL(library)
     squall.squall_status_message.restype = c_char_p
+    squall.squall_token_is_end.restype = c_bool
 
     def call(name: str, *arguments: object) -> None:
         function = getattr(squall, f"squall_{name}")
@@ -44,6 +45,8 @@ def main(library: str, path: str, text: str) -> None:
     for _ in range(STEPS):
         call("context_run", context, byref(batch))
         call("context_best_token", context, c_size_t(0), byref(token))
+        if squall.squall_token_is_end(tokenizer, token):
+            break
         call("detokenizer_push", detokenizer, token, byref(piece), byref(size))
         print(ctypes.string_at(piece, size.value).decode(), end="", flush=True)
         batch.count, batch.tokens = 1, ctypes.pointer(token)

@@ -34,7 +34,7 @@ Test(faults, a_models_names_reach_no_kernel) {
   const char *model = scratch_path("named.gguf");
   output_of(SQUALL("synth", "qwen2", "-o", model, "--set", "general.name=*/#error_injected"));
   const char *sources = output_of(SQUALL("graph", model, "--print-kernel", "--device", "opencl"));
-  assert_holds(sources, "squall_matvec");
+  assert_holds(sources, "// ---- program 2: matvec");
   assert_lacks(sources, "injected");
   assert_lacks(strstr(sources, "// ---- program"), "blk.");
 }

@@ -8,7 +8,7 @@
 Test(bindings, floats_go_into_each_type_and_come_back) {
   enum { COUNT = 512 };
   float values[COUNT], blocks[COUNT], back[COUNT];
-  for (int i = 0; i < COUNT; i++) values[i] = sinf((float)i);
+  for (int i = 0; i < COUNT; i++) values[i] = 1.5F * sinf((float)i); // MXFP4 clips from 1.5 to 2
   squall_type_info info = {sizeof info};
   int written = 0;
   for (squall_type type = 0; type <= SQUALL_MXFP4; type++) {

@@ -37,8 +37,10 @@ data=$SQUALL/tests/planners/data
 for name in style.gguf tone.gguf peft-folder; do cp "$data/adapters/llama.gguf" $name; done
 cp "$data/adapters/first-vector.gguf" happy.gguf
 cp -r "$data/llama" model && cp -r model my-folder && cp -r "$SQUALL/examples" . && cp examples/graph.c app.c
+cp examples/check.h .
 echo '{"model": {"type": "BPE", "vocab": {"H": 0, "e": 1, "l": 3, "o": 4}, "merges": []}}' >my-folder/tokenizer.json
-cp examples/graphs/attention.json graph.json && squall bench graph.json --device cpu -r 1 -o json >before.json
+cp -r examples/graphs/{attention.json,expected} . && mv attention.json graph.json
+squall bench graph.json --device cpu -r 1 -o json >before.json
 squall diff model --device cpu --dump dump
 for name in lines passages question prompt edit-this; do printf 'one line\nand another\n' >$name.txt; done
 echo '5 17 200' >codes.txt && echo 'root ::= "1. e4"' >chess.gbnf && echo '{"enum": ["Tom"]}' >cat.json
@@ -76,12 +78,12 @@ def commands_of(page: Path) -> Iterator[str]:
     for kind, block in re.findall(r"^```(sh|console)\n(.*?)^```", page.read_text(), re.M | re.S):
         for line in block.splitlines():
             if kind == "sh" or line.startswith("$ "):
-                yield re.sub(r"^\$ |^build/(?=squall)| +# [^'\"]*$", "", line)
+                yield re.sub(r"^\$ |^build/(?=squall)| +# .*", "", line)
 
 
 def shell(script: str) -> str:
     """Returns what a failure printed."""
-    done = subprocess.run(["bash", "-eo", "pipefail", "-c", script], input=b"Hello", capture_output=True, timeout=900)
+    done = subprocess.run(["bash", "-eo", "pipefail", "-c", script], input=b"Hello", capture_output=True, timeout=300)
     return f"status {done.returncode}: {done.stderr.decode(errors='replace')}" if done.returncode else ""
 
 
@@ -89,7 +91,9 @@ def with_server(command: str, client: str) -> str:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with subprocess.Popen(["bash", "-c", f"exec {command} --port {port}"], stderr=subprocess.DEVNULL) as server:
-        while server.poll() is None and shell(f"curl --fail --noproxy '*' http://127.0.0.1:{port}/health"):
+        for _ in range(600):
+            if server.poll() is not None or not shell(f"curl --fail --noproxy '*' http://127.0.0.1:{port}/health"):
+                break
             time.sleep(0.1)
         failure = shell(client.replace("8080", str(port)).replace("curl", "curl --fail --noproxy '*'"))
         server.terminate()

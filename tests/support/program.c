@@ -122,8 +122,8 @@ json_t *json_of(program_result result) {
 }
 
 void use_decimal_comma(void) {
-  output_of(run_program((program_options){0}, (const char *[]){"localedef", "-i", "de_DE", "-f", "ISO-8859-1",
-                                                               scratch_path("german"), NULL}));
+  output_of(run_program((program_options){0},
+                        (const char *[]){"localedef", "-i", "de_DE", "-f", "ISO-8859-1", scratch_path("comma"), NULL}));
   setenv("LOCPATH", scratch_path("."), true);
-  setenv("LC_ALL", "german", true);
+  setenv("LC_ALL", "comma", true);
 }

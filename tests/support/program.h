@@ -36,13 +36,13 @@ void use_decimal_comma(void);
 #define assert_holds(text, words)                                                                                      \
   do {                                                                                                                 \
     const char *whole = (text);                                                                                        \
-    cr_assert(strstr(whole, words), "wanted \"%s\" in: %s", words, whole);                                             \
+    cr_assert(strstr(whole, words), "wanted \"%s\" in: %.8000s", words, whole);                                        \
   } while (0)
 
 #define assert_lacks(text, words)                                                                                      \
   do {                                                                                                                 \
     const char *whole = (text);                                                                                        \
-    cr_assert(!strstr(whole, words), "did not want \"%s\" in: %s", words, whole);                                      \
+    cr_assert(!strstr(whole, words), "did not want \"%s\" in: %.8000s", words, whole);                                 \
   } while (0)
 
 // The program must exit with this status, and its stderr must hold `words`.

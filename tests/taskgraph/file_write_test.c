@@ -120,7 +120,7 @@ Test(file_write, names_stay_text) {
   squall_value *x = squall_buffer(graph, "x\\", SQUALL_BUFFER(.role = SQUALL_INPUT, .columns = 2));
   squall_output(graph, squall_add(graph, "a\"];\n<script>&lt;.0.\x1b[2J\t\xc2\x9b", x, x));
   char *text = written(graph, SQUALL_GRAPH_TEXT, NULL), *dot = written(graph, SQUALL_GRAPH_DOT, NULL);
-  cr_assert(strstr(text, "\n\"a\\\"];\\n<script>&lt;.0.\\u001b[2J\\u0009\\u009b\"  add"), "%s", text);
+  cr_assert(strstr(text, "\n\"a\\\"];\\n<script>&lt;.0.\\u001b[2J\\t\\u009b\"  add"), "%s", text);
   cr_assert(strstr(dot, "label=\"\\\"a\\\\\\\"];\\\\n&lt;script&gt;&amp;lt;.0\\\"\";\n"), "%s", dot);
   // Each string ends on its own line, and no part of a name lies outside one.
   bool quoted = false;
