@@ -133,11 +133,12 @@ def anchors_of(page: Path) -> set[str]:
 
 def check_names(page: Path, known: set[str]) -> Iterator[str]:
     text = page.read_text()
-    for link, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", re.sub(r"```.*?```|`[^`]*`", "", text, flags=re.S)):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", text, flags=re.S)
+    for link, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", prose):
         target = page.parent / link if link else page
         if not target.exists() or (anchor and anchor not in anchors_of(target)):
             yield f"the link to {link}#{anchor} leads nowhere"
-    folders = "|".join(path.name for path in ROOT.iterdir() if path.is_dir() and path.name[0] != "." and path.name != "build")
+    folders = "|".join(path.name for path in ROOT.glob("[a-z]*/") if path.name != "build")
     for path in re.findall(rf"(?<![\w/.-])(?:{folders})/[\w/*.-]*[\w*]", " ".join(re.findall(r"`[^`]+`", text))):
         if not re.search("[A-Z]{2}|models/templates|^(models|kernels)/[a-z]+$", path) and not any(ROOT.glob(path)):
             yield f"there is no {path}"
@@ -148,9 +149,9 @@ def check_names(page: Path, known: set[str]) -> Iterator[str]:
 
 def known_names() -> set[str]:
     """Those that the code has, and the options of other programs."""
-    sources = ["include/squall/*", "cli/**/*.[ch]", "scripts/*", "bench/*", "cmake/*", "tests/**/*.[ch]", "taskgraph/file/read.c"]
-    text = " ".join(path.read_text() for pattern in sources for path in ROOT.glob(pattern) if path.is_file())
-    others = "--gpus --bind-to --hostfile --cflags --libs --static --prefix --install --build --target --filter --verbose"
+    sources = "include/squall/* cli/**/*.[ch] scripts/* bench/* cmake/* tests/**/*.[ch] taskgraph/file/read.c"
+    text = " ".join(path.read_text() for pattern in sources.split() for path in ROOT.glob(pattern) if path.is_file())
+    others = "--gpus --bind-to --hostfile --cflags --libs --static --prefix --install --build --target --filter"
     return set(re.findall(r"--[a-z][a-z0-9-]*|\w+", f"{text} {others}"))
 
 
