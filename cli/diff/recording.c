@@ -40,7 +40,8 @@ static bool observe(void *user, const squall_task_result *seen) {
   sq_text_append(&result->values, decoded ? decoded : seen->data, count * sizeof *decoded);
   free(decoded);
   result->rows += seen->rows;
-  return sq_allocated(result->values.failed ? NULL : result);
+  if (result->values.failed) sq_allocated(NULL);
+  return true;
 }
 
 static void note_launch(const recorder *r, const squall_event *launch) {
