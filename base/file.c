@@ -5,6 +5,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -20,6 +23,11 @@ static squall_status *map_descriptor(int descriptor, const char *path, sq_mappin
   if (data == MAP_FAILED) return sq_fail_errno("cannot map %s", path);
   *mapping = (sq_mapping){data, (size_t)facts.st_size};
   return NULL;
+}
+
+bool sq_file_is_absent(const char *path) {
+  struct stat facts;
+  return lstat(path, &facts) != 0 && (errno == ENOENT || errno == ENOTDIR);
 }
 
 squall_status *sq_file_map(const char *path, sq_mapping *mapping) {
@@ -78,4 +86,12 @@ squall_status *sq_make_folders(const char *path) {
   }
   free(prefix);
   return status;
+}
+
+bool sq_can_write_in(const char *folder) {
+  char copy[PATH_MAX];
+  if (snprintf(copy, sizeof copy, "%s/.", folder) >= PATH_MAX) return false;
+  for (char *nearest = copy; access(nearest, W_OK | X_OK) != 0; nearest = dirname(nearest))
+    if (errno != ENOENT || !nearest[1]) return false;
+  return true;
 }

@@ -10,6 +10,9 @@ typedef struct {
   size_t size;
 } sq_mapping;
 
+// A dangling link is not absent: it shows a damaged folder.
+bool sq_file_is_absent(const char *path);
+
 squall_status *sq_file_map(const char *path, sq_mapping *mapping);
 void sq_file_unmap(sq_mapping *mapping);
 // Drops the pages around part of a mapping from the resident set. They come back when next read.
@@ -23,5 +26,7 @@ squall_status *sq_file_read_open(int descriptor, const char *name, sq_text *text
 
 // Makes a folder and its parents.
 squall_status *sq_make_folders(const char *path);
+// Whether a folder takes new files, or could be made. It makes nothing.
+bool sq_can_write_in(const char *folder);
 
 #endif

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Gives the program an input past each limit of docs/limits.md, within 4 GiB of address space, and times the refusal.
+"""Gives the program inputs past the limits of docs/limits.md, within 4 GiB of address space, and times the refusal.
 
     bench/refusals.py [--squall PROGRAM] [PATTERN]
 
@@ -70,6 +70,10 @@ def config(**changes: object) -> list[str]:
     return folder("config.json", json.dumps(usual | changes))
 
 
+def synth(architecture: str, setting: str) -> list[str]:
+    return ["synth", architecture, "-o", "x.gguf", "--set", setting]
+
+
 def files() -> Iterator[Case]:
     yield "GGUF keys", gguf(0, 65537, MIB), "limit of 65536"
     yield "GGUF tensors", gguf(MIB + 1, 0, 32 * MIB), "limit of 1048576"
@@ -79,14 +83,14 @@ def files() -> Iterator[Case]:
     yield "GGUF name", gguf(0, 1, struct.pack("<Q", 1 << 30), 1 << 31), "longer than 1024"
     yield "GGUF axes", gguf(1, 0, text(b"t"), struct.pack("<I", 5), 99), "5 dimensions"
     for shape in ([1 << 25, 1 << 24, 1], [1 << 48, 1 << 48, 0]):
-        yield f"tensor of {shape}", gguf(1, 0, text(b"t"), struct.pack("<I3QIQ", 3, *shape, 0, 0)), "impossible shape"
+        yield f"tensor of {shape}", gguf(1, 0, text(b"t"), struct.pack("<I3QIQ", 3, *shape, 0, 0)), "limit of 2^48"
     parts = text(b"split.count") + struct.pack("<II", U32, 100000)
     yield "GGUF parts", gguf(0, 1, parts), "100000"
     yield "safetensors header", folder("model.safetensors", struct.pack("<Q", 1 << 30), "{", 1 << 30), "limit of 32 MiB"
     yield "JSON size", folder("config.json", "{", 1 << 30), "limit of 32 MiB"
     yield "JSON values", folder("config.json", '{"a": [', "{}," * (10 * MIB), "{}]}"), "limit of 1048576"
     yield "JSON nesting", folder("config.json", " " * (30 * MIB), "[" * 1025), "limit of 1024"
-    yield "flat configuration", config(**{"k" * 1000: [[]] * 500000}), "too large"
+    yield "flat configuration", config(**{"k" * 1000: [[]] * 500000}), "limit of 64 MiB"
     yield "text from a device", ["tokenize", "tiny.gguf", "-f", "/dev/zero"], "limit of 256 MiB"
     header = "{'descr': '<f4', 'fortran_order': False, 'shape': (1,1,1,1,1,1,1,1,1)}"
     write("dump/tokens.npy", b"\x93NUMPY\1\0", struct.pack("<H", len(header)), header, 4)
@@ -96,8 +100,8 @@ def files() -> Iterator[Case]:
 def models() -> Iterator[Case]:
     yield "a size", config(hidden_size=(1 << 24) + 1), "16777216"
     yield "layers that the file lacks", config(num_hidden_layers=1 << 24), "is missing"
-    yield "a head", ["synth", "llama", "-o", "x.gguf", "--set", "attention.key_length=2048"], "1024"
-    yield "experts", ["synth", "qwen3moe", "-o", "x.gguf", "--set", "expert_count=1025"], "1024"
+    yield "a head", synth("llama", "attention.key_length=2048"), "1024"
+    yield "experts", synth("qwen3moe", "expert_count=1025"), "1024"
     yield "context", [*RUN, "tiny.gguf", "-c", str((1 << 24) + 1)], "16777216"
     yield "tokenizer.json", folder("tokenizer.json", "{", 1 << 30), "limit of 256 MiB"
     count = (1 << 22) + 1
@@ -108,6 +112,17 @@ def models() -> Iterator[Case]:
     model = {"type": "BPE", "vocab": {"H": 0}, "merges": []}
     steps = {"type": "Sequence", "normalizers": [{"type": "NFC"}] * 33}
     yield "a tokenizer's steps", folder("tokenizer.json", json.dumps({"model": model, "normalizer": steps})), "32 steps"
+    split = {"type": "Split", "behavior": "Isolated", "pattern": {"Regex": "(?:.?){1,20}.{20}[12]|."}}
+    slow = folder("tokenizer.json", json.dumps({"model": model, "pre_tokenizer": split}))[-1]
+    yield "a tokenizer's pattern", ["tokenize", slow, "-p", "H" * 3000], "match limit"
+    yield "chosen experts", [*synth("qwen3moe", "expert_count=128"), "--set", "expert_used_count=65"], "64"
+    yield (
+        "adapters",
+        [*RUN, "tiny.gguf", *["--lora", str(ROOT / "tests/planners/data/adapters/llama.gguf")] * 257],
+        "256",
+    )
+    yield "devices", [*RUN, "tiny.gguf", "--device", ",".join(["cpu"] * 17)], "16"
+    yield "threads", [*RUN, "tiny.gguf", "-t", "1025"], "1024"
 
 
 def languages() -> Iterator[Case]:
@@ -125,8 +140,9 @@ def languages() -> Iterator[Case]:
     yield "a template's range", template("{{ range(100001) | length }}"), "100000"
     yield "a grammar's nesting", grammar("--grammar-file", "root ::= " + "(" * 9999), "256"
     yield "a grammar's text", grammar("--grammar-file", "#" * (5 * MIB)), "limit of 4 MiB"
-    yield "a grammar's symbols", grammar("--grammar-file", 'root ::= "' + "a" * (3 * MIB) + '"'), "too large"
+    yield "a grammar's symbols", grammar("--grammar-file", 'root ::= "' + "a" * (3 * MIB) + '"'), "2097152 symbols"
     yield "a schema's nesting", grammar("--json-schema-file", '{"allOf":[' * 200 + "{}" + "]}" * 200), "128 deep"
+    yield "a schema's pattern", grammar("--json-schema-file", json.dumps({"pattern": "a" * 4097})), "4096"
     choices = [{"anyOf": [{"required": [f"a{i}"]}, {"required": [f"b{i}"]}]} for i in range(40)]
     yield "a schema's work", grammar("--json-schema-file", json.dumps({"allOf": choices})), "too complex"
 

@@ -2,16 +2,14 @@
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "cli/placement.h"
+#include "cli/process.h"
 #include "cli/ranks.h"
 #include "cli/reference.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { EXIT_USAGE = 2 };
-
-static void *allocate_json(size_t size) { return sq_allocated(malloc(size ? size : 1)); }
 
 static squall_status *dispatch(sq_arena *arena, char *const *words, const sq_command **command) {
   if (!words[0]) return sq_fail(SQ_WRONG_USAGE, "name a command, as in: squall run %s", sq_commands->examples[0]);
@@ -38,13 +36,9 @@ static squall_status *dispatch(sq_arena *arena, char *const *words, const sq_com
 
 int main(int count, char **words) {
   if (count == 2 && strcmp(words[1], SQUALL_COMPILE_HELPER_ARGUMENT) == 0) return squall_compile_helper_main();
-  // A reader that closes the pipe ends the program quietly, even under a parent that ignores the signal.
-  signal(SIGPIPE, SIG_DFL);
-  // A file that outgrows its limit is a failed write like any other.
-  signal(SIGXFSZ, SIG_IGN);
-  json_set_alloc_funcs(allocate_json, free);
-
   sq_arena arena = {0};
+  sq_prepare_process(&arena);
+
   const sq_command *command = NULL;
   squall_status *status = dispatch(&arena, words + (count > 0), &command);
   if (!status) status = sq_flush();

@@ -38,6 +38,15 @@ static void print_manual(void) {
       put_roff("", flag->help, "\n");
     }
   }
+  puts(".SH OPTIONS\n.TP\n.B \\-\\-version\nprint the version\n"
+       ".TP\n.BI \\-\\-generate \" man|bash|zsh|fish\"\nprint this page, or a shell's completions\n"
+       ".SH ENVIRONMENT\n.TP\n.B XDG_CACHE_HOME\nholds compiled kernels, tunings and quantised models; by default "
+       "~/.cache\n"
+       ".TP\n.B HF_HOME, HF_TOKEN, HF_ENDPOINT, HF_HUB_OFFLINE\nthe hub and its cache, as for huggingface_hub\n"
+       ".TP\n.B SQUALL_PLUGIN_PATH\nplug-ins, and folders of them, separated by colons\n"
+       ".TP\n.B SQUALL_API_KEY\nthe key that the server asks for\n"
+       ".TP\n.B SQUALL_HISTORY\nthe file of a chat's history; if it is empty, none is kept\n"
+       ".TP\n.B NO_COLOR\nturns dimmed text off");
   puts(".SH EXIT STATUS\n0 when done, 1 after a failure, and 2 after wrong usage.");
 }
 

@@ -96,11 +96,27 @@ static squall_status *delete_files(const char *folder, const char *start, const 
   return status;
 }
 
+// The file lasts as long as its mapping.
+static squall_status *open_uncached(const squall_model *model, const squall_convert_options *options, sq_arena *arena,
+                                    sq_checkpoint **converted) {
+  sq_warn(&model->warner,
+          "no cache can be written, so the model will be quantised again next time; set XDG_CACHE_HOME");
+  const char *folder = getenv("TMPDIR");
+  char *path = sq_arena_format(arena, "%s/squall-XXXXXX", folder && *folder ? folder : "/var/tmp");
+  if (!path) return sq_out_of_memory();
+  const int descriptor = mkostemp(path, O_CLOEXEC);
+  if (descriptor < 0) return sq_fail_errno("cannot write %s", path);
+  close(descriptor);
+  squall_status *status = sq_convert(model, path, options, false);
+  if (!status) status = sq_checkpoint_open(path, converted);
+  unlink(path);
+  return status;
+}
+
 static squall_status *open_in(const char *folder, const squall_model *model, const squall_convert_options *options,
                               sq_arena *arena, sq_checkpoint **converted) {
   sq_mix mix;
   uint64_t state;
-  if (!options->type) return sq_fail(SQUALL_INVALID_ARGUMENT, "quantising a model needs a type");
   SQ_TRY(sq_mix_find(options->type, false, &mix));
   SQ_TRY(hash_state(model, arena, &state));
   char start[NAME_BYTES], name[2 * NAME_BYTES];
@@ -112,7 +128,8 @@ static squall_status *open_in(const char *folder, const squall_model *model, con
   squall_status *missing = sq_checkpoint_open(path, converted);
   if (!missing) return NULL;
   squall_status_free(missing);
-  SQ_TRY(sq_annotate(sq_make_folders(folder), "quantising needs a cache; set XDG_CACHE_HOME"));
+  if (!sq_can_write_in(folder)) return open_uncached(model, options, arena, converted);
+  SQ_TRY(sq_make_folders(folder));
   squall_status_free(delete_files(folder, start, name, &(size_t){0}));
   SQ_TRY(sq_convert(model, path, options, false));
   return sq_checkpoint_open(path, converted);
@@ -120,10 +137,16 @@ static squall_status *open_in(const char *folder, const squall_model *model, con
 
 squall_status *sq_open_converted(const squall_model *model, const squall_convert_options *options,
                                  sq_checkpoint **converted) {
+  if (!options->type) return sq_fail(SQUALL_INVALID_ARGUMENT, "quantising a model needs a type");
   sq_arena arena = {0};
   sq_text folder = {0};
   squall_status *status = sq_disk_cache_folder(&folder, SQ_CACHED_MODELS);
-  if (!status) status = open_in(folder.data, model, options, &arena, converted);
+  if (squall_status_code(status) == SQUALL_NOT_FOUND) {
+    squall_status_free(status);
+    status = open_uncached(model, options, &arena, converted);
+  } else if (!status) {
+    status = open_in(folder.data, model, options, &arena, converted);
+  }
   sq_text_free(&folder);
   sq_arena_free(&arena);
   return status;

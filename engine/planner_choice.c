@@ -47,6 +47,12 @@ squall_status *sq_model_source_of(const squall_model *model, sq_model_source *so
   SQ_TRY(sq_annotate(sq_metadata_string(&checkpoint->metadata, key, &name), "%s", checkpoint->path));
   if (!name.size || !sq_is_printable(name))
     return sq_fail(SQUALL_BAD_FILE, "%s does not name its architecture in %s", checkpoint->path, key);
+  if (sq_metadata_find(&checkpoint->metadata, "adapter.type"))
+    return sq_fail(SQUALL_UNSUPPORTED, "%s is a LoRA; name its base model, and give this with --lora",
+                   checkpoint->path);
+  if (sq_span_is(name, "controlvector"))
+    return sq_fail(SQUALL_UNSUPPORTED, "%s is a control vector; name its model, and give this with --control-vector",
+                   checkpoint->path);
   if ((source->descriptor = find_planner(model, name))) return NULL;
   if (sq_span_is(name, "clip"))
     return sq_fail(SQUALL_UNSUPPORTED,

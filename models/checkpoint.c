@@ -27,7 +27,8 @@ squall_status *sq_tensor_measure(sq_tensor *tensor) {
   for (int axis = 0; axis < tensor->rank; values *= tensor->shape[axis++]) {
     const int64_t size = tensor->shape[axis];
     if (size < 0 || __builtin_mul_overflow(bound, size ? size : 1, &bound) || bound > MAX_TENSOR_VALUES)
-      return sq_fail(SQUALL_BAD_FILE, "tensor %s has an impossible shape", tensor->name);
+      return sq_fail(SQUALL_BAD_FILE, "tensor %s has an impossible shape, beyond the limit of 2^48 values",
+                     tensor->name);
   }
   const sq_type_info *type = sq_type(tensor->type);
   const int64_t columns = tensor->rank ? tensor->shape[tensor->rank - 1] : 1;

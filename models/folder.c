@@ -7,6 +7,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CONFIG_FILE "config.json"
 #define WEIGHTS_FILE "model.safetensors"
@@ -74,7 +75,9 @@ static squall_status *flatten(sq_checkpoint *checkpoint, const char *key, json_t
   sq_arena *arena = &checkpoint->arena;
   if (!key) return sq_out_of_memory();
   SQ_TRY(sq_check_name(sq_span_of(key), "key"));
-  if (arena->total > MAX_FLAT_CONFIG_BYTES) return sq_fail(SQUALL_BAD_FILE, "too large for a model's configuration");
+  if (arena->total > MAX_FLAT_CONFIG_BYTES)
+    return sq_fail(SQUALL_BAD_FILE, "with its keys spelled out, it is beyond the limit of %d MiB",
+                   MAX_FLAT_CONFIG_BYTES >> 20);
   sq_meta entry = {
       .key = key, .is_array = json_is_array(value), .count = json_is_array(value) ? json_array_size(value) : 1};
   if (find_kind(value, &entry)) {
@@ -114,12 +117,31 @@ static squall_status *add_config(sq_checkpoint *checkpoint, json_t *config) {
   return sq_metadata_index(&checkpoint->metadata, &checkpoint->arena);
 }
 
+// Fails if the folder holds weights in a form that is not read.
+static squall_status *refuse_other_weights(const sq_checkpoint *checkpoint) {
+  if (holds(checkpoint, "adapter_config.json"))
+    return sq_fail(SQUALL_UNSUPPORTED, "%s is a LoRA; name its base model, and give this with --lora",
+                   checkpoint->path);
+  if (holds(checkpoint, "*.gguf"))
+    return sq_fail(SQUALL_NOT_FOUND, "%s has no " WEIGHTS_FILE "; name one of its GGUF files", checkpoint->path);
+  if (holds(checkpoint, "consolidated*.safetensors"))
+    return sq_fail(SQUALL_UNSUPPORTED,
+                   "%s has only Mistral's own layout of weights; get a Hugging Face or GGUF version of the model",
+                   checkpoint->path);
+  if (holds(checkpoint, "pytorch_model*.bin") || holds(checkpoint, "*.pth") || holds(checkpoint, "*.pt"))
+    return sq_fail(SQUALL_UNSUPPORTED,
+                   "%s has only PyTorch weights; convert them to " WEIGHTS_FILE ", or get a GGUF version of the model",
+                   checkpoint->path);
+  return NULL;
+}
+
 static squall_status *read_config(sq_checkpoint *checkpoint) {
   json_t *config;
   SQ_TRY(sq_json_load_optional(checkpoint->path, CONFIG_FILE, &config));
-  if (!config)
-    return sq_fail(SQUALL_NOT_FOUND, "%s has no " CONFIG_FILE ", so it is not a Hugging Face model%s", checkpoint->path,
-                   holds(checkpoint, "*.gguf") ? "; name one of its GGUF files" : "");
+  if (!config) {
+    if (!holds(checkpoint, "model*.safetensors")) SQ_TRY(refuse_other_weights(checkpoint));
+    return sq_fail(SQUALL_NOT_FOUND, "%s has no " CONFIG_FILE ", so it is not a Hugging Face model", checkpoint->path);
+  }
   squall_status *status = add_config(checkpoint, config);
   json_decref(config);
   return sq_annotate(status, "%s/" CONFIG_FILE, checkpoint->path);
@@ -178,6 +200,9 @@ static squall_status *add_shards(sq_checkpoint *checkpoint, json_t *weight_map) 
 }
 
 static squall_status *read_shards(sq_checkpoint *checkpoint) {
+  if (!holds(checkpoint, INDEX_FILE))
+    return sq_fail(SQUALL_NOT_FOUND, "%s has shards, but no " INDEX_FILE "; download it into the folder",
+                   checkpoint->path);
   json_t *index;
   SQ_TRY(sq_json_load(checkpoint->path, INDEX_FILE, &index));
   squall_status *status = add_shards(checkpoint, json_object_get(index, "weight_map"));
@@ -186,6 +211,7 @@ static squall_status *read_shards(sq_checkpoint *checkpoint) {
 }
 
 squall_status *sq_folder_read(sq_checkpoint *checkpoint) {
+  if (access(checkpoint->path, R_OK) != 0) return sq_fail_errno("cannot list %s", checkpoint->path);
   SQ_TRY(read_config(checkpoint));
   const bool whole = holds(checkpoint, WEIGHTS_FILE);
   if (whole || holds(checkpoint, INDEX_FILE) || holds(checkpoint, "model-*-of-*.safetensors")) {
@@ -193,11 +219,6 @@ squall_status *sq_folder_read(sq_checkpoint *checkpoint) {
     SQ_TRY(sq_read_sentence_transformers(checkpoint));
     return sq_checkpoint_index(checkpoint);
   }
-  if (holds(checkpoint, "pytorch_model*.bin") || holds(checkpoint, "*.pth"))
-    return sq_fail(SQUALL_UNSUPPORTED,
-                   "%s has only PyTorch weights; convert them to " WEIGHTS_FILE ", or get a GGUF version of the model",
-                   checkpoint->path);
-  if (holds(checkpoint, "*.gguf"))
-    return sq_fail(SQUALL_NOT_FOUND, "%s has no " WEIGHTS_FILE "; name one of its GGUF files", checkpoint->path);
+  SQ_TRY(refuse_other_weights(checkpoint));
   return holds(checkpoint, "tokenizer.*") ? NULL : sq_checkpoint_require_weights(checkpoint);
 }

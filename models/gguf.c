@@ -1,9 +1,9 @@
 // Reading GGUF versions 2 and 3: one file, or a split set.
 #include "models/gguf.h"
 
+#include "base/foreign.h"
 #include "base/numbers.h"
 #include "base/reader.h"
-#include "models/foreign.h"
 #include "models/formats.h"
 
 #include <inttypes.h>

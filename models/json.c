@@ -2,14 +2,13 @@
 #include "models/json.h"
 
 #include "base/file.h"
+#include "base/foreign.h"
 #include "base/limits.h"
 #include "base/utf8.h"
-#include "models/foreign.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static bool is_word_character(char c) { return (c >= '0' && c <= '9') || (c && strchr("+-.eEInfityNa", c)); }
 
@@ -101,10 +100,7 @@ static squall_status *load(const char *folder, const char *name, bool optional, 
   sq_text path = {0};
   sq_text_format(&path, "%s/%s", folder, name);
   SQ_TRY(sq_text_status(&path));
-  // A dangling link is a damaged folder, and not an absent file.
-  struct stat facts;
-  const bool skip = optional && lstat(path.data, &facts) != 0 && errno == ENOENT;
-  squall_status *status = skip ? NULL : load_path(path.data, type, object);
+  squall_status *status = optional && sq_file_is_absent(path.data) ? NULL : load_path(path.data, type, object);
   sq_text_free(&path);
   return status;
 }

@@ -74,7 +74,7 @@ static squall_status *read_invocation(const folder *f) {
 
 // A key of alpha_pattern is a regular expression for the last parts of a module's name.
 static squall_status *matches(const folder *f, const char *key, const char *module, bool *matched) {
-  const char *whole = sq_arena_format(&f->file->arena, "(?:^|\\.)(?:%s)$", key);
+  const char *whole = sq_arena_format(&f->file->arena, "(*LIMIT_MATCH=2000)(?:^|\\.)(?:%s)$", key);
   if (!whole) return sq_out_of_memory();
   int error;
   PCRE2_SIZE offset;

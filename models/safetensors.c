@@ -1,6 +1,6 @@
 // Reading a safetensors file: the length of a header as u64, that header as JSON, and the data.
+#include "base/foreign.h"
 #include "base/reader.h"
-#include "models/foreign.h"
 #include "models/formats.h"
 #include "models/json.h"
 

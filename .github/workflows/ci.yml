@@ -5,7 +5,9 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    container: debian:12
+    container:
+      image: debian:12
+      options: --security-opt seccomp=unconfined # ThreadSanitizer must turn off random addresses
     timeout-minutes: 45
     steps:
       - run: apt-get update && apt-get install --yes git ca-certificates

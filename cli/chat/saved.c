@@ -18,8 +18,9 @@ squall_status *sq_read_prompt_cache(sq_conversation *talk) {
   struct stat facts; // an empty file, as mktemp makes, has nothing to lose
   if (!flags->read_only_cache && (stat(flags->prompt_cache, &facts) != 0 || !facts.st_size)) return NULL;
   squall_state *state;
-  squall_status *status = squall_state_open(flags->prompt_cache, &state);
-  if (!status && *note_of(state) && !flags->read_only_cache)
+  SQ_TRY(sq_annotate(squall_state_open(flags->prompt_cache, &state), "cannot use the prompt cache (name another)"));
+  squall_status *status = NULL;
+  if (*note_of(state) && !flags->read_only_cache)
     status = sq_fail(SQUALL_INVALID_ARGUMENT, "%s is a saved chat, which would be overwritten", flags->prompt_cache);
   if (!status) status = squall_state_restore(state, &talk->session->sequence, 1);
   squall_state_free(state);

@@ -1,6 +1,7 @@
 // From a name to a path: pulls a model, or finds that there is no need to.
 #include "cli/hub/hub.h"
 
+#include "base/file.h"
 #include "cli/console.h"
 #include "cli/hub/cache.h"
 #include "cli/hub/names.h"
@@ -91,6 +92,7 @@ squall_status *sq_locate_model(sq_arena *arena, const char *model, const char *r
   if (access(model, F_OK) == 0)
     return revision ? sq_fail(SQUALL_INVALID_ARGUMENT, "--revision is for hub names, and %s is a path", model) : NULL;
   if (errno != ENOENT && errno != ENOTDIR) return sq_fail_errno("cannot open %s", model);
+  if (!sq_file_is_absent(model)) return sq_fail(SQUALL_NOT_FOUND, "%s is a link to a file that is gone", model);
   sq_hub_name name;
   if (!sq_hub_parse_name(arena, model, &name))
     return sq_fail(SQUALL_NOT_FOUND, "%s: no such file or folder, and a hub name has the form org/repo[:quant]", model);

@@ -70,7 +70,8 @@ static squall_status *list_files(sq_remote *remote) {
                               remote->name->repository, remote->address);
   remote->files = (sq_hub_files){0};
   for (int page = 0; url; page++, url = remote->http.next_page) {
-    if (page == MOST_PAGES) return sq_fail(SQUALL_BAD_FILE, "the hub's list of files does not end");
+    if (page == MOST_PAGES)
+      return sq_fail(SQUALL_BAD_FILE, "the hub's list of files does not end within %d pages", MOST_PAGES);
     SQ_TRY(add_page(remote, url));
   }
   return NULL;

@@ -9,7 +9,8 @@ void sq_draft_fail(sq_draft *draft, squall_status *status) { draft->status = sq_
 
 static bool has_room(sq_draft *draft) {
   if (!draft->status && (draft->symbol_count > MAX_SYMBOLS || draft->arena.total > MAX_BYTES))
-    draft->status = sq_fail(SQUALL_UNSUPPORTED, "the grammar is too large");
+    draft->status = sq_fail(SQUALL_UNSUPPORTED, "the grammar is too large for the limits of %d symbols and %d MiB",
+                            MAX_SYMBOLS, MAX_BYTES >> 20);
   return !draft->status;
 }
 

@@ -1,4 +1,5 @@
 // Loads a tokenizer from a Hugging Face folder: tokenizer.json, as the files beside it amend it.
+#include "base/foreign.h"
 #include "base/limits.h"
 #include "base/utf8.h"
 #include "models/tokenizer/json_parts.h"
@@ -228,21 +229,26 @@ static squall_status *read_config_templates(loading *l) {
 static squall_status *read_template_file(loading *l, const char *name, const char *file) {
   const char *path = path_of(l, file);
   if (!path) return sq_out_of_memory();
-  sq_mapping source = {0};
-  squall_status *status = sq_file_map(path, &source);
-  if (!status)
-    status =
-        sq_tokenizer_add_template(l->tokenizer, sq_span_of(name), (sq_span){(const char *)source.data, source.size});
-  sq_file_unmap(&source);
-  if (squall_status_code(status) != SQUALL_NOT_FOUND) return status;
-  squall_status_free(status);
-  return NULL;
+  if (sq_file_is_absent(path)) return NULL;
+  sq_mapping mapping;
+  SQ_TRY(sq_file_map(path, &mapping));
+  const sq_span source = {(const char *)mapping.data, mapping.size};
+  squall_status *status = source.size && sq_is_failed_download(source.data, source.size)
+                              ? sq_fail_foreign(source.data, source.size, "a template")
+                              : sq_tokenizer_add_template(l->tokenizer, sq_span_of(name), source);
+  sq_file_unmap(&mapping);
+  return sq_annotate(status, "%s", path);
 }
 
 static squall_status *read_files(loading *l) {
   const char *folder = l->checkpoint->path, *path = path_of(l, "tokenizer.json");
   l->added = json_object();
   if (!path || !l->added) return sq_out_of_memory();
+  if (sq_file_is_absent(path))
+    return sq_fail(
+        SQUALL_NOT_FOUND,
+        "%s has no tokenizer.json; transformers' save_pretrained writes one from tokenizer.model or vocab.json",
+        folder);
   SQ_TRY(sq_file_map(path, &l->mapping));
   SQ_TRY(sq_json_load_optional(folder, "tokenizer_config.json", &l->config));
   SQ_TRY(sq_json_load_optional(folder, "special_tokens_map.json", &l->special_map));

@@ -332,7 +332,9 @@ squall_status *sq_tokenizer_read_gguf(sq_tokenizer *tokenizer, const sq_metadata
   sq_span name = sq_span_of("none");
   SQ_TRY(sq_metadata_string(metadata, KEY("model"), &name));
   if (sq_span_is(name, "none") || sq_span_is(name, "no_vocab"))
-    return sq_fail(SQUALL_NOT_FOUND, "the file has no tokenizer (%s)", KEY("model"));
+    return sq_fail(SQUALL_NOT_FOUND,
+                   "the file has no tokenizer (%s); a projector or an adapter uses that of its language model",
+                   KEY("model"));
   size_t row = 0;
   while (row < SQ_COUNT(models) && !sq_span_is(name, models[row].name)) row++;
   if (row == SQ_COUNT(models))

@@ -38,7 +38,7 @@ squall_status *sq_normalizer_add_bert(sq_normalizer *normalizer, sq_bert_options
 }
 
 void sq_normalizer_free(sq_normalizer *normalizer) {
-  for (size_t i = 0; i < normalizer->count; i++) pcre2_code_free(normalizer->steps[i].pattern);
+  for (size_t i = 0; i < normalizer->count; i++) sq_pattern_free(&normalizer->steps[i].pattern);
 }
 
 bool sq_marked_any(sq_marked_text marked, size_t start, size_t end) {
@@ -82,7 +82,7 @@ static squall_status *prepend(pass *p) {
 }
 
 static squall_status *edit_matches(pass *p) {
-  sq_search search = {p->searcher, p->step->pattern, p->input.text};
+  sq_search search = {p->searcher, &p->step->pattern, p->input.text};
   while (sq_search_next(&search)) {
     const sq_byte_range match = search.match;
     if (p->step->kind == SQ_SURROUND) replace(p, match.start, match.start, p->step->content);

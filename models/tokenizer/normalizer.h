@@ -25,7 +25,7 @@ typedef struct {
   sq_span content; // borrowed
   sq_span source;  // of the pattern, if the step has one; read only while the step is added
   bool literal;
-  pcre2_code *pattern;
+  sq_pattern pattern;
 } sq_normalizer_step;
 
 // A zeroed one changes nothing.

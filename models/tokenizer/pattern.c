@@ -89,21 +89,31 @@ static squall_status *fail_with(squall_code code, const char *what, int error) {
   return sq_fail(code, "%s: %s", what, (const char *)message);
 }
 
-squall_status *sq_pattern_compile(sq_span source, bool literal, pcre2_code **pattern) {
+static squall_status *compile_for_use(sq_span source, uint32_t options, pcre2_code **code) {
+  int error;
+  if (!(*code = compile(source, options, &error))) return fail_with(SQUALL_BAD_FILE, "it does not compile", error);
+  // Where the system forbids compiled code this fails, and PCRE2 interprets the pattern.
+  pcre2_jit_compile(*code, PCRE2_JIT_COMPLETE);
+  return NULL;
+}
+
+squall_status *sq_pattern_compile(sq_span source, bool literal, sq_pattern *pattern) {
+  *pattern = (sq_pattern){0};
   sq_text rewritten = {0};
   squall_status *status = source.size ? NULL : sq_fail(SQUALL_UNSUPPORTED, "it is empty");
   if (!status && !literal) status = rewrite(source, &rewritten);
-  if (!status) {
-    const uint32_t options = PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C;
-    int error;
-    *pattern = literal ? compile(source, PCRE2_LITERAL, &error)
-                       : compile((sq_span){rewritten.data, rewritten.size}, options, &error);
-    if (!*pattern) status = fail_with(SQUALL_BAD_FILE, "it does not compile", error);
-    // Where the system forbids compiled code this fails, and PCRE2 interprets the pattern.
-    if (*pattern) pcre2_jit_compile(*pattern, PCRE2_JIT_COMPLETE);
-  }
+  const sq_span text = literal ? source : (sq_span){rewritten.data, rewritten.size};
+  const uint32_t options = literal ? PCRE2_LITERAL : PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C;
+  if (!status) status = compile_for_use(text, options, &pattern->quick);
+  if (!status) squall_status_free(compile_for_use(text, options | PCRE2_AUTO_CALLOUT, &pattern->counted));
   sq_text_free(&rewritten);
   return sq_annotate(status, "pattern \"%.*s\"", SQ_EXCERPT(source));
+}
+
+void sq_pattern_free(sq_pattern *pattern) {
+  pcre2_code_free(pattern->quick);
+  pcre2_code_free(pattern->counted);
+  *pattern = (sq_pattern){0};
 }
 
 void sq_searcher_free(sq_searcher *searcher) {
@@ -112,14 +122,16 @@ void sq_searcher_free(sq_searcher *searcher) {
   pcre2_jit_stack_free(searcher->stack);
 }
 
+static int count_step(pcre2_callout_block *step, void *user) {
+  (void)step;
+  sq_searcher *searcher = user;
+  return ++searcher->overdraft > SQ_SPARE_STEPS ? PCRE2_ERROR_MATCHLIMIT : 0;
+}
+
 // Returns what pcre2_match does.
-static int find(sq_searcher *searcher, const pcre2_code *pattern, sq_span text, size_t from) {
-  enum { LEAST_STEPS = 10 * 1000 * 1000, STEPS_PER_BYTE = 64, FIRST_STACK_BYTES = 1 << 16, MAX_STACK_BYTES = 1 << 30 };
-  if (!searcher->match) searcher->match = pcre2_match_data_create(1, NULL);
-  if (!searcher->context) searcher->context = pcre2_match_context_create(NULL);
-  if (!searcher->match || !searcher->context) return PCRE2_ERROR_NOMEMORY;
-  // Enough for a word of any length, but a pattern that backtracks without end is stopped.
-  pcre2_set_match_limit(searcher->context, (uint32_t)sq_min(LEAST_STEPS + STEPS_PER_BYTE * text.size, UINT32_MAX));
+static int run(sq_searcher *searcher, const pcre2_code *pattern, sq_span text, size_t from, uint32_t limit) {
+  enum { FIRST_STACK_BYTES = 1 << 16, MAX_STACK_BYTES = 1 << 30 };
+  pcre2_set_match_limit(searcher->context, limit);
   for (;;) {
     const int result = pcre2_match(pattern, (PCRE2_SPTR)text.data, text.size, from, PCRE2_NO_UTF_CHECK, searcher->match,
                                    searcher->context);
@@ -130,8 +142,22 @@ static int find(sq_searcher *searcher, const pcre2_code *pattern, sq_span text, 
   }
 }
 
+// PCRE2's own limit starts afresh at each position, so it must be low. The rare search that passes it is counted.
+static int find(sq_searcher *searcher, const sq_pattern *pattern, sq_span text, size_t from) {
+  enum { QUICK_STEPS = 2000 };
+  if (!searcher->match) searcher->match = pcre2_match_data_create(1, NULL);
+  if (!searcher->context) searcher->context = pcre2_match_context_create(NULL);
+  if (!searcher->match || !searcher->context) return PCRE2_ERROR_NOMEMORY;
+  const int result = run(searcher, pattern->quick, text, from, QUICK_STEPS);
+  if (result != PCRE2_ERROR_MATCHLIMIT || !pattern->counted) return result;
+  pcre2_set_callout(searcher->context, count_step, searcher);
+  return run(searcher, pattern->counted, text, from, UINT32_MAX);
+}
+
 bool sq_search_next(sq_search *search) {
+  enum { STEPS_PER_BYTE = 64 }; // enough for a word of any length
   const sq_span text = search->text;
+  if (!search->matched) search->searcher->overdraft -= STEPS_PER_BYTE * (int64_t)text.size;
   if (search->matched && search->match.end == text.size) return false;
   for (size_t from = search->match.end;; from += sq_utf8_size(text.data[from])) {
     const int result = find(search->searcher, search->pattern, text, from);

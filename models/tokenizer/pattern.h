@@ -7,14 +7,24 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-// A `literal` source stands for itself. Release the pattern with pcre2_code_free.
-squall_status *sq_pattern_compile(sq_span source, bool literal, pcre2_code **pattern);
+typedef struct {
+  pcre2_code *quick;
+  pcre2_code *counted; // reports each step, for the searches that `quick` gives up; NULL if that makes it too large
+} sq_pattern;
 
-// The memory that one thread's searches share. A zeroed one is ready.
+// A `literal` source stands for itself.
+squall_status *sq_pattern_compile(sq_span source, bool literal, sq_pattern *pattern);
+void sq_pattern_free(sq_pattern *pattern);
+
+// A text may take this many counted steps, about half a second's, beyond a few for each of its bytes.
+enum { SQ_SPARE_STEPS = 25 * 1000 * 1000 };
+
+// The memory that the searches of one text share. A zeroed one is ready.
 typedef struct {
   pcre2_match_data *match;
   pcre2_match_context *context;
   pcre2_jit_stack *stack; // made when the default one proves too small
+  int64_t overdraft;      // the steps taken, less those that the bytes earned
 } sq_searcher;
 
 void sq_searcher_free(sq_searcher *searcher);
@@ -22,7 +32,7 @@ void sq_searcher_free(sq_searcher *searcher);
 // Steps through the matches in a text of valid UTF-8. Set the first three fields and zero the rest.
 typedef struct {
   sq_searcher *searcher;
-  const pcre2_code *pattern;
+  const sq_pattern *pattern;
   sq_span text;
   sq_byte_range match;
   bool matched;

@@ -22,7 +22,7 @@ squall_status *sq_splitter_add_bert(sq_splitter *splitter) {
 }
 
 void sq_splitter_free(sq_splitter *splitter) {
-  for (size_t i = 0; i < splitter->count; i++) pcre2_code_free(splitter->steps[i].pattern);
+  for (size_t i = 0; i < splitter->count; i++) sq_pattern_free(&splitter->steps[i].pattern);
 }
 
 static squall_status *run_step(sq_splitting *splitting, size_t index, sq_span text, bool first);
@@ -62,7 +62,7 @@ static squall_status *add_stretch(cutting *c, size_t end, bool matches) {
 
 static squall_status *cut(sq_splitting *splitting, size_t index, sq_span text, bool first) {
   cutting c = {splitting, index, text, first};
-  sq_search search = {splitting->searcher, splitting->splitter->steps[index].pattern, text};
+  sq_search search = {splitting->searcher, &splitting->splitter->steps[index].pattern, text};
   while (sq_search_next(&search)) {
     if (search.match.start > c.word.end) SQ_TRY(add_stretch(&c, search.match.start, false));
     SQ_TRY(add_stretch(&c, search.match.end, true));

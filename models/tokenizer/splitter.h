@@ -26,7 +26,7 @@ typedef struct {
   sq_split_behavior behavior;
   bool literal, invert;
   sq_span content; // borrowed
-  pcre2_code *pattern;
+  sq_pattern pattern;
 } sq_splitter_step;
 
 // A zeroed one leaves a text as one word.

@@ -30,7 +30,7 @@ squall_status *sq_tokenizer_add_template(sq_tokenizer *tokenizer, sq_span name, 
 }
 
 static squall_status *add_normal_form(sq_tokenizer *tokenizer, sq_added_token token) {
-  sq_searcher searcher = {0};
+  sq_searcher searcher = {.overdraft = SQ_SPARE_STEPS}; // none to spare, since there may be millions of these
   sq_normalizer_buffers buffers = {0};
   sq_marked_text normal = {token.spelling};
   squall_status *status = sq_normalize(&tokenizer->normalizer, &searcher, &buffers, &normal);

@@ -1,5 +1,6 @@
 // Reading a graph file: its text, its version, and then its parts in order.
 #include "base/api.h"
+#include "base/foreign.h"
 #include "base/limits.h"
 #include "base/utf8.h"
 #include "taskgraph/file/file.h"
@@ -44,6 +45,8 @@ squall_status *sq_take_graph_failure(squall_graph *graph) {
 }
 
 static squall_status *parse(const sq_text *text, json_t **root) {
+  if (text->size && sq_is_failed_download(text->data, text->size))
+    return sq_fail_foreign(text->data, text->size, "a graph file");
   SQ_TRY(sq_check_json_size((sq_span){text->data, text->size}));
   json_error_t error;
   if ((*root = json_loadb(text->data, text->size, JSON_REJECT_DUPLICATES, &error))) return NULL;

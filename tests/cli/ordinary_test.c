@@ -65,9 +65,16 @@ Test(ordinary, a_read_only_folder_and_no_cache) {
   const program_result result = SQUALL("run", folder, GREEDY, "--device", "opencl");
   assert_exits(result, 0, "kernels will be compiled again next time");
   cr_assert_str_eq(result.out, clean);
-  assert_exits(SQUALL("run", folder, "--quant", "f16", GREEDY, ON_CPU), 1, "set XDG_CACHE_HOME");
-  unsetenv("XDG_CACHE_HOME"), unsetenv("HOME"), unsetenv("HF_HOME");
-  answer_of(folder);
+  unsetenv("POCL_CACHE_DIR");
+  setenv("TMPDIR", scratch_path("."), true);
+  assert_holds(output_of(SQUALL("devices")), "opencl:0");
+  for (int pass = 0; pass < 2; pass++) {
+    const program_result quantised = SQUALL("run", folder, "--quant", "f32", GREEDY, ON_CPU);
+    assert_exits(quantised, 0, "quantised again next time");
+    cr_assert_str_eq(quantised.out, answer_of(folder));
+    unsetenv("XDG_CACHE_HOME"), unsetenv("HOME"), unsetenv("HF_HOME");
+  }
+  cr_assert_str_empty(output_of(SHELL("find \"$0\" -type f -name 'squall-*'", scratch_path("."))));
   cr_assert(stat(folder, &after) == 0 && memcmp(&before.st_mtim, &after.st_mtim, sizeof after.st_mtim) == 0);
   cr_assert(chmod(folder, 0755) == 0);
 }
@@ -85,14 +92,38 @@ Test(ordinary, what_is_no_model_is_named_with_a_remedy) {
                    "download the file itself");
   assert_explained(text_file("a.bin", "tjgg\3\1\1\1"), "old GGML format", "get a GGUF version");
   assert_explained(SAMPLES "mmproj.gguf", "an mmproj file", "give the language model's file");
+  assert_explained(text_file("a.gguf", "\xef\xbb\xbf<html>"), "a web page", "download the file itself");
+  assert_explained(text_file("a.gguf", "Entry not found"), "a server's error message", "download it again");
+  assert_explained(WEIGHTS "/config.json", "JSON text", "name its folder");
+  assert_explained(WEIGHTS "/../adapters/llama.gguf", "is a LoRA", "--lora");
+  assert_explained(WEIGHTS "/../adapters/llama-all", "is a LoRA", "--lora");
+  assert_explained(WEIGHTS "/../adapters/first-vector.gguf", "is a control vector", "--control-vector");
+  assert_exits(SQUALL("graph", text_file("g.json", pointer)), 1, "git lfs pull");
+  cr_assert(symlink("gone", scratch_path("link.gguf")) == 0);
+  assert_explained(scratch_path("link.gguf"), "a link", "is gone");
 
   const char *folder = make_folder();
+  text_file("m/chat_template.jinja", pointer);
+  assert_explained(folder, "chat_template.jinja: not a template", "git lfs pull");
+  cr_assert(rename(scratch_path("link.gguf"), scratch_path("m/chat_template.jinja")) == 0);
+  assert_explained(folder, "cannot open", "chat_template.jinja");
+  cr_assert(rename(scratch_path("m/tokenizer.json"), scratch_path("m/tokenizer.model")) == 0);
+  assert_explained(folder, "has no tokenizer.json", "save_pretrained");
   text_file("m/tokenizer.json", pointer);
   assert_explained(folder, "tokenizer.json: not JSON: it is a Git LFS pointer", "git lfs pull");
   text_file("m/model.safetensors", pointer);
   assert_explained(folder, "model.safetensors: not a safetensors file: it is a Git LFS pointer", "git lfs pull");
   cr_assert(rename(scratch_path("m/model.safetensors"), scratch_path("m/pytorch_model.bin")) == 0);
   assert_explained(folder, "only PyTorch weights", "convert them");
+  text_file("m/model-00001-of-00002.safetensors", "");
+  assert_explained(folder, "no model.safetensors.index.json", "download it");
   text_file("m/model.safetensors.index.json", "{\"weight_map\": {\"x\": \"model-00002-of-00002.safetensors\"}}");
   assert_explained(folder, "model-00002-of-00002.safetensors", "is missing; download it");
+}
+
+Test(ordinary, the_original_folders_of_meta_and_mistral_are_named) {
+  text_file("consolidated.00.pth", "");
+  assert_explained(scratch_path("."), "only PyTorch weights", "get a GGUF version");
+  text_file("consolidated.safetensors", "");
+  assert_explained(scratch_path("."), "Mistral's own layout", "get a Hugging Face or GGUF version");
 }

@@ -109,7 +109,7 @@ Test(folder, a_file_cut_anywhere_is_truncated) {
 Test(folder, shards_follow_the_index_and_may_be_links) {
   const char *index = "m/model.safetensors.index.json";
   write_safetensors("m/model-1-of-2.safetensors", TENSOR("a", "F32", "2", "0, 8") "," TENSOR("c", "F32", "2", "8, 16"));
-  assert_refused(SQUALL_NOT_FOUND, index);
+  assert_refused(SQUALL_NOT_FOUND, "has shards, but no model.safetensors.index.json");
   write_text(
       index,
       "{\"weight_map\": {\"a\": \"model-1-of-2.safetensors\", \"b\": \"two\", \"c\": \"model-1-of-2.safetensors\"}}");

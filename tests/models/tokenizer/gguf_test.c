@@ -189,9 +189,9 @@ Test(tokenizer_gguf, every_pre_tokenizer_compiles) {
   for (size_t row = 0; (pre = sq_gguf_pre_at(row)); row++) {
     cr_assert_eq(sq_gguf_pre_find((sq_span){pre->names, strcspn(pre->names, " ")}), pre);
     for (size_t i = 0; i < SQ_COUNT(pre->patterns) && pre->patterns[i]; i++) {
-      pcre2_code *pattern;
+      sq_pattern pattern;
       assert_ok(sq_pattern_compile(sq_span_of(pre->patterns[i]), false, &pattern));
-      pcre2_code_free(pattern);
+      sq_pattern_free(&pattern);
     }
   }
 }
