@@ -9,7 +9,7 @@
 // clang-format off
 #define SQ_CL_FUNCTIONS(X) \
   X(GetPlatformIDs) X(GetPlatformInfo) X(GetDeviceIDs) X(GetDeviceInfo) X(CreateSubDevices) X(ReleaseDevice) \
-  X(CreateContext) X(ReleaseContext) X(CreateCommandQueue) X(ReleaseCommandQueue) \
+  X(CreateContext) X(GetContextInfo) X(ReleaseContext) X(CreateCommandQueue) X(ReleaseCommandQueue) \
   X(CreateBuffer) X(ReleaseMemObject) X(EnqueueFillBuffer) X(EnqueueWriteBuffer) X(EnqueueReadBuffer) \
   X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram) X(GetProgramInfo) X(GetProgramBuildInfo) \
   X(ReleaseProgram) X(CreateKernel) X(SetKernelArg) X(ReleaseKernel) X(EnqueueNDRangeKernel) X(Flush) X(Finish) \

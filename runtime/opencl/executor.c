@@ -194,6 +194,19 @@ static squall_status *cl_flush(squall_device *device, bool wait) {
   return wait ? SQ_CL(&cl->api, Finish, cl->queue) : SQ_CL(&cl->api, Flush, cl->queue);
 }
 
+// PoCL's threads let go of their events some time after clFinish, and read the device as they do, without a reference
+// to it. They do hold the context. If that never falls idle, the sub-device is better leaked.
+static bool falls_idle(const sq_cl_device *cl) {
+  enum { PAUSE_NANOSECONDS = 100 * 1000, MOST_PAUSES = 10000 };
+  for (int pauses = 0; pauses < MOST_PAUSES; pauses++) {
+    cl_uint holders;
+    if (cl->api.GetContextInfo(cl->context, CL_CONTEXT_REFERENCE_COUNT, sizeof holders, &holders, NULL)) return false;
+    if (holders == 1) return true;
+    nanosleep(&(struct timespec){0, PAUSE_NANOSECONDS}, NULL);
+  }
+  return false;
+}
+
 static void cl_close(squall_device *device) {
   sq_cl_device *cl = (sq_cl_device *)device;
   if (cl->queue) cl->api.Finish(cl->queue);
@@ -202,8 +215,9 @@ static void cl_close(squall_device *device) {
   for (size_t i = 0; i < cl->program_count; i++) cl->api.ReleaseProgram(cl->programs[i]);
   if (cl->queue) cl->api.ReleaseCommandQueue(cl->queue);
   if (cl->timing_queue) cl->api.ReleaseCommandQueue(cl->timing_queue);
+  const bool releases_device = cl->is_sub_device && (!cl->context || falls_idle(cl));
   if (cl->context) cl->api.ReleaseContext(cl->context);
-  if (cl->is_sub_device) cl->api.ReleaseDevice(cl->id);
+  if (releases_device) cl->api.ReleaseDevice(cl->id);
   sq_arena_free(&device->arena);
 }
 

@@ -92,3 +92,11 @@ Test(soak, tokens_on_the_cpu) { soak_in_tokens("cpu", 100000); }
 Test(soak, tokens_on_opencl) { soak_in_tokens("opencl", testing_fully() ? 100000 : 10000); }
 Test(soak, loads_on_the_cpu) { soak_in_loads("cpu", 1000); }
 Test(soak, loads_on_opencl) { soak_in_loads("opencl", testing_fully() ? 1000 : 20); }
+
+// The driver's threads may still be at work when clFinish returns. Freed memory is spoiled, so that a late read
+// crashes.
+Test(soak, parts_of_a_device_close_safely) {
+  mallopt(M_PERTURB, 0xa5);
+  share_kernel_cache();
+  for (int i = 0; i < 1000; i++) squall_device_free(open_device(SQUALL_DEVICE_OPTIONS(.id = "opencl", .threads = 1)));
+}
