@@ -43,7 +43,7 @@ Test(faults, a_models_names_reach_no_kernel) {
 Test(faults, a_model_that_is_cut_short_in_use_exits_1) {
   const char *script = "\"$0\" run \"$1\" --raw -p Hi --device cpu -n 200 --ignore-eos --logprobs 100 | "
                        "{ head -c 1; : >\"$1\"; cat; }";
-  const char *program = SQ_BUILD_DIR "/squall";
+  const char *program = SQUALL_PROGRAM;
   const char *command[] = {"bash", "-o", "pipefail", "-c", script, program, tiny_model(), NULL};
   assert_exits(run_program((program_options){0}, command), 1, "a file that is in use was cut short");
 }

@@ -28,6 +28,14 @@ Test(placement, a_default_context_shrinks_before_layers_move) {
                "to save memory");
 }
 
+// The products are large enough to be timed. Whichever side wins, the answer is the same.
+Test(placement, timing_the_host_against_the_device_changes_no_answer) {
+  const char *model = tiny_file("qwen2", "f32", "feed_forward_length=4096");
+#define TIMED "run", model, "--raw", "-p", "abcdefghijklmnopqrstuvwxyz", "--temp", "0", "--ignore-eos", "-n", "8"
+  cr_assert_str_eq(output_of(SQUALL(TIMED, "--device", "opencl", "-ngl", "1", "--stream", "auto")),
+                   output_of(SQUALL(TIMED, ON_CPU)));
+}
+
 Test(placement, flags_place_layers_and_wrong_ones_are_named) {
 #define RUN(...) SQUALL("run", tiny_model(), "-p", "a", "-n", "4", "--temp", "0", __VA_ARGS__)
   const program_result split = RUN("--device", "opencl", "-ngl", "1");

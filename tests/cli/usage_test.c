@@ -98,3 +98,29 @@ Test(usage, mistakes_exit_2_and_say_what_to_do) {
 Test(usage, a_failed_write_to_stdout_exits_1) {
   assert_exits(SQUALL_WITH((program_options){.output_path = "/dev/full"}, "planners"), 1, "No space left on device");
 }
+
+static const char *completions_of(const char *line) {
+  const char *script = "source <(\"$0\" --generate bash); read -ra COMP_WORDS <<<\"$1\"; "
+                       "COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _squall; echo \"${COMPREPLY[*]}\"";
+  const char *program = SQUALL_PROGRAM;
+  return output_of(run_program((program_options){0}, (const char *[]){"bash", "-c", script, program, line, NULL}));
+}
+
+Test(usage, bash_completes_commands_flags_and_choices) {
+  cr_assert_str_eq(completions_of("squall per"), "perplexity\n");
+  cr_assert_str_eq(completions_of("squall run --top-"), completions_of("squall run model.gguf --top-"));
+  assert_holds(completions_of("squall run --top-"), "--top-k --top-p");
+  cr_assert_str_eq(completions_of("squall list --top-"), "\n");
+  cr_assert_str_eq(completions_of("squall run -fa o"), "on off\n");
+}
+
+Test(usage, the_manual_page_and_the_other_shells_have_every_flag) {
+  static const char *const formats[] = {"man", "zsh", "fish"};
+  for (size_t i = 0; i < SQ_COUNT(formats); i++) {
+    char *text = (char *)output_of(SQUALL("--generate", formats[i])), *end = text;
+    for (const char *c = text; (*end = *c); c++) end += *c != '\\';
+    for (const sq_command *command = sq_commands; command->name; command++) assert_holds(text, command->name);
+    for (const sq_flag *flag = sq_flags; flag->name; flag++) assert_holds(text, flag->name + 2);
+  }
+  assert_exits(SQUALL("--generate", "csh"), 2, "man, bash, zsh or fish");
+}
