@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 enum { MEMORY = 64 << 20, VOCABULARY = 300 };
@@ -34,6 +35,11 @@ static const char *write_file(const char *path, sq_span contents) {
   if (contents.size && (!file || fwrite(contents.data, 1, contents.size, file) != contents.size || fclose(file)))
     abort();
   return path;
+}
+
+static void link_file(const char *path, const char *target) {
+  remove(path);
+  if (symlink(target, path) != 0) abort();
 }
 
 static const char *write_folder(const char *folder, sq_span input, const char *first, const char *second) {
@@ -113,6 +119,47 @@ static void use_model(const char *path, bool runs) {
 static void gguf(sq_span input) { use_model(write_file("model.gguf", input), true); }
 static void folder(sq_span input) {
   use_model(write_folder("folder", input, "config.json", "model.safetensors"), true);
+}
+
+static void embed_text(const squall_model *model) {
+  static const char text[] = "Ab É[SEP]";
+  squall_tokenizer *tokenizer;
+  squall_embedder *embedder;
+  if (!fuzz_ok(squall_tokenizer_create(model, &tokenizer))) return;
+  if (fuzz_ok(squall_embedder_create(model, tokenizer, cpu(),
+                                     SQUALL_EMBEDDER_OPTIONS(.batch_size = 8, .memory_limit = MEMORY), &embedder))) {
+    squall_embeddings result = {sizeof result};
+    fuzz_ok(squall_embed(embedder, &(squall_input){text, .size = sizeof text - 1}, 1,
+                         SQUALL_EMBED_OPTIONS(.truncate = true), &result));
+    squall_embedder_free(embedder);
+  }
+  squall_tokenizer_free(tokenizer);
+}
+
+// The files of sentence-transformers, beside a tiny BERT.
+static void modules(sq_span input) {
+  static const char *const paths[] = {"modules/modules.json",
+                                      "modules/sentence_bert_config.json",
+                                      "modules/config_sentence_transformers.json",
+                                      "modules/tokenizer_config.json",
+                                      "modules/1/config.json",
+                                      "modules/2/config.json",
+                                      "modules/2/model.safetensors"};
+  static const char vocabulary[] =
+      "{\"model\": {\"type\": \"BPE\", \"merges\": [], \"unk_token\": \"?\", "
+      "\"vocab\": {\"?\": 0, \"[CLS]\": 1, \"[SEP]\": 2, \"a\": 3, \"b\": 4}}, "
+      "\"post_processor\": {\"type\": \"BertProcessing\", \"cls\": [\"[CLS]\", 1], \"sep\": [\"[SEP]\", 2]}}";
+  mkdir("modules", 0700);
+  mkdir("modules/1", 0700);
+  mkdir("modules/2", 0700);
+  link_file("modules/config.json", DATA "planners/data/bert/config.json");
+  link_file("modules/model.safetensors", DATA "planners/data/bert/model.safetensors");
+  write_file("modules/tokenizer.json", sq_span_of(vocabulary));
+  for (size_t i = 0; i < SQ_COUNT(paths); i++) write_file(paths[i], next_file(&input));
+  squall_model *model;
+  if (!fuzz_ok(squall_model_open("modules", NULL, &model))) return;
+  embed_text(model);
+  squall_model_free(model);
 }
 
 static void tokenizer(sq_span input) {
@@ -232,6 +279,16 @@ static void adapter(sq_span input) {
   squall_adapter_free(opened);
 }
 
-const fuzz_target fuzz_targets[] = {{"gguf", gguf},   {"folder", folder},   {"tokenizer", tokenizer}, {"jinja", jinja},
-                                    {"gbnf", gbnf},   {"schema", schema},   {"graph", graph},         {"npy", npy},
-                                    {"state", state}, {"adapter", adapter}, {"server", fuzz_server},  {0}};
+const fuzz_target fuzz_targets[] = {{"gguf", gguf},
+                                    {"folder", folder},
+                                    {"modules", modules},
+                                    {"tokenizer", tokenizer},
+                                    {"jinja", jinja},
+                                    {"gbnf", gbnf},
+                                    {"schema", schema},
+                                    {"graph", graph},
+                                    {"npy", npy},
+                                    {"state", state},
+                                    {"adapter", adapter},
+                                    {"server", fuzz_server},
+                                    {0}};

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define EMBEDDINGS "/v1/embeddings"
+#define RERANK "/v1/rerank"
 #define ON_CPU "--device", "cpu", "-t", "1"
 
 static void assert_vector(const json_t *given, const json_t *wanted) {
@@ -50,16 +51,16 @@ Test(embeddings, bad_inputs_are_refused) {
   assert_error(POST(s, EMBEDDINGS, "{'input': [[1, 2], [300]]}"), 400, "input", "not a token");
   assert_error(POST(s, EMBEDDINGS, "{'input': 'a', 'encoding_format': 'hex'}"), 400, "encoding_format", "float|base64");
   assert_error(POST(s, CHAT, "{" HELLO "}"), 400, "model", "generates no text");
-  assert_error(POST(s, "/v1/rerank", "{'query': 'a', 'documents': ['b']}"), 400, "model", "does not rerank");
+  assert_error(POST(s, RERANK, "{'query': 'a', 'documents': ['b']}"), 400, "model", "does not rerank");
   stop_server(s);
 }
 
 Test(embeddings, documents_come_in_the_order_of_rerank) {
   const char *model = tiny_file("bert", "f32", "pooling_type=4");
-  const json_t *results =
-      at(ASK(SERVE_MODEL(model), "/v1/rerank",
-             "{'query': 'q', 'documents': ['a', {'text': 'bb'}, 'ccc'], 'top_n': 2, 'return_documents': true}"),
-         "results");
+  const server s = SERVE_MODEL(model);
+  const json_t *results = at(
+      ASK(s, RERANK, "{'query': 'q', 'documents': ['a', {'text': 'bb'}, 'ccc'], 'top_n': 2, 'return_documents': true}"),
+      "results");
   const json_t *wanted =
       json_of(SQUALL("rerank", model, ON_CPU, "-q", "q", "-p", "a", "-p", "bb", "-p", "ccc", "--top", "2", "--json"));
   cr_assert_eq(json_array_size(results), 2);
@@ -69,6 +70,35 @@ Test(embeddings, documents_come_in_the_order_of_rerank) {
     cr_assert_eq(*text_at(result, "document.text"), 'a' + number_at(row, "index"));
     cr_assert_float_eq(number_at(result, "relevance_score"), 1 / (1 + exp(-number_at(row, "score"))), 1e-5);
   }
+  stop_server(s);
+}
+
+Test(embeddings, every_document_is_ranked_and_equals_keep_their_order) {
+  const server s = SERVE_MODEL(tiny_file("bert", "f32", "pooling_type=4"), "-c", "16");
+  const json_t *all = ASK(s, RERANK, "{'query': 'q', 'documents': ['a', 'bb', 'a', 'ccc', '']}");
+  cr_assert_eq(json_array_size(at(all, "results")), 5);
+  for (size_t i = 1; i < 5; i++) {
+    const json_t *better = json_array_get(at(all, "results"), i - 1), *worse = json_array_get(at(all, "results"), i);
+    const double lead = number_at(better, "relevance_score") - number_at(worse, "relevance_score");
+    cr_assert(lead > 0 || (lead == 0 && number_at(better, "index") < number_at(worse, "index")));
+    cr_assert_null(at(worse, "document"));
+  }
+  const json_t *cut = ASK(s, RERANK, "{'query': 'q', 'documents': ['%040d', '%030d'], 'truncate': true}", 0, 0);
+  cr_assert_eq(number_at(cut, "usage.total_tokens"), 2 * 16);
+  stop_server(s);
+}
+
+Test(embeddings, bad_requests_to_rerank_are_refused) {
+  const server s = SERVE_MODEL(tiny_file("bert", "f32", "pooling_type=4"), "-c", "16");
+  assert_error(POST(s, RERANK, "{'documents': ['a']}"), 400, "query", "query");
+  assert_error(POST(s, RERANK, "{'query': 'q', 'documents': 'a'}"), 400, "documents", "documents");
+  assert_error(POST(s, RERANK, "{'query': 'q', 'documents': []}"), 400, "documents", "has 0 items");
+  assert_error(POST(s, RERANK, "{'query': 'q', 'documents': ['a', {'title': 'b'}]}"), 400, "documents",
+               "no text at index 1");
+  assert_error(POST(s, RERANK, "{'query': 'q', 'documents': ['a'], 'top_n': 0}"), 400, "top_n", "top_n");
+  assert_error(POST(s, RERANK, "{'query': 'q', 'documents': ['a', '%040d']}", 0), 400, "documents", "document 2 of 2");
+  assert_error(POST(s, EMBEDDINGS, "{'input': 'a'}"), 400, "model", "does not embed");
+  stop_server(s);
 }
 
 Test(embeddings, a_long_request_keeps_its_order_through_many_slices) {
