@@ -2,6 +2,7 @@
 #include "server/server.h"
 #include "tests/fuzz/targets.h"
 
+#include <errno.h>
 #include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -80,6 +81,9 @@ void fuzz_server(sq_span input) {
   if (connect(client, (const struct sockaddr *)&address, sizeof address)) abort();
   send(client, text, (size_t)head, MSG_NOSIGNAL | MSG_MORE);
   send(client, body, size, MSG_NOSIGNAL);
-  for (int reads = 0; reads < 64 && read(client, text, sizeof text) > 0;) reads++;
+  for (int reads = 0; reads < 64 && TEMP_FAILURE_RETRY(read(client, text, sizeof text)) > 0;) reads++;
+  // A search for leaks follows, and can miss the stack of a thread that is still at work. So the request must end here.
+  shutdown(client, SHUT_WR);
+  while (TEMP_FAILURE_RETRY(read(client, text, sizeof text)) > 0) continue;
   close(client);
 }
